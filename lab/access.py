@@ -7,6 +7,8 @@ import socket
 import subprocess
 from pathlib import Path
 
+from module_utils import commands
+
 
 def free_ports(count: int, kind: int = socket.SOCK_STREAM) -> list[int]:
     with contextlib.ExitStack() as held:
@@ -42,7 +44,4 @@ def ssh_command(directory: Path, name: str) -> list[str]:
 
 def answers(directory: Path, name: str, command: str, seconds: int = 5) -> bool:
     words = [*ssh_command(directory, name), "-o", f"ConnectTimeout={seconds}", command]
-    return (
-        subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, check=False).returncode
-        == 0
-    )
+    return commands.run(words, 2 * seconds).status == 0

@@ -67,12 +67,9 @@ def test_everything_survives_a_real_reboot(cluster):
         "cat /proc/sys/kernel/random/boot_id; systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1s systemctl reboot",
     ).strip()
     end = time.monotonic() + 600
-    has_booted = (
-        f"! grep -q {boot} /proc/sys/kernel/random/boot_id && systemctl is-system-running --wait"
-    )
-    while not answers(
-        cluster.lab.directory, "node1", f"{has_booted}; {has_booted.partition(' && ')[0]}", 60
-    ):
+    # Not --wait, which can miss the end of the boot and wait for ever.
+    has_booted = f"! grep -q {boot} /proc/sys/kernel/random/boot_id && systemctl is-system-running | grep -Eq 'running|degraded'"
+    while not answers(cluster.lab.directory, "node1", has_booted, 30):
         assert time.monotonic() < end
         time.sleep(3)
     assert root(cluster, "node1", "systemctl --failed --no-legend") == ""
