@@ -4,7 +4,7 @@
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 # The tools read these from the environment, so that no value passes through a shell.
-export INVENTORY LIMIT CHECK OUT ARGS ALLOW LAB NODES YES
+export INVENTORY LIMIT CHECK OUT ARGS ALLOW LAB NODES YES WHAT
 export GOAL := $(firstword $(MAKECMDGOALS))
 # A Python from conda-forge would otherwise not trust a site's own certificate authority.
 ifneq ($(wildcard /etc/ssl/certs/ca-certificates.crt),)
@@ -21,7 +21,7 @@ MANUAL := $(or $(CHOSEN),local)
 start = $(if $(filter lab,$(1)),lab-up,controller)
 
 .PHONY: help optireduce-full deploy all check preflight verify status install dpdk optireduce \
-	hadamard mlnx-ofed cuda-only qos uninstall test-cuda \
+	hadamard mlnx-ofed cuda-only qos rollback uninstall test-cuda \
 	lab-up lab-down dev lint test test-pytorch test-all clean distclean controller lab-possible
 
 help:
@@ -30,7 +30,7 @@ help:
 optireduce-full deploy preflight mlnx-ofed cuda-only qos: $(call start,$(CLUSTER))
 	@$(PYTHON) -m tools.operate $@ $(CLUSTER)
 
-verify status: controller
+verify status rollback: controller
 	@$(PYTHON) -m tools.operate $@ $(CLUSTER)
 
 install dpdk optireduce hadamard: $(call start,$(MANUAL))
@@ -85,7 +85,8 @@ clean:
 	rm -rf build/report build/logs
 
 distclean: $(if $(wildcard build/lab),lab-down)
-	rm -rf build .tools .venv
+	rm -rf $(filter-out build/switches,$(wildcard build/*)) .tools .venv
+	@rmdir build 2>/dev/null || [ ! -d build ] || echo "The switches' backups stay, in build/switches."
 
 controller:
 	@sh tools/bootstrap.sh

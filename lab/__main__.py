@@ -1,4 +1,4 @@
-"""python -m lab up|down"""
+"""python -m lab up|down|test-tools"""
 
 from __future__ import annotations
 
@@ -10,13 +10,15 @@ from pathlib import Path
 
 from module_utils.refusal import Refusal
 
+from . import host
 from .cluster import Lab
+from .switches import DEVICES
 from .vms.cluster import VmLab
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="lab")
-    parser.add_argument("action", choices=["up", "down"])
+    parser.add_argument("action", choices=["up", "down", "test-tools"])
     parser.add_argument("--directory", type=Path, default=Path("build/lab"))
     parser.add_argument("--cache", type=Path, default=Path("build/cache"))
     parser.add_argument(
@@ -29,6 +31,13 @@ def main() -> int:
     parser.add_argument(
         "--set", action="append", default=[], metavar="NAME=VALUE", help="an inventory variable"
     )
+    parser.add_argument(
+        "--spines",
+        nargs="+",
+        default=[],
+        choices=list(DEVICES),
+        help="more stand-in switches, by platform",
+    )
     options = parser.parse_args()
     containers, machines = Lab(options.directory), VmLab(options.directory)
     wants_machines = (
@@ -36,7 +45,9 @@ def main() -> int:
     )
     lab = machines if wants_machines else containers
     try:
-        if options.action == "down":
+        if options.action == "test-tools":
+            host.install_tools(host.FOR_TESTS)
+        elif options.action == "down":
             lab.down()
             print("The lab is gone.")
         else:
@@ -46,7 +57,9 @@ def main() -> int:
             if wants_machines:
                 machines.up(options.nodes, options.cache.resolve(), variables)
             else:
-                containers.up(options.nodes, options.cache.resolve(), options.suite, variables)
+                containers.up(
+                    options.nodes, options.cache.resolve(), options.suite, variables, options.spines
+                )
             config = shlex.quote(os.path.relpath(lab.directory / "ssh_config"))
             print(f"The lab is up. To log in: ssh -F {config} node1")
     except (Refusal, OSError) as error:

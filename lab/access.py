@@ -45,3 +45,10 @@ def ssh_command(directory: Path, name: str) -> list[str]:
 def answers(directory: Path, name: str, command: str, seconds: int = 5) -> bool:
     words = [*ssh_command(directory, name), "-o", f"ConnectTimeout={seconds}", command]
     return commands.run(words, 2 * seconds).status == 0
+
+
+def greets(port: int) -> bool:
+    """For a switch, which runs no shell command."""
+    with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port), 5) as link:
+        return link.recv(4) == b"SSH-"
+    return False

@@ -7,6 +7,7 @@ import json
 import shlex
 import shutil
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,9 @@ from module_utils.files import read_text, write_text
 from module_utils.refusal import Refusal
 
 from . import host, image, inventory, network
-from .access import answers, free_ports, public_key, ssh_command
+from .access import answers, free_ports, greets, public_key, ssh_command
 from .containers import LABEL, PODMAN, Container, in_network, remove
+from .switch import LEAF, LEAF_PLATFORM, fit
 
 _NODE_OPTIONS = [
     *("--systemd=always", "--network=none", "--no-hosts", "--http-proxy=false"),
@@ -25,8 +27,25 @@ _NODE_OPTIONS = [
 ]
 # A node sees its host's GPUs and NICs in /sys, but cannot use them.
 _VARIABLES = {"cuda_gpus": "off", "mlnx_ofed_stack": "inbox"}
+_SWITCH_OPTIONS = [
+    "--network=none",
+    "--no-hosts",
+    "--http-proxy=false",
+    "--cap-add=NET_RAW,AUDIT_WRITE",
+]
+_FIRST_SWITCH = 240  # the last byte of its management address
 _IDLE = ["sleep", "infinity"]
 _SECONDS_TO_BOOT = 60
+
+
+def _keys(authorized: str) -> str:
+    """A script that lets us in, and prints the host key."""
+    home = f"/home/{image.USER}"
+    return f"""install -d -m 700 -o {image.USER} {home}/.ssh
+echo {shlex.quote(authorized)} > {home}/.ssh/authorized_keys
+key=/etc/ssh/ssh_host_ed25519_key
+[ -f $key.pub ] || ssh-keygen -q -t ed25519 -N '' -f $key </dev/null
+cut -d ' ' -f 1,2 $key.pub"""
 
 
 class Lab:
@@ -45,76 +64,108 @@ class Lab:
     def container(self, name: str) -> Container:
         return Container(self.name, name)
 
-    def ports(self) -> dict[str, int]:
-        ports: dict[str, int] = json.loads(read_text(self._state, "{}")).get("ports", {})
+    def _stored(self, name: str) -> dict[str, int]:
+        ports: dict[str, int] = json.loads(read_text(self._state, "{}")).get(name, {})
         return ports
+
+    def ports(self) -> dict[str, int]:
+        """The nodes' SSH ports."""
+        return self._stored("ports")
+
+    def switches(self) -> dict[str, int]:
+        return self._stored("switches")
 
     def ssh_command(self, node: str) -> list[str]:
         return ssh_command(self.directory, node)
 
     def is_up(self) -> bool:
-        if not self.ports() or not self.inventory.exists() or not host.has("ssh"):
+        if (
+            not self.ports()
+            or not self.switches()
+            or not self.inventory.exists()
+            or not host.has("ssh")
+        ):
             return False
         with ThreadPoolExecutor() as pool:
-            return all(
-                pool.map(
-                    lambda node: answers(self.directory, node, "ip link show eth1"), self.ports()
-                )
+            nodes = pool.map(
+                lambda node: answers(self.directory, node, "ip link show eth1"), self.ports()
             )
+            return all(nodes) and all(pool.map(greets, self.switches().values()))
 
-    def up(self, count: int | None, cache: Path, suite: str, variables: dict[str, Any]) -> None:
+    def up(
+        self,
+        count: int | None,
+        cache: Path,
+        suite: str,
+        variables: dict[str, Any],
+        spines: Sequence[str] = (),
+    ) -> None:
         before = self.ports()
         names = [f"node{number}" for number in range(1, (count or len(before) or 4) + 1)]
-        if list(before) == names and self.is_up():
+        spines = list(spines) or list(self.switches())[1:]
+        switches = {LEAF: LEAF_PLATFORM, **{name: name for name in spines}}
+        if list(before) == names and list(self.switches()) == list(switches) and self.is_up():
             return
         host.install_tools(host.FOR_CONTAINERS)
         self.directory.mkdir(parents=True, exist_ok=True)
         if host.as_root(*PODMAN, "image", "exists", self._image, check=False).returncode != 0:
-            host.as_root(
-                *PODMAN,
-                "import",
-                "--quiet",
-                str(image.root_file_system(cache, suite)),
-                self._image,
-                seconds=600,
-            )
-        print(f"Starting the lab: {len(names)} nodes, a switch and a gateway", flush=True)
+            archive = image.root_file_system(cache, suite)
+            host.as_root(*PODMAN, "import", "--quiet", str(archive), self._image, seconds=600)
+        print(f"Starting the lab: {len(names)} nodes, a stand-in switch and a gateway", flush=True)
 
         # The gateway keeps nothing, and its published ports are fixed when it is created.
-        for name in {"gateway", *before} - set(names):
+        for name in {"gateway", *before, *self.switches()} - {*names, *switches}:
             self.container(name).remove()
-        ports = dict(zip(names, free_ports(len(names)), strict=True))
-        write_text(self._state, json.dumps({"schema": 1, "ports": ports}))
+        numbers = {
+            name: number
+            for start, each in ((1, names), (_FIRST_SWITCH, switches))
+            for number, name in enumerate(each, start)
+        }
+        ports = dict(zip(numbers, free_ports(len(numbers)), strict=True))
+        stored = {
+            kind: {name: ports[name] for name in each}
+            for kind, each in (("ports", names), ("switches", switches))
+        }
+        write_text(self._state, json.dumps({"schema": 1, **stored}))
         published = [
-            f"--publish=127.0.0.1:{port}:{network.FIRST_SSH_PORT + number}"
-            for number, port in enumerate(ports.values(), 1)
+            f"--publish=127.0.0.1:{ports[name]}:{network.FIRST_SSH_PORT + number}"
+            for name, number in numbers.items()
         ]
         gateway = self.container("gateway").start(
             self._image, ["--network=slirp4netns:mtu=65520", *published], _IDLE
         )
-        switch = self.container("switch").start(self._image, ["--network=none"], _IDLE)
-        network.set_up_gateway(gateway, len(names))
-        network.set_up_switch(switch)
+        network.set_up_gateway(gateway, list(numbers.values()))
 
         authorized = public_key(self.directory / "id_ed25519")
         with ThreadPoolExecutor(4) as pool:
-            keys = list(
+            of_switches = list(
                 pool.map(
-                    lambda name: self._start_node(name, names, gateway, switch, authorized), names
+                    lambda name: self._start_switch(
+                        name, numbers[name], gateway, authorized, list(spines)
+                    ),
+                    switches,
                 )
             )
+            leaf = self.container(LEAF).start(self._image, _SWITCH_OPTIONS, _IDLE)
+            network.set_up_switch(leaf)
+            of_nodes = list(
+                pool.map(
+                    lambda name: self._start_node(name, names, gateway, leaf, authorized), names
+                )
+            )
+        keys = dict(zip(numbers, of_nodes + of_switches, strict=True))
         inventory.write(
             self.directory,
             ports,
-            dict(zip(names, keys, strict=True)),
+            keys,
             {**_VARIABLES, **variables},
-            names,
+            {name: {"ansible_network_os": each} for name, each in switches.items()},
         )
         end = time.monotonic() + _SECONDS_TO_BOOT
         while not self.is_up():
             if time.monotonic() > end:
                 raise Refusal(
-                    f"The lab's nodes do not answer SSH after {_SECONDS_TO_BOOT} s",
+                    f"The lab does not answer SSH after {_SECONDS_TO_BOOT} s",
                     "Run `make lab-down` and start again",
                 )
             time.sleep(0.5)
@@ -130,6 +181,27 @@ class Lab:
                 host.as_root(*PODMAN, "rmi", self._image)
         if self.directory.exists():
             shutil.rmtree(self.directory)
+
+    def _start_switch(
+        self, name: str, number: int, gateway: int, authorized: str, spines: list[str]
+    ) -> str:
+        """Returns its host key."""
+        container = self.container(name)
+        pid = container.start(self._image, _SWITCH_OPTIONS, _IDLE)
+        network.cable(
+            gateway,
+            name,
+            pid,
+            "eth0",
+            f"02:00:00:00:00:{number:02x}",
+            f"{network.MANAGEMENT}.{number}/24",
+        )
+        in_network(pid, f"ip route replace default via {network.GATEWAY}")
+        key = container.shell(
+            f"echo '127.0.0.1 localhost {name}' > /etc/hosts\n{_keys(authorized)}"
+        ).strip()
+        fit(container, spines)
+        return key
 
     def _start_node(
         self, name: str, names: list[str], gateway: int, switch: int, authorized: str
@@ -162,21 +234,16 @@ class Lab:
                 f"{network.MANAGEMENT}.{index} {each}",
                 f"{network.FABRIC}.{index} {each}-fabric",
             ]
-        home = f"/home/{image.USER}"
         return node.shell(
             f"""
 # These belong to the node's own network, so the host is safe from them.
 mountpoint -q /proc/sys/net || {{ mount --bind /proc/sys/net /proc/sys/net; mount -o remount,bind,rw /proc/sys/net; }}
 printf '%s\\n' {shlex.join(hosts)} > /etc/hosts
 echo 'nameserver {network.NAME_SERVER}' > /etc/resolv.conf
-install -d -m 700 -o {image.USER} {home}/.ssh
-echo {shlex.quote(authorized)} > {home}/.ssh/authorized_keys
-key=/etc/ssh/ssh_host_ed25519_key
-[ -f $key.pub ] || ssh-keygen -q -t ed25519 -N '' -f $key </dev/null
+{_keys(authorized)}
 for attempt in $(seq 100); do
   systemctl reset-failed 2>/dev/null && systemctl restart ssh && break
   sleep 0.3
 done
-cut -d ' ' -f 1,2 $key.pub
 """
         ).strip()

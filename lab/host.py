@@ -23,6 +23,7 @@ FOR_CONTAINERS = {
     "gpg": "gpg",
     "gpg-agent": "gpg-agent",
 }
+FOR_TESTS = {"yanglint": "libyang2-tools"}
 DEBIAN_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 _PATH = f"{commands.SYSTEM_PATH}:/usr/local/sbin:/usr/local/bin"
 

@@ -19,9 +19,9 @@ def write(
     ports: dict[str, int],
     host_keys: dict[str, str],
     variables: dict[str, Any],
-    names: list[str],
+    switches: dict[str, dict[str, Any]],
 ) -> None:
-    """`names` are the nodes. Others that have a port can be reached with ssh."""
+    """`switches` have their own variables. All else that has a port is a node."""
     write_text(
         directory / "known_hosts", "".join(f"{name} {key}\n" for name, key in host_keys.items())
     )
@@ -43,20 +43,35 @@ def write(
   ServerAliveCountMax 8
 """,
     )
-    nodes = {
+    reached = {
         name: {
             "ansible_host": "127.0.0.1",
             "ansible_port": port,
             "ansible_ssh_common_args": shlex.join(
                 ["-F", str(config), "-o", f"HostKeyAlias={name}"]
             ),
+            **switches.get(name, {}),
         }
         for name, port in ports.items()
-        if name in names
     }
-    shared = {"ansible_user": USER, "cluster_allow": CONSENTS, "stand_in": True, **variables}
+    shared = {"ansible_user": USER, "cluster_allow": CONSENTS, "stand_in": True}
+    groups = {
+        "gpu_nodes": {
+            "hosts": {name: each for name, each in reached.items() if name not in switches},
+            "vars": {**shared, **variables},
+        },
+        "switches": {
+            "hosts": {name: reached[name] for name in switches},
+            # So that a new lab's switch has no history.
+            "vars": {
+                **shared,
+                "cluster_allow": [*CONSENTS],
+                "switch_qos_backup_dir": str(directory / "backups"),
+            },
+        },
+    }
     write_text(
         directory / "inventory/hosts.yml",
-        "# Written by `make lab-up`. The nodes' SSH ports are published on this machine's loopback.\n"
-        + yaml.safe_dump({"gpu_nodes": {"hosts": nodes, "vars": shared}}, sort_keys=False),
+        "# Written by `make lab-up`. The SSH ports are published on this machine's loopback.\n"
+        + yaml.safe_dump(groups, sort_keys=False),
     )

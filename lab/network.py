@@ -18,11 +18,11 @@ _BRIDGE = "br0"
 _MAKE_BRIDGE = f"ip link show {_BRIDGE} >/dev/null 2>&1 || ip link add {_BRIDGE} type bridge\nip link set {_BRIDGE} up\n"
 
 
-def set_up_gateway(pid: int, nodes: int) -> None:
-    """For a gateway that has just been created."""
+def set_up_gateway(pid: int, hosts: list[int]) -> None:
+    """For a gateway that has just been created. `hosts` are the last bytes of their addresses."""
     forwards = "\n".join(
         f"    fib daddr type local tcp dport {FIRST_SSH_PORT + number} dnat to {MANAGEMENT}.{number}:22"
-        for number in range(1, nodes + 1)
+        for number in hosts
     )
     in_network(
         pid,

@@ -9,6 +9,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils.files import digest_of, sha256_of, write_text
 from ..module_utils.host.facts import identity
 from ..module_utils.plan import cluster, model, pytorch, rails, software, tables, version_table
+from ..module_utils.qos.runs import new_run
 from ..module_utils.refusal import run_module
 from ..module_utils.stack.cache import cached_identities
 
@@ -79,6 +80,7 @@ def act(params: dict[str, Any]) -> dict[str, Any]:
     return {
         "changed": False,
         **plan,
+        "run": new_run(),
         "overview": overview,
         "status": tables.status_table(readings, drafts)
         + [model.sentence(each) for each in plan["problems"]]

@@ -24,6 +24,16 @@ options:
     type: list
     elements: dict
     default: []
+  fabric:
+    description: The checks from M(fabric_links).
+    type: list
+    elements: dict
+    default: []
+  stand_ins:
+    description: The switches that are models of the real thing.
+    type: list
+    elements: str
+    default: []
   problems:
     description: The plan's reasons to refuse.
     type: list
@@ -45,7 +55,11 @@ def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     if params["problems"]:
         report = judge.refused(params["problems"])
     else:
-        report = judge.proven(nodes) if nodes else judge.unfinished()
+        report = (
+            judge.proven(nodes, params["fabric"], params["stand_ins"])
+            if nodes
+            else judge.unfinished()
+        )
     if directory and not check_mode:
         render.write(report, Path(directory))
     return {
@@ -60,6 +74,8 @@ def main() -> None:
     options = {
         "directory": {"type": "path"},
         "nodes": {"type": "list", "elements": "dict", "default": []},
+        "fabric": {"type": "list", "elements": "dict", "default": []},
+        "stand_ins": {"type": "list", "elements": "str", "default": []},
         "problems": {"type": "list", "elements": "dict", "default": []},
     }
     module = AnsibleModule(argument_spec=options, supports_check_mode=True)

@@ -26,6 +26,10 @@ options:
     type: list
     elements: str
     default: []
+  switches_suffice:
+    description: Whether the run has something to do with switches alone.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -36,7 +40,9 @@ EXAMPLES = r"""
 
 
 def act(params: dict[str, Any]) -> dict[str, Any]:
-    inventory.check(params["groups"], params["limit"], params["limited_to"])
+    inventory.check(
+        params["groups"], params["limit"], params["limited_to"], params["switches_suffice"]
+    )
     return {"changed": False}
 
 
@@ -45,6 +51,7 @@ def main() -> None:
         "groups": {"type": "dict", "required": True},
         "limit": {"type": "str"},
         "limited_to": {"type": "list", "elements": "str", "default": []},
+        "switches_suffice": {"type": "bool", "default": False},
     }
     module = AnsibleModule(argument_spec=options, supports_check_mode=True)
     run_module(module, lambda: act(module.params))

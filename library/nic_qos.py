@@ -7,6 +7,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.host.ledger import Ledger
 from ..module_utils.qos import host, intent, mlnx_qos, settings, verdict
+from ..module_utils.qos.runs import new_run
 from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
@@ -19,10 +20,10 @@ description:
 options:
   state:
     description:
-      - C(absent) gives every port back what it had before.
+      - C(absent) gives every port back what it had before, and C(rolled_back) undoes one I(run).
       - C(gathered) returns each port's settings, and C(parsed) those in I(running_config).
     type: str
-    choices: [present, absent, gathered, parsed]
+    choices: [present, absent, rolled_back, gathered, parsed]
     default: present
   interfaces:
     description: The ports. A bond or a VLAN stands for its physical ports.
@@ -51,6 +52,9 @@ options:
     description: Keep that change. Send it over a new connection, with the same other options.
     type: bool
     default: false
+  run:
+    description: The name under which a change is noted. By default a new one, or for C(rolled_back) the last, which is returned as C(run).
+    type: str
   running_config:
     description: For C(parsed), the output of C(mlnx_qos -i).
     type: str
@@ -84,6 +88,7 @@ def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         host.absent(ledger)
         return ledger.result()
     intent.parse(params["intent"])
+    going_back = params["state"] == "rolled_back"
     request = host.Request(
         *(
             params[each]
@@ -94,8 +99,12 @@ def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
                 "allow_link_flap",
                 "revert_after",
             )
-        )
+        ),
+        params["run"] or (host.last_run(ledger) if going_back else new_run()),
     )
+    if going_back:
+        result = host.roll_back(ledger, request, params["confirm"])
+        return {**ledger.result(), **result, "run": request.run}
     result = (host.confirm if params["confirm"] else host.present)(ledger, request)
     summary = verdict.lines(result["ports"], not check_mode)
     unsettled = verdict.lines(result["ports"], not check_mode, ("fail", "untested"))
@@ -106,7 +115,7 @@ def main() -> None:
     options = {
         "state": {
             "type": "str",
-            "choices": ["present", "absent", "gathered", "parsed"],
+            "choices": ["present", "absent", "rolled_back", "gathered", "parsed"],
             "default": "present",
         },
         "interfaces": {"type": "list", "elements": "str", "aliases": ["interface"]},
@@ -115,6 +124,7 @@ def main() -> None:
         "allow_link_flap": {"type": "bool", "default": False},
         "revert_after": {"type": "int", "default": 120},
         "confirm": {"type": "bool", "default": False},
+        "run": {"type": "str"},
         "running_config": {"type": "str"},
     }
     needs = [

@@ -36,9 +36,19 @@
       tags: [hadamard]
       # A plain deploy leaves the CPU kernel to the proof.
       hadamard_check: "{{ 'hadamard' in ansible_run_tags or 'hadamard' in shorttail_plan.releases }}"
+    # The switches first: a NIC gets PFC only once its switch port has it.
+    - role: switch_qos
+      tags: [qos]
     - role: nic_qos
       tags: [qos]
   post_tasks:
+    - name: Compare each cable's ends
+      ansible.builtin.import_role:
+        name: switch_qos
+        tasks_from: conclude
+      when: shorttail_controller.purpose != 'prove'
+      tags: [qos]
+
     # Before a proof, the report says it.
     - name: End with what is outstanding
       ansible.builtin.import_role:

@@ -10,9 +10,26 @@
   become: true
   any_errors_fatal: true
   roles:
+    # The switches first: a NIC gets PFC only once its switch port has it.
+    - switch_qos
     - nic_qos
   post_tasks:
+    - name: Compare each cable's ends
+      ansible.builtin.import_role:
+        name: switch_qos
+        tasks_from: conclude
+
     - name: End with what is outstanding
       ansible.builtin.import_role:
         name: restart
         tasks_from: pending
+
+- name: Set PFC, ECN and DCB on switches alone
+  hosts: switches
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Do so if the run has no node
+      ansible.builtin.include_role:
+        name: switch_qos
+      when: query('ansible.builtin.inventory_hostnames', ansible_limit | default('all')) | intersect(groups.gpu_nodes | default([])) | length == 0

@@ -5,12 +5,22 @@
     preflight_purpose: status
     preflight_parts: []
 
-- name: Show the NICs' QoS
+- name: Show the QoS
   hosts: gpu_nodes
   gather_facts: false
   become: true
   tasks:
+    - name: Audit the switches
+      ansible.builtin.import_role:
+        name: switch_qos
+        tasks_from: audit
+
     - name: Compare the NICs with the intent
       ansible.builtin.import_role:
         name: nic_qos
+        tasks_from: status
+
+    - name: Compare each cable's ends
+      ansible.builtin.import_role:
+        name: switch_qos
         tasks_from: status

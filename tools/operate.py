@@ -27,6 +27,7 @@ TARGETS: dict[str, tuple[str, list[str]]] = {
     "mlnx-ofed": ("deploy", ["rdma"]),
     "cuda-only": ("deploy", ["cuda"]),
     "qos": ("qos", []),
+    "rollback": ("rollback", []),
     "uninstall": ("uninstall", []),
     "preflight": ("preflight", []),
     "verify": ("verify", []),
@@ -66,6 +67,8 @@ def _at_home(path: str) -> str:
 def arguments(target: str, inventory: str, variables: Mapping[str, str]) -> list[str]:
     playbook, tags = TARGETS[target]
     words = ["-i", inventory, f"playbooks/{playbook}.yml"]
+    if target == "rollback" and variables.get("WHAT", "").strip().lower() != "qos":
+        raise Refusal(f"WHAT is '{variables.get('WHAT', '')}'", "Use `make rollback WHAT=qos`")
     if tags:
         words += ["--tags", ",".join(tags)]
     if playbook == "deploy":

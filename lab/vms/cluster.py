@@ -28,7 +28,6 @@ _PROGRAMS = {
 _SECONDS_TO_BOOT = 900
 _VARIABLES = {
     "fabric_rails": [f"{subnet}.0/24" for subnet in wiring.RAILS],
-    "fabric_switches_ready": True,
     "hugepages_mib": 48,
     "stand_in_note": "RDMA is Soft-RoCE, and the DCB module stores settings and sends no pause frames",
     "ansible_python_interpreter": "/usr/bin/python3",
@@ -96,7 +95,8 @@ class VmLab:
                 wiring.ports(name, names, sockets),
                 given,
             )
-        inventory.write(self.directory, ports, host_keys, {**_VARIABLES, **variables}, names)
+        switches = {SWITCH: {"ansible_network_os": "linux"}}
+        inventory.write(self.directory, ports, host_keys, {**_VARIABLES, **variables}, switches)
 
     def _stop(self) -> None:
         for directory in self.directory.glob("machines/*"):

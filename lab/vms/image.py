@@ -15,7 +15,7 @@ from ..host import as_root
 _GUEST = Path(__file__).with_name("guest")
 # Beyond a fresh server's, what would take minutes to install under emulation.
 _PACKAGES = (
-    "linux-image-amd64,udev,kmod,ethtool,tcpdump,perftest,"
+    "linux-image-amd64,udev,kmod,ethtool,tcpdump,perftest,lldpd,"
     "rdma-core,ibverbs-providers,ibverbs-utils,rdmacm-utils,infiniband-diags,libnuma1,libbpf1,libxdp1"
 )
 # The kernel's package would otherwise build a full initramfs that is only thrown away.

@@ -77,6 +77,7 @@ def network_script(name: str, names: list[str]) -> str:
             f"ip link set swp{index + 1} up master br{index % len(_NODE_PORTS) % 2}"
             for index in cables
         ]
+        lines.append("systemctl start --no-block lldpd")
     else:
         # After a reboot, vfio-pci may have taken it already.
         lines.append("ip link set spare0 up || [ ! -e /sys/class/net/spare0 ]")

@@ -14,8 +14,22 @@ def _looks_like_ours(name: str) -> bool:
     return name != GROUP and difflib.SequenceMatcher(None, name.lower(), GROUP).ratio() >= 0.85
 
 
-def check(groups: dict[str, list[str]], limit: str | None, limited_to: list[str]) -> None:
-    nodes = groups.get(GROUP, [])
+def check(
+    groups: dict[str, list[str]],
+    limit: str | None,
+    limited_to: list[str],
+    switches_suffice: bool = False,
+) -> None:
+    nodes, switches = groups.get(GROUP, []), groups.get("switches", [])
+    if both := [name for name in nodes if name in switches]:
+        raise Refusal(f"{some_of(both)} is in both '{GROUP}' and 'switches'", "Keep it in one")
+    for name in (
+        name
+        for name in ("switch", "Switches", "switchs", "swtiches")
+        if groups.get(name) and not switches
+    ):
+        raise Refusal(f"The inventory has a group named '{name}'", "Name it 'switches'")
+    others = switches if switches_suffice else []
     for name, members in groups.items():
         strays = [host for host in members if host not in nodes]
         # Beside a real group, one like `cpu_nodes` or `gpu_nodes2` is a user's own.
@@ -25,14 +39,15 @@ def check(groups: dict[str, list[str]], limit: str | None, limited_to: list[str]
                 f"The inventory has {some_of(strays)} in a group named '{name}'",
                 f"Name the group '{GROUP}'",
             )
-    if not nodes:
+    if not nodes and not others:
         others = [name for name, members in groups.items() if members and name != "all"]
         found = f" (its hosts are in: {some_of(others)})" if others else ""
         raise Refusal(
             f"The inventory has no host in the group '{GROUP}'{found}",
             f"List your servers under [{GROUP}], with or without GPUs; inventories/ has examples",
         )
-    if limit and not set(limited_to) & set(nodes):
+    if limit and not set(limited_to) & {*nodes, *others}:
         raise Refusal(
-            f"The limit '{limit}' matches no host in '{GROUP}'", f"Choose from {some_of(nodes)}"
+            f"The limit '{limit}' matches no host in '{GROUP}'",
+            f"Choose from {some_of([*nodes, *others])}",
         )

@@ -78,9 +78,9 @@ def listed(notes: dict[tuple[str, str], list[str]]) -> list[dict[str, Any]]:
     ]
 
 
-def some_of(names: list[str], most: int = 6) -> str:
+def some_of(names: list[str], most: int = 6, between: str = ", ") -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    return between.join(names[:most]) + more
 
 
 def sentence(note: dict[str, Any]) -> str:

@@ -44,7 +44,9 @@ def _has_rdma(host: Host, name: str) -> bool:
 def _summary(host: Host, agreed: intent.Intent) -> str:
     roce, lossless = agreed["roce"], ",".join(map(str, agreed.lossless_priorities))
     flow = f"PFC on priority {lossless}" if lossless else "no PFC"
-    if not host.wishes["fabric_switches_ready"]:
+    is_vouched_for = host.wishes["fabric_switches_ready"]
+    flow += "" if is_vouched_for else " if its switch ports agree"
+    if not is_vouched_for and not host.wishes["has_switches"]:
         flow = "flow control left alone"
     elif not host.allows("link_flap"):
         flow += " (changing that needs ALLOW=link_flap)"
@@ -62,17 +64,23 @@ def choose(
     """A step that lacks consent is added to `waiting`."""
     has_rdma = host.wishes["fabric_rdma"] != "off" and any(_has_rdma(host, name) for name in rails)
     ready, spared = host.wishes["fabric_switches_ready"], has_rdma and system.is_spared(host)
-    if has_rdma and not ready and any((host.port(name) or {})["type"] == "ether" for name in rails):
+    if (
+        has_rdma
+        and not ready
+        and not host.wishes["has_switches"]
+        and any((host.port(name) or {})["type"] == "ether" for name in rails)
+    ):
         notes.warn(
             host.name,
             "its NICs' flow control is left alone, since nothing says that the switches agree",
-            "Set them up, then set fabric_switches_ready: true",
+            "List them in the group switches; or set them up, and set fabric_switches_ready: true",
         )
     if spared:
         stack.spare(host, waiting, "setting QoS on the NICs")
     return {
         "applies": has_rdma,
         "spared": spared,
+        "is_busy": system.is_spared(host),
         "summary": _summary(host, agreed) if has_rdma else "left out, as the fabric has no RDMA",
         "packages": system.packages(host, table, "qos"),
         "arguments": {

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 from .. import commands
 from ..files import locked, read_text, write_text
@@ -18,6 +19,7 @@ from .intent import Intent, parse
 from .nic import Nic
 
 UNIT, _TIMER = "shorttail-qos.service", "shorttail-qos-revert"
+_RUNS = "qos_runs"
 _UNIT_TEXT = """\
 [Unit]
 Description=PFC, ECN and DCB on the fabric ports
@@ -42,6 +44,7 @@ class Request:
     switches_ready: bool
     allow_link_flap: bool
     revert_after: int
+    run: str = ""
 
     @property
     def intent(self) -> Intent:
@@ -101,7 +104,21 @@ def compare(port: Nic, request: Request, found: dict[str, Any]) -> dict[str, Any
             found,
         ),
         "other_agents": agents + firmware,
-        "lossless_priorities": found.get("pfc", []),
+        **_as_it_is(found),
+    }
+
+
+def _as_it_is(found: dict[str, Any]) -> dict[str, Any]:
+    """`has` is this end of the link."""
+    shown = settings.summary(found)
+    return {
+        "lossless_priorities": shown["lossless_priorities"],
+        "has": {
+            "trust": shown["trust"],
+            "dscp": found.get("dscp"),
+            "pfc": shown["lossless_priorities"],
+            "tos": found.get("forced tos") or found.get("rdma_cm tos"),
+        },
     }
 
 
@@ -146,35 +163,46 @@ def _nccl_settings(intent: Intent) -> str:
     return "".join(f"{name}={value}\n" for name, value in numbers.items() if "NCCL" in name)
 
 
+def _stored() -> dict[str, Any]:
+    stored: dict[str, Any] = json.loads(read_text(Path(apply.STORED), "{}"))
+    return stored
+
+
 def _persist(ledger: Ledger, request: Request, results: dict[str, dict[str, Any]]) -> None:
     if any(result.get("withheld") for result in results.values()):
         return
-    interfaces = {}
+    interfaces, before = {}, _stored()
+    is_same = bool(before) and parse(before["intent"]) == request.intent
     for name in request.interfaces:
         held_back = {
             each for port in nic.physical(name) for each in results[port].get("skipped", [])
         }
         # What lacks the switch's agreement must stay off at boot too, when it differs again.
-        held_back |= set() if request.switches_ready else set(settings.FLOW_CONTROL)
+        # What once had that agreement keeps it while the switch cannot be read.
+        earlier = before["interfaces"].get(name, {}).get("skipped") if is_same else None
+        if not request.switches_ready:
+            held_back |= set(settings.FLOW_CONTROL if earlier is None else earlier)
         interfaces[name] = {
             "mac": read_text(Path("/sys/class/net", name, "address")),
             "has_rdma": bool(nic.rdma_devices(name)),
             "skipped": sorted(held_back),
         }
-    ledger.write(
-        apply.STORED,
-        json.dumps({"schema": 1, "intent": request.given, "interfaces": interfaces}, indent=1),
-    )
+    _store(ledger, {"schema": 1, "intent": request.given, "interfaces": interfaces})
+
+
+def _store(ledger: Ledger, stored: dict[str, Any]) -> None:
+    intent, names = parse(stored["intent"]), list(stored["interfaces"])
+    ledger.write(apply.STORED, json.dumps(stored, indent=1))
     units.enable(ledger, UNIT, _UNIT_TEXT + units.boot_program(ledger, apply))
     start = f'TAG+="systemd", ENV{{SYSTEMD_WANTS}}+="{UNIT}"\n'
-    macs = sorted({port.mac for port in apply.nics_of(request.interfaces)})
+    macs = sorted({port.mac for port in apply.nics_of(names)})
     rules = [f'ACTION=="add", SUBSYSTEM=="net", ATTR{{address}}=="{mac}", {start}' for mac in macs]
     ledger.write(
         _RULES, "".join([units.HEADER, *rules, f'ACTION=="add", SUBSYSTEM=="infiniband", {start}'])
     )
     ledger.write(_PROFILE, f"{units.HEADER}[ ! -r {apply.ENVIRONMENT} ] || . {apply.ENVIRONMENT}\n")
-    ledger.write_block(_NCCL, _nccl_settings(request.intent))
-    text = apply.environment_text(request.intent, request.interfaces)
+    ledger.write_block(_NCCL, _nccl_settings(intent))
+    text = apply.environment_text(intent, names)
     if read_text(apply.ENVIRONMENT) != text.strip() and ledger.did(f"+ {apply.ENVIRONMENT}"):
         write_text(apply.ENVIRONMENT, text)
 
@@ -211,12 +239,29 @@ def _change(
                 "qos", {port.mac: {"name": port.name, "devices": port.devices, "before": before}}
             )
             after = apply.converge(port, request.intent, skipped(request, before), before)
-            results[port.name]["lossless_priorities"] = after.get("pfc", [])
+            results[port.name].update(_as_it_is(after))
             done.append((port, before))
     except Refusal:
         for port, before in done:
             apply.restore(port, before)
         raise
+
+
+@contextlib.contextmanager
+def _noted(ledger: Ledger, run: str, changing: list[tuple[Nic, dict[str, Any]]]) -> Iterator[None]:
+    """For a rollback. A run that leaves everything as it was is no step back."""
+    stored = _stored()
+    entry = {
+        "stored": stored,
+        "ports": {port.mac: {"devices": port.devices, "before": found} for port, found in changing},
+    }
+    ledger.remember(_RUNS, {run: entry} if changing else {})
+    try:
+        yield
+    except Refusal:
+        ledger.forget(_RUNS, run)
+        raise
+    ledger.remember(_RUNS, {run: entry} if _stored() != stored else {})
 
 
 def present(ledger: Ledger, request: Request) -> dict[str, Any]:
@@ -244,23 +289,28 @@ def present(ledger: Ledger, request: Request) -> dict[str, Any]:
                 {port.name: {"devices": port.devices, "before": found} for port, found in changing},
                 request.revert_after,
             )
-        _change(ledger, request, changing, results)
-        if not risky:
-            _persist(ledger, request, results)
+        with _noted(ledger, request.run, changing):
+            _change(ledger, request, changing, results)
+            if not risky:
+                _persist(ledger, request, results)
     return {"ports": results, "needs_confirmation": risky}
+
+
+def _keep(ledger: Ledger, request: Request) -> None:
+    if not apply.UNCONFIRMED.exists():
+        raise Refusal(
+            f"The change on the port that carries SSH was not confirmed within {request.revert_after} s, so the node has undone it",
+            "Check that its switch port agrees with fabric_qos, or raise nic_qos_revert_after",
+        )
+    if not ledger.check_mode:
+        apply.UNCONFIRMED.unlink()
+        _disarm()
 
 
 def confirm(ledger: Ledger, request: Request) -> dict[str, Any]:
     """That this call arrives at all is the proof that SSH has survived."""
     with locked(apply.LOCK, 300):
-        if not apply.UNCONFIRMED.exists():
-            raise Refusal(
-                f"The change on the port that carries SSH was not confirmed within {request.revert_after} s, so the node has undone it",
-                "Check that its switch port agrees with fabric_qos, or raise nic_qos_revert_after",
-            )
-        if not ledger.check_mode:
-            apply.UNCONFIRMED.unlink()
-            _disarm()
+        _keep(ledger, request)
         results = _results(request, _read_all(request, False))
         _persist(ledger, request, results)
     return {"ports": results, "needs_confirmation": False}
@@ -283,15 +333,64 @@ def absent(ledger: Ledger) -> None:
     ledger.write_block(_NCCL, None)
     if apply.ENVIRONMENT.exists() and ledger.did(f"- {apply.ENVIRONMENT}"):
         apply.ENVIRONMENT.unlink()
-    by_mac = {
-        Nic(each.parent.name, []).mac: each.parent.name
+    _restore(ledger, ledger.section("qos"))
+    for section in ("qos", _RUNS):
+        ledger.forget(section, *ledger.section(section))
+
+
+def _to_restore(entries: dict[str, Any]) -> list[tuple[Nic, dict[str, Any], dict[str, Any]]]:
+    """Each port that differs from its entry, with what it has and what it had. Names may have changed."""
+    ports = [
+        Nic(each.parent.name, nic.rdma_devices(each.parent.name))
         for each in Path("/sys/class/net").glob("*/device")
-    }
-    for mac, entry in ledger.section("qos").items():
-        if mac in by_mac:
-            port = Nic(by_mac[mac], nic.rdma_devices(by_mac[mac]))
-            if (names := settings.differing(entry["before"], port.read())) and ledger.did(
-                f"~ {port.name}: {', '.join(names)} as before"
-            ):
-                apply.restore(port, entry["before"])
-        ledger.forget("qos", mac)
+    ]
+    found = [
+        (port, port.read(), entries[port.mac]["before"]) for port in ports if port.mac in entries
+    ]
+    return [(port, now, before) for port, now, before in found if settings.differing(before, now)]
+
+
+def _restore(ledger: Ledger, entries: dict[str, Any]) -> None:
+    for port, now, before in _to_restore(entries):
+        if ledger.did(f"~ {port.name}: {', '.join(settings.differing(before, now))} as before"):
+            apply.restore(port, before)
+
+
+def last_run(ledger: Ledger) -> str:
+    return max(ledger.section(_RUNS), default="")
+
+
+def roll_back(ledger: Ledger, request: Request, is_confirmation: bool) -> dict[str, Any]:
+    """Undoes one run. On the port that carries SSH that takes two calls, like any change there."""
+    entry = ledger.section(_RUNS).get(request.run)
+    if not entry:
+        return {"needs_confirmation": False}
+    with contextlib.nullcontext() if ledger.check_mode else locked(apply.LOCK, 300):
+        if is_confirmation:
+            _keep(ledger, request)
+        changing = _to_restore(entry["ports"])
+        bouncing = [
+            port.name
+            for port, now, before in changing
+            if set(settings.differing(before, now)) & set(settings.FLOW_CONTROL)
+        ]
+        if bouncing and not request.allow_link_flap and not ledger.check_mode:
+            raise Refusal(
+                f"Rolling back would bounce {', '.join(bouncing)}, so nothing was changed",
+                "Add ALLOW=link_flap",
+            )
+        risky = not ledger.check_mode and any(port.name in _ways_in() for port, _, _ in changing)
+        if risky:
+            _arm(
+                ledger,
+                {port.name: {"devices": port.devices, "before": now} for port, now, _ in changing},
+                request.revert_after,
+            )
+        _restore(ledger, entry["ports"])
+        if not risky:
+            if entry["stored"]:
+                _store(ledger, entry["stored"])
+            else:
+                absent(ledger)
+            ledger.forget(_RUNS, request.run)
+    return {"needs_confirmation": risky}

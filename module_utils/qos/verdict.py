@@ -28,7 +28,11 @@ def judge(port: dict[str, Any], applied: bool = False) -> tuple[str, str, str | 
         )
     if port["left_alone"]:
         found = "flow control is left alone, since nothing says that the switch agrees"
-        return "warn", found, "Set the switches up, then set fabric_switches_ready: true"
+        return (
+            "warn",
+            found,
+            "Bring its switch to the intent; for one that cannot be read, then set fabric_switches_ready: true",
+        )
     if port["lacks"]:
         return (
             "warn",

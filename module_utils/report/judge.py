@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Sequence
 
 from ..plan.model import some_of
 from ..plan.tables import STEERING
@@ -11,7 +11,8 @@ from . import evidence, hadamard, host
 from .evidence import Judgement, Node
 from .model import Check, report
 
-NOT_COVERED = ["RDMA traffic", "PFC and ECN on the switches", "training on GPUs"]
+NOT_COVERED = ["RDMA traffic", "training on GPUs"]
+_NO_SWITCHES = "PFC and ECN on the switches"
 
 
 def obstacle(nodes: list[Node]) -> Judgement | None:
@@ -129,7 +130,10 @@ def _node_checks(
     return checks
 
 
-def proven(nodes: list[Node]) -> dict[str, Any]:
+def proven(
+    nodes: list[Node], fabric: Sequence[dict[str, Any]] = (), stand_ins: Sequence[str] = ()
+) -> dict[str, Any]:
+    """`fabric` are the checks of the switches and links, and `stand_ins` those of the switches."""
     blocked = obstacle(nodes)
     models = {
         node["training"]["weights"] for node in nodes if "weights" in (node.get("training") or {})
@@ -146,7 +150,20 @@ def proven(nodes: list[Node]) -> dict[str, Any]:
             node, senders.get(node["plan"]["address"], node), len(nodes), models, blocked
         )
     ]
-    return report(checks, [node["name"] for node in nodes if node["plan"]["stand_in"]], NOT_COVERED)
+    unlisted = [
+        Check(
+            name,
+            None,
+            None,
+            "not_applicable",
+            "the inventory lists no switch",
+            "the settings of fabric_qos",
+        )
+        for name in ("qos.switch", "qos.link")
+    ]
+    checks += [Check(**each) for each in fabric] or unlisted
+    models_of = [*(node["name"] for node in nodes if node["plan"]["stand_in"]), *stand_ins]
+    return report(checks, models_of, [*NOT_COVERED, *[_NO_SWITCHES] * (not fabric)])
 
 
 def refused(problems: list[dict[str, Any]]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 SCHEMA = 1
+_SCOPES = {"dpdk.": "port", "qos.nic": "port", "qos.link": "link", "qos.switch": "switch"}
 
 
 @dataclass
@@ -31,15 +32,14 @@ def findings(checks: list[Check]) -> list[dict[str, Any]]:
     """Failures with one cause make one finding."""
     places: dict[tuple[str, str, str | None], list[str]] = {}
     for check in (check for check in checks if check.status == "fail"):
-        scope = (
-            "port"
-            if check.id.startswith(("dpdk.", "qos.nic"))
-            else "node"
-            if check.host
-            else "fabric"
+        scope = next(
+            (each for start, each in _SCOPES.items() if check.id.startswith(start)),
+            "node" if check.host else "fabric",
         )
-        place = f"{check.host}/{check.port}" if scope == "port" else check.host
-        places.setdefault((scope, check.found, check.remedy), []).extend(filter(None, [place]))
+        place = f"{check.host}/{check.port}" if scope in ("port", "link") else check.host
+        places.setdefault((scope, check.found, check.remedy), []).extend(
+            filter(None, [place, check.figures.get("peer")])
+        )
     return [
         {"scope": scope, "where": list(dict.fromkeys(where)), "cause": cause, "remedy": remedy}
         for (scope, cause, remedy), where in places.items()

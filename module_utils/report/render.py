@@ -31,7 +31,7 @@ _STYLE = (
 def _caveats(report: dict[str, Any]) -> list[str]:
     lines = [f"Not covered by this verdict: {'; '.join(report['not_covered'])}."]
     if report["stand_ins"]:
-        lines.append(f"Stand-ins for real servers: {some_of(report['stand_ins'])}.")
+        lines.append(f"Stand-ins for real machines: {some_of(report['stand_ins'])}.")
     return lines
 
 
@@ -88,7 +88,12 @@ def summary(report: dict[str, Any], directory: str) -> list[str]:
     rows = []
     for (name, status, _), checks in groups.items():
         hosts = [check["host"] for check in checks if check["host"]]
-        where = f"{len(hosts)} nodes" if status == "pass" and len(hosts) > 1 else some_of(hosts, 4)
+        things = {"qos.switch": "switches", "qos.link": "links", "qos.nic": "ports"}.get(
+            name, "nodes"
+        )
+        where = (
+            f"{len(hosts)} {things}" if status == "pass" and len(hosts) > 1 else some_of(hosts, 4)
+        )
         remedy = f". {checks[0]['remedy']}." if checks[0]["remedy"] else ""
         rows.append([f"  {status}", name, where, checks[0]["found"] + remedy])
     passed = report["verdict"] == "pass"

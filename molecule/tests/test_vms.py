@@ -60,18 +60,23 @@ def test_dcb_reads_back_the_intent_and_the_second_run_bounced_no_link(cluster):
         assert_has_the_intent(cluster, "node2", port)
 
 
-def test_everything_survives_a_real_reboot(cluster):
+def reboot(cluster, name):
     boot = root(
         cluster,
-        "node1",
+        name,
         "cat /proc/sys/kernel/random/boot_id; systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1s systemctl reboot",
     ).strip()
-    end = time.monotonic() + 600
+    end = time.monotonic() + 900
     # Not --wait, which can miss the end of the boot and wait for ever.
     has_booted = f"! grep -q {boot} /proc/sys/kernel/random/boot_id && systemctl is-system-running | grep -Eq 'running|degraded'"
-    while not answers(cluster.lab.directory, "node1", has_booted, 30):
+    while not answers(cluster.lab.directory, name, has_booted, 30):
         assert time.monotonic() < end
-        time.sleep(3)
+        time.sleep(10)
+
+
+def test_everything_survives_a_real_reboot(cluster):
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda name: reboot(cluster, name), ("node1", "switch")))
     assert root(cluster, "node1", "systemctl --failed --no-legend") == ""
     for port in ("rail0", "rail1"):
         assert_has_the_intent(cluster, "node1", port)
@@ -87,8 +92,10 @@ def test_everything_survives_a_real_reboot(cluster):
         "ulimit -l; sudo systemd-run -q --wait --pipe --uid=trainer sh -c 'ulimit -l'; bash -lc 'echo $NCCL_IB_HCA $NCCL_IB_TC'",
     )
     assert limits.output.split() == ["unlimited", "unlimited", "=rxe0:1,rxe1:1", "106"]
-    cluster.make("qos", LIMIT="node1").says(
+    cluster.make("qos", LIMIT="node1,switch").says(
         "node1/rail1: warn: its driver has no setting for the CNP marking. All else is as intended",
+        f"switch: pass: {2 * len(cluster.nodes)} ports as intended",
+        "Links of node1/rail0, node1/rail1: pass",
         "sends no pause frames",
         "changed=0 ",
         ok=True,
@@ -137,12 +144,71 @@ def test_roce_packets_carry_the_intents_dscp_and_ect(cluster):
     assert re.findall(r"\(tos ([^ ]+),", wire.result()) == ["0x6a,ECT(0)"] * 20
 
 
+def marked_under_congestion(cluster):
+    """Of the RoCE packets that reach node2, how many say CE; and how many there are."""
+    write = ". /run/shorttail/fabric.env; timeout 100 ib_write_bw -d rxe1 -x 1 --tclass=$NCCL_IB_TC -q 4 -s 65536 -n 8 -u 22 -F"
+    listen = f"""tcpdump -Z root -n -s 64 --immediate-mode -B 16384 -i rail1 -Q in -w /tmp/wire 'udp port 4791' 2>/tmp/said &
+    until grep -q listening /tmp/said; do sleep 1; done
+    ({write}) >/dev/null; kill $!; wait
+    for which in 'ip[1] = 0x6b' 'ip'; do tcpdump -Z root --count -r /tmp/wire "$which" 2>/dev/null; done"""
+    with ThreadPoolExecutor() as pool:
+        server = pool.submit(root, cluster, "node2", listen)
+        root(
+            cluster,
+            "node2",
+            "for try in $(seq 60); do ss -Hltn | grep -q :18515 && break; sleep 1; done",
+        )
+        root(cluster, "node1", f"{write} 198.19.1.2")
+    return [int(each) for each in re.findall(r"(\d+) packets?", server.result())]
+
+
+def test_the_switch_marks_roce_under_congestion_only_with_our_configuration(cluster):
+    """The shaper is the bottleneck. It takes the place of our queues, which then return beneath it."""
+    root(
+        cluster,
+        "switch",
+        "tc qdisc replace dev swp5 root handle 1: tbf rate 3mbit burst 8kb limit 3mb",
+    )
+    marked, arrived = marked_under_congestion(cluster)
+    assert (marked, arrived >= 2000) == (0, True)
+    cluster.make("qos", LIMIT="switch").says("switch: pass", "changed=1 ", ok=True)
+    marked, arrived = marked_under_congestion(cluster)
+    print(f"{marked} of {arrived} marked")
+    assert 0 < marked < arrived
+    root(
+        cluster,
+        "switch",
+        "tc qdisc change dev swp5 root handle 1: tbf rate 1gbit burst 1mb limit 3mb",
+    )
+
+
+@pytest.mark.slow
+def test_a_rollback_undoes_the_last_run_on_the_switch_and_the_nics(cluster):
+    def state():
+        listed = "for port in swp1 swp4; do dcb -N app show dev $port; dcb pfc show dev $port prio-pfc; tc qdisc show dev $port; done; cat /etc/shorttail/*"
+        return root(cluster, "switch", listed), root(
+            cluster, "node1", "cat /etc/shorttail/qos.json /etc/nccl.conf"
+        )
+
+    before = state()
+    cluster.make("qos", "-e", '{"fabric_qos": {"roce": {"dscp": 24, "priority": 4}}}').says(
+        "PFC on priority 4", "both ends agree", ok=True
+    )
+    assert all(new != old for new, old in zip(state(), before, strict=True))
+    cluster.make("rollback", WHAT="qos").says("switch: pass: rolled back", ok=True)
+    assert state() == before
+    assert_has_the_intent(cluster, "node1", "rail0")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("confirmed", [False, True])
 def test_a_change_on_the_ssh_port_undoes_itself_unless_it_is_confirmed(cluster, confirmed):
     if confirmed:
         cluster.make(
-            "qos", "-e", "fabric_rails=mgmt0,rail1 optireduce_device=", LIMIT="node2"
+            "qos",
+            "-e",
+            "fabric_rails=mgmt0,rail1 optireduce_device= fabric_switches_ready=true",
+            LIMIT="node2",
         ).says("Confirm the change", ok=True)
         assert_has_the_intent(cluster, "node2", "mgmt0")
         assert "shorttail" not in root(cluster, "node2", "systemctl list-timers")

@@ -117,7 +117,7 @@ def node(
     return {
         "name": f"node{number}",
         "selected": selected,
-        "wishes": {**DEFAULTS, "original": {}, **(wishes or {})},
+        "wishes": {**DEFAULTS, "original": {}, "has_switches": False, **(wishes or {})},
         "facts": {
             "system": "debian 12",
             "architecture": "x86_64",

@@ -25,6 +25,7 @@ ExecStart=/usr/local/sbin/lab-boot
 WantedBy=multi-user.target
 END
 systemctl enable lab-boot
+systemctl disable lldpd  # only the switch runs it
 systemctl unmask systemd-modules-load.service
 systemctl mask getty@tty1.service serial-getty@ttyS0.service e2scrub_reap.service ldconfig.service
 

@@ -17,3 +17,10 @@ argument_specs:
   status:
     short_description: Compare, and say what was found
     options: {}
+  roll_back:
+    short_description: Undo one run's changes
+    options:
+      nic_qos_run:
+        description: The run's name.
+        type: str
+        required: true

@@ -8,9 +8,10 @@
   nic_qos:
     interfaces: "{{ shorttail_plan.qos.arguments.interfaces }}"
     intent: "{{ shorttail_plan.qos.arguments.intent }}"
-    switches_ready: "{{ shorttail_plan.qos.arguments.switches_ready }}"
+    switches_ready: "{{ __nic_qos_switches_ready }}"
     allow_link_flap: "{{ shorttail_plan.qos.arguments.allow_link_flap }}"
     revert_after: "{{ nic_qos_revert_after }}"
+    run: "{{ shorttail_controller.run }}"
   register: nic_qos_state
 
 - name: Confirm a change on the port that carries SSH

@@ -3,7 +3,7 @@
   nic_qos:
     interfaces: "{{ shorttail_plan.qos.arguments.interfaces }}"
     intent: "{{ shorttail_plan.qos.arguments.intent }}"
-    switches_ready: "{{ shorttail_plan.qos.arguments.switches_ready }}"
+    switches_ready: "{{ __nic_qos_switches_ready }}"
     allow_link_flap: true
   check_mode: true
   changed_when: false

@@ -26,6 +26,7 @@
       cache: "{{ shorttail_build_dir | realpath }}/cache"
       report_dir: "{{ shorttail_report_dir | realpath }}"
       debian_mirror: "{{ shorttail_debian_mirror }}"
+      run: "{{ __preflight_result.run }}"
       parts: "{{ preflight_parts }}"
       purpose: "{{ preflight_purpose }}"
   when: __preflight_result.problems | length == 0

@@ -9,4 +9,13 @@
     groups: "{{ groups }}"
     limit: "{{ ansible_limit | default('') | regex_replace(',localhost$', '') }}"
     limited_to: "{{ query('ansible.builtin.inventory_hostnames', ansible_limit) if ansible_limit is defined else [] }}"
+    switches_suffice: "{{ preflight_parts == ['qos'] }}"
   when: not (ansible_limit | default('')).startswith('@')
+
+- name: Check the switches' variables
+  ansible.builtin.include_role:
+    name: switch_qos
+    tasks_from: check
+    apply:
+      tags: [always]
+  when: groups.switches | default([]) | length > 0 and 'qos' in preflight_parts

@@ -14,6 +14,7 @@ __preflight_wishes:
   optireduce_xdp_mode: "{{ optireduce_xdp_mode }}"
   fabric_qos: "{{ fabric_qos | from_yaml if fabric_qos is string else fabric_qos or {} }}"
   fabric_switches_ready: "{{ fabric_switches_ready | bool }}"
+  has_switches: "{{ groups.switches | default([]) | length > 0 }}"
   stand_in_note: "{{ stand_in_note }}"
   optireduce_users: "{{ optireduce_users }}"
   optireduce_master_port: "{{ optireduce_master_port | int }}"

@@ -11,10 +11,20 @@
     memlock_of: "{{ shorttail_plan.users | first }}"
   register: __verify_reading
 
+- name: Audit the switches
+  ansible.builtin.import_role:
+    name: switch_qos
+    tasks_from: audit
+
 - name: Compare the NICs with the intent
   ansible.builtin.import_role:
     name: nic_qos
     tasks_from: compare
+
+- name: Compare each cable's ends
+  ansible.builtin.import_role:
+    name: switch_qos
+    tasks_from: links
 
 - name: Start each node's evidence
   ansible.builtin.set_fact:
@@ -60,6 +70,8 @@
       cluster_report:
         directory: "{{ shorttail_controller.report_dir }}"
         nodes: "{{ __verify_nodes }}"
+        fabric: "{{ switch_qos_links.checks | default([]) }}"
+        stand_ins: "{{ __switch_qos_stand_ins }}"
       register: __verify_report
 
     - name: Show the summary

@@ -1,0 +1,38 @@
+#!/usr/bin/python
+from __future__ import annotations
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.qos import lldp
+from ..module_utils.refusal import run_module
+
+DOCUMENTATION = r"""
+module: fabric_announce
+short_description: Tell the switches by LLDP which ports are this node's rails
+description:
+  - Sends one frame on each physical port, which the switch forgets after ten minutes. It does so in check mode too.
+  - A port that another agent speaks for is left to it, since two neighbours on one port would end DCBX.
+  - Returns C(hostname) and C(ports), with each one's rail, address, MTU and speed.
+options:
+  interfaces:
+    description: The rails, in order. A bond or a VLAN stands for its physical ports.
+    type: list
+    elements: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Announce two rails
+  fabric_announce:
+    interfaces: [ens1f0, ens2f0]
+"""
+
+
+def main() -> None:
+    options = {"interfaces": {"type": "list", "elements": "str", "required": True}}
+    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
+    run_module(module, lambda: {"changed": False, **lldp.announce(module.params["interfaces"])})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,168 @@
+#!/usr/bin/python
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.refusal import run_module
+from ..module_utils.switches import single, switch
+
+DOCUMENTATION = r"""
+module: switch_qos
+short_description: PFC, ECN, ETS and DCB on one switch, from the fabric's intent
+description:
+  - Runs on the controller, and reaches the switch with OpenSSH, with host key checking on.
+  - A change is backed up, read back over a new connection, and then confirmed and saved, or undone.
+  - Returns C(commands), and apart from them C(switch_wide); C(flaps), the ports that the change interrupts;
+    C(reverts), whether the switch would undo it by itself; C(lacking), the consents that it waits for;
+    C(backup); and C(status) and C(summary), as in the report. A failure has the commands that are C(left).
+options:
+  platform:
+    description:
+      - One of C(sonic), C(cumulus), C(eos), C(nxos), C(junos), C(onyx), C(os10) and C(linux), or its C(ansible_network_os).
+      - C(other) is rendered as a settings sheet. A path that ends in C(.py) is a platform of your own.
+    type: str
+    required: true
+  state:
+    description:
+      - C(absent) takes back all that we have changed, and C(rolled_back) the last change.
+      - C(gathered) audits the switch, and C(parsed) I(running_config). C(rendered) needs no device either.
+    type: str
+    choices: [present, absent, rolled_back, gathered, rendered, parsed]
+    default: present
+  running_config:
+    description: A saved configuration. With C(rendered), the result also has the C(commands) that would change it.
+    type: str
+  intent:
+    description: As the variable C(fabric_qos). What is left out keeps its default.
+    type: dict
+  ports:
+    description:
+      - Names and ranges, or a mapping from those to speeds.
+      - Without it, C(present) keeps to the ports that are ours already.
+    type: raw
+    aliases: [interfaces]
+  speed:
+    description: Of a port whose own is not known.
+    type: str
+    default: 100G
+  mtu:
+    description: The IP packets that must pass, by default 9000 bytes. A port's MTU is only ever raised.
+    type: int
+  watchdog:
+    description: The PFC watchdog. By default it is on wherever the platform has one.
+    type: bool
+  queue_buffer:
+    description: The size of a queue's buffer, for Junos, whose ECN goes by percent of it.
+    type: str
+  allow:
+    description: Consents, as in C(cluster_allow). A change needs C(switch_changes), and may need C(switch_wide) and C(link_flap).
+    type: list
+    elements: raw
+    default: []
+  replace:
+    description: Whether what someone else has bound or set may be displaced. It comes back with a rollback.
+    type: bool
+    default: false
+  save:
+    description: Whether the change is to outlast a reboot.
+    type: bool
+    default: true
+  revert_after:
+    description: Seconds after which a change that is not confirmed undoes itself, where the platform can.
+    type: int
+    default: 300
+  backup_dir:
+    description: Where the backups and the journal are kept, readable by you alone.
+    type: path
+    default: build/switches
+  name:
+    description: The switch's name, for messages and for its backups. By default I(host).
+    type: str
+  host:
+    description: Its address, or its name in ssh_config.
+    type: str
+  port:
+    description: The SSH port.
+    type: int
+  user:
+    description: The account.
+    type: str
+  password:
+    description: Its password.
+    type: str
+  become_password:
+    description: The password for C(enable) or C(sudo).
+    type: str
+  private_key_file:
+    description: Its key.
+    type: path
+  ssh_args:
+    description: More arguments for ssh, such as a jump host.
+    type: str
+    default: ""
+  ssh_executable:
+    description: The ssh program.
+    type: str
+    default: ssh
+  timeout:
+    description: Seconds that one command may take.
+    type: int
+    default: 120
+"""
+
+EXAMPLES = r"""
+- name: Render a leaf, with no device
+  switch_qos:
+    platform: eos
+    state: rendered
+    ports: {Ethernet1/1-32/1: 400G}
+  delegate_to: localhost
+
+- name: Say what a saved configuration really does
+  switch_qos:
+    platform: nxos
+    state: parsed
+    running_config: "{{ lookup('file', 'leaf1.cfg') }}"
+  delegate_to: localhost
+
+- name: Make RoCE lossless
+  switch_qos:
+    platform: sonic
+    host: 192.0.2.201
+    user: admin
+    ports: [Ethernet0-124]
+    allow: [switch_changes, link_flap]
+  delegate_to: localhost
+"""
+
+
+def act(module: Any) -> dict[str, Any]:
+    params = module.params
+    result = single.act(
+        switch.from_options(params), params["state"], params["running_config"], module.check_mode
+    )
+    for each in result.pop("cautions", []):
+        module.warn(each)
+    return result
+
+
+def main() -> None:
+    states = ["present", "absent", "rolled_back", "gathered", "rendered", "parsed"]
+    options = {
+        **switch.OPTIONS,
+        "platform": {"type": "str", "required": True},
+        "state": {"type": "str", "choices": states, "default": "present"},
+        "running_config": {"type": "str", "no_log": True},
+    }
+    needs = [
+        ("state", "parsed", ["running_config"]),
+        *(("state", each, ["host", "name"], True) for each in states[:4]),
+    ]
+    module = AnsibleModule(argument_spec=options, required_if=needs, supports_check_mode=True)
+    run_module(module, lambda: act(module))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""PFC, ECN and DCB on switches. All of it runs on the controller."""

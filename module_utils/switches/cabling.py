@@ -1,0 +1,163 @@
+"""Which port is cabled to which, from the switches' LLDP tables; and the cables that look wrong. Pure."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Tuple
+
+from ..refusal import Refusal
+from .model import Audit, Neighbour
+from .platform import Platform
+
+End = Tuple[str, str]  # a host or a switch, and its port
+
+
+@dataclass
+class Seen:
+    """A switch that could be read."""
+
+    platform: Platform
+    audit: Audit
+    neighbours: list[Neighbour]
+    host: str = ""
+
+
+@dataclass
+class Cabling:
+    nodes: dict[End, End] = field(default_factory=dict)  # a node's port, and its switch's
+    between: list[tuple[End, End]] = field(
+        default_factory=list
+    )  # the far port is "" if it is not known
+
+    def ports_of(self, switch: str) -> set[str]:
+        ends = [*self.nodes.values(), *(end for pair in self.between for end in pair)]
+        return {port for name, port in ends if name == switch and port}
+
+
+def _mac(text: str) -> str:
+    digits = re.sub(r"[:.\s-]", "", text.lower())
+    return digits if re.fullmatch(r"[0-9a-f]{12}", digits) else ""
+
+
+def _short(name: str) -> str:
+    name = re.sub(r"\(.*\)$", "", name).lower()  # NX-OS may add a serial number
+    return name if re.fullmatch(r"[\d.]+", name) else name.partition(".")[0]
+
+
+def _unique(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+    """Only the names that mean one thing: all of a site's switches may be called `sonic`."""
+    counts = Counter(name for name, _ in set(pairs))
+    return {name: meaning for name, meaning in pairs if name and counts[name] == 1}
+
+
+def _far_port(far: Seen, neighbour: Neighbour) -> str:
+    aliases = {port.alias: name for name, port in far.audit.ports.items() if port.alias}
+    for text in (neighbour.port_id, neighbour.description):
+        name = aliases.get(text) or far.platform.port(text)
+        if name and name in far.audit.ports:
+            return name
+    return ""
+
+
+def find(switches: dict[str, Seen], unread: list[str], nodes: dict[str, dict[str, Any]]) -> Cabling:
+    """Each node has its `hostname` and its rails' physical `ports`, each with a `mac`."""
+    ports = [
+        (node, name, port) for node, each in nodes.items() for name, port in each["ports"].items()
+    ]
+    by_mac = _unique([(_mac(port["mac"]), (node, name)) for node, name, port in ports])
+    by_name = _unique(
+        [
+            ((_short(each), name), (node, name))
+            for node, name, _ in ports
+            for each in (node, nodes[node].get("hostname", ""))
+        ]
+    )
+    by_system = _unique(
+        [
+            (_short(each), name)
+            for name, seen in switches.items()
+            for each in (name, seen.audit.hostname, seen.host)
+        ]
+        + [(_short(name), name) for name in unread]
+    )
+    cabling, far_ends = Cabling(), {}
+    for name, seen in switches.items():
+        for each in seen.neighbours:
+            system, here = _short(each.system), (name, each.port)
+            named = by_name.get((system, each.port_id)) or by_name.get((system, each.description))
+            # A chassis id is that of any one port, so it counts only from a NIC that speaks for itself.
+            if (
+                port := by_mac.get(_mac(each.port_id))
+                or named
+                or (not system and by_mac.get(_mac(each.chassis)))
+            ):
+                cabling.nodes[port] = here
+            elif (far := by_system.get(system)) and far != name:
+                far_ends[here] = (far, _far_port(switches[far], each) if far in switches else "")
+    facing = {far: here for here, far in far_ends.items() if far[1]}
+    for here, far in far_ends.items():
+        far = far if far[1] else facing.get(here, far)
+        # A cable to another switch's management port is no part of the fabric.
+        is_seen_back = (
+            any(name == far[0] and other[0] == here[0] for (name, _), other in far_ends.items())
+            if not far[1]
+            else True
+        )
+        if (is_seen_back or far[0] in unread) and (far, here) not in cabling.between:
+            cabling.between.append((here, far))
+    return cabling
+
+
+def wrong_rails(
+    cabling: Cabling, switches: dict[str, Seen], nodes: dict[str, dict[str, Any]]
+) -> dict[End, str]:
+    """A port among those of another rail, on a switch or VLAN where no other node has both."""
+    groups: dict[tuple[str, str], list[tuple[End, int]]] = {}
+    for (node, port), (switch, far) in cabling.nodes.items():
+        segment = switches[switch].audit.ports[far].segment
+        groups.setdefault((switch, segment), []).append(
+            ((node, port), nodes[node]["ports"][port]["rail"])
+        )
+    found, totals = {}, Counter(rail for members in groups.values() for _, rail in members)
+    for members in groups.values():
+        usual, count = Counter(rail for _, rail in members).most_common(1)[0]
+        on_usual = {node for (node, _), rail in members if rail == usual}
+        for end, rail in members if 2 * count > len(members) else ():
+            with_both = {node for (node, _), each in members if each == rail} & on_usual
+            is_outnumbered = totals[rail] > 2 * sum(each == rail for _, each in members)
+            if rail != usual and not with_both - {end[0]} and (not with_both or is_outnumbered):
+                found[end] = (
+                    f"it is on rail {rail}, but cabled to {'/'.join(cabling.nodes[end])}, among the ports of rail {usual}"
+                )
+    return found
+
+
+def unlike_the_plan(
+    cabling: Cabling, plan: dict[str, Any], switches: dict[str, Seen]
+) -> dict[End, str]:
+    """`plan` maps host/port to a switch, or to switch/port."""
+    actual = {
+        **cabling.nodes,
+        **dict(cabling.between),
+        **{far: here for here, far in cabling.between},
+    }
+    found = {}
+    for near, far in plan.items():
+        (host, _, port), (switch, _, far_port) = (
+            str(each).strip().partition("/") for each in (near, far)
+        )
+        if not port or not switch:
+            raise Refusal(
+                f"fabric_cabling has {near!r}: {far!r}", "Write it as node1/eth1: leaf1/Ethernet1"
+            )
+        here = (host, switches[host].platform.port(port) or port if host in switches else port)
+        far_port = (
+            switches[switch].platform.port(far_port) or far_port if switch in switches else far_port
+        )
+        if here in actual and (
+            actual[here][0] != switch or (far_port and actual[here][1] not in (far_port, ""))
+        ):
+            found[here] = f"it is cabled to {'/'.join(actual[here])}, and fabric_cabling says {far}"
+    return found

@@ -1,0 +1,154 @@
+"""A port against the intent, and against the other end of its cable. Pure."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..qos.intent import Intent, Marking, TrafficClass
+from . import names
+from .model import DSCPS, Design, Lane, Policy, Port, marking_in_words, speed_name
+
+_TRUST = {"dscp": "DSCP", "pcp": "the VLAN tag's priority", "none": "nothing"}
+
+
+@dataclass
+class Differences:
+    faults: list[str] = field(default_factory=list)  # RoCE would lose packets, or stall
+    warnings: list[str] = field(default_factory=list)  # it works, but is tuned otherwise
+
+
+def _dscp_of(intent: Intent, each: TrafficClass) -> int:
+    named = {other.dscp for other in intent.classes}
+    return next(dscp for dscp in DSCPS if dscp not in named) if each.dscp is None else each.dscp
+
+
+def lane_for(policy: Policy, intent: Intent, each: TrafficClass) -> Lane:
+    return policy.lane(intent.trust, _dscp_of(intent, each), each.priority)
+
+
+def _title(intent: Intent, each: TrafficClass) -> str:
+    by = f"DSCP {_dscp_of(intent, each)}" if intent.trust == "dscp" else f"priority {each.priority}"
+    return f"{each.name} ({by})"
+
+
+def _flow(pause: int | None) -> str:
+    return "lossy" if pause is None else f"lossless on priority {pause}"
+
+
+def _is_close(found: Marking, wanted: Marking) -> bool:
+    """Some platforms take whole kilobytes, and chips round to their cells."""
+    pairs = ((found.minimum, wanted.minimum), (found.maximum, wanted.maximum))
+    return found.probability == wanted.probability and all(
+        abs(one - other) <= max(1000, other * 0.03) for one, other in pairs
+    )
+
+
+def _service(strict: bool, share: int | None) -> str:
+    return "is strict" if strict else f"has a share of {share}" if share else "has no share set"
+
+
+def with_intent(
+    policy: Policy, design: Design, megabits: int, has_watchdog: bool = True
+) -> Differences:
+    intent, found = design.intent, Differences(list(policy.flaws), list(policy.caveats))
+    if policy.trust not in (intent.trust, "both"):
+        found.faults.append(f"it trusts {_TRUST[policy.trust]}, not {_TRUST[intent.trust]}")
+        return found
+    for each in intent.classes:
+        lane, title = lane_for(policy, intent, each), _title(intent, each)
+        if lane.pause != (wanted := each.priority if each.lossless else None):
+            found.faults.append(f"{title} is {_flow(lane.pause)}, not {_flow(wanted)}")
+        if each.ecn and not lane.marking:
+            found.faults.append(f"{title} gets no ECN marks")
+        elif (
+            each.ecn
+            and lane.marking
+            and lane.unit == "bytes"
+            and not _is_close(lane.marking, intent.marking(megabits))
+        ):
+            found.warnings.append(
+                f"{title} is marked from {marking_in_words(lane.marking)}, not {marking_in_words(intent.marking(megabits))}"
+            )
+        if (service := _service(lane.strict, lane.share)) != _service(each.strict, each.share):
+            found.warnings.append(
+                f"{title} {service}, where the intent {_service(each.strict, each.share)}"
+            )
+    named = {each.dscp for each in intent.classes}
+    if intent.trust == "dscp" and not intent["default"].lossless:
+        strangers = [
+            dscp
+            for dscp in DSCPS
+            if dscp not in named and policy.lanes[policy.by_dscp[dscp]].pause is not None
+        ]
+        found.warnings += [f"DSCP {names.folded(strangers)} is lossless too"] * bool(strangers)
+    if design.advertises and not policy.advertises:
+        found.faults.append(
+            "it does not advertise DCBX, from which the NICs are to take their settings"
+        )
+    if design.watches and has_watchdog and not policy.watchdog:
+        found.warnings.append("it has no PFC watchdog")
+    return found
+
+
+def _wire(ends: dict[str, tuple[int | None, int | None]], needed: int) -> list[str]:
+    """Each end's MTU and speed."""
+    faults = [
+        f"{name} passes packets of {mtu} bytes at most, not {needed}"
+        for name, (mtu, _) in ends.items()
+        if mtu and mtu < needed
+    ]
+    speeds = {name: megabits for name, (_, megabits) in ends.items() if megabits}
+    if len(set(speeds.values())) > 1:
+        faults.append(
+            " and ".join(f"{name} runs at {speed_name(each)}" for name, each in speeds.items())
+        )
+    return faults
+
+
+def with_nic(port: Port, nic: dict[str, Any], intent: Intent) -> list[str]:
+    """`nic` has `mtu` and `megabits`, and as `qos` what it really has, if RoCE is set up there."""
+    faults = _wire(
+        {"the NIC": (nic["mtu"], nic["megabits"]), "the switch": (port.mtu, port.megabits)},
+        nic["mtu"],
+    )
+    if not (qos := nic.get("qos")):
+        return faults
+    table, tos = qos.get("dscp") or [], qos.get("tos")
+    trust = "dscp" if table else "pcp" if qos.get("trust") else intent.trust
+    if port.policy.trust not in (trust, "both"):
+        return [
+            *faults,
+            f"the NIC classifies by {_TRUST[trust]}, and the switch by {_TRUST[port.policy.trust]}",
+        ]
+    for each in intent.classes:
+        dscp = tos >> 2 if tos and each.name == "roce" else _dscp_of(intent, each)
+        priority = (table[dscp] or 0) if table else each.priority
+        lane, pause = (
+            port.policy.lane(trust, dscp, priority),
+            priority if priority in qos["pfc"] else None,
+        )
+        if lane.pause != pause:
+            faults.append(
+                f"{each.name} (DSCP {dscp}) is {_flow(pause)} on the NIC, and {_flow(lane.pause)} on the switch"
+            )
+        elif each.lossless and pause is None:
+            faults.append(f"{each.name} (DSCP {dscp}) is lossy at both ends")
+        if each.ecn and not lane.marking:
+            faults.append(f"{each.name} (DSCP {dscp}) gets no ECN marks from the switch")
+    return [*faults, *port.policy.flaws]
+
+
+def with_switch(ends: dict[str, Port], intent: Intent, mtu: int) -> list[str]:
+    faults = _wire({name: (port.mtu, port.megabits) for name, port in ends.items()}, mtu)
+    for each in intent.classes:
+        lanes = {name: lane_for(port.policy, intent, each) for name, port in ends.items()}
+        if len({lane.pause for lane in lanes.values()}) > 1 or (
+            each.lossless and all(lane.pause is None for lane in lanes.values())
+        ):
+            faults.append(
+                f"{_title(intent, each)} is {', and '.join(f'{_flow(lane.pause)} on {name}' for name, lane in lanes.items())}"
+            )
+        if unmarked := [name for name, lane in lanes.items() if each.ecn and not lane.marking]:
+            faults.append(f"{_title(intent, each)} gets no ECN marks from {' or '.join(unmarked)}")
+    return faults

@@ -1,0 +1,231 @@
+"""All of an inventory's switches: read together, changed one first and then in batches."""
+
+from __future__ import annotations
+
+import functools
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Sequence
+
+from ..files import write_text
+from ..qos import intent
+from ..refusal import Refusal
+from . import cabling, describe, planning
+from .journal import Entry
+from .model import Policy
+from .outcome import Outcome
+from .planning import Plan
+from .switch import Reading, Switch, audit_of, survey
+from .transaction import Planner, Unfinished
+
+_READ_AT_ONCE = 16
+
+
+@dataclass
+class Fabric:
+    switches: list[Switch]
+    run: str
+    nodes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    selected: set[str] | None = None  # the others are only read
+    batch: int = 8
+    check_mode: bool = False
+
+    def __post_init__(self) -> None:
+        self.outcomes = {each.name: Outcome(each) for each in self.switches}
+        self.cabling = cabling.Cabling()
+        self._planners: dict[str, Planner] = {}
+
+    def read(self, with_counters: bool = False) -> None:
+        def read_one(outcome: Outcome) -> None:
+            try:
+                outcome.reading = survey(outcome.switch, with_counters)
+                outcome.audit = audit_of(
+                    outcome.switch.known, outcome.reading.settings, outcome.reading.speeds
+                )
+            except Refusal as refusal:
+                outcome.refusal = refusal
+
+        with ThreadPoolExecutor(_READ_AT_ONCE) as pool:
+            list(pool.map(read_one, self.outcomes.values()))
+
+    def seen(self) -> dict[str, cabling.Seen]:
+        return {
+            name: cabling.Seen(
+                each.switch.known, each.audit, each.reading.neighbours, each.switch.login.host
+            )
+            for name, each in self.outcomes.items()
+            if each.audit and each.reading
+        }
+
+    @property
+    def mtu(self) -> int | None:
+        return max(
+            (port["mtu"] for node in self.nodes.values() for port in node["ports"].values()),
+            default=None,
+        )
+
+    def plan(self) -> None:
+        seen = self.seen()
+        self.cabling = cabling.find(
+            seen, [name for name in self.outcomes if name not in seen], self.nodes
+        )
+        for name, each in self.outcomes.items():
+            if not each.reading or not each.audit:
+                continue
+            try:
+                each.design = planning.live_design(
+                    each.switch,
+                    each.reading,
+                    each.audit,
+                    self.cabling.ports_of(name),
+                    self.mtu,
+                    each.switch.journal.read(),
+                )
+            except Refusal as refusal:
+                each.refusal = refusal
+                continue
+            self._plan_with(each, functools.partial(self._forward, each))
+
+    def _forward(self, outcome: Outcome, reading: Reading, entries: Sequence[Entry]) -> Plan:
+        assert outcome.design
+        return planning.present(outcome.switch, reading, outcome.design, entries, self.run)
+
+    def last_run(self) -> str:
+        """Empty if there was none."""
+        chosen = [
+            each for each in self.switches if self.selected is None or each.name in self.selected
+        ]
+        return max((entry.run for each in chosen for entry in each.journal.read()), default="")
+
+    def plan_back(self, run: str | None) -> None:
+        for each in (each for each in self.outcomes.values() if each.audit):
+            self._plan_with(each, functools.partial(planning.back, each.switch, run=run))
+
+    def _plan_with(self, outcome: Outcome, planner: Planner) -> None:
+        self._planners[outcome.switch.name] = planner
+        outcome.planned(planner)
+        if self.selected is not None and outcome.switch.name not in self.selected:
+            outcome.held_back = "Add it to LIMIT"
+        elif (
+            outcome.has_work
+            and any(node.get("spared") for node in self.nodes.values())
+            and "busy_nodes" not in outcome.switch.allow
+        ):
+            outcome.lacking.append("busy_nodes")
+
+    def apply(self) -> None:
+        waiting = [each for each in self.outcomes.values() if each.may_apply]
+        # One that is to be changed and cannot be is a failure too, and it is known before the first change.
+        stopped = [
+            name
+            for name, each in self.outcomes.items()
+            if each.refusal
+            and each.audit
+            and "switch_changes" in each.switch.allow
+            and not each.held_back
+            and each.switch.known.applies
+            and (not each.design or each.judged()[0] == "fail")
+        ]
+        size = 1
+        while waiting and not stopped:
+            batch, waiting, size = waiting[:size], waiting[size:], max(self.batch, 1)
+            with ThreadPoolExecutor(len(batch)) as pool:
+                list(
+                    pool.map(
+                        lambda each: each.carry_out(
+                            self._planners[each.switch.name], self.check_mode
+                        ),
+                        batch,
+                    )
+                )
+            stopped = [each.switch.name for each in batch if each.failure]
+        for each in waiting:
+            each.held_back = f"It was not tried, because of {stopped[0]}. Mend that one first"
+
+    def ready_nodes(self) -> dict[str, bool | None]:
+        """Whether all of a node's switch ports agree with the intent. None where one was not read."""
+        faults = {
+            name: {} if isinstance(each.failure, Unfinished) else each.differences()[0]
+            for name, each in self.outcomes.items()
+        }
+        ready = {}
+        for node, each in self.nodes.items():
+            ends = [self.cabling.nodes.get((node, port)) for port in each["ports"]]
+            found = [
+                faults[end[0]].get(end[1], ["it is not among switch_qos_ports"])
+                for end in ends
+                if end
+            ]
+            ready[node] = False if any(found) else True if ends and all(ends) else None
+        return ready
+
+    def evidence(self, cabling_plan: dict[str, Any]) -> dict[str, Any]:
+        """Plain data, in which the policies that ports share stand once."""
+        policies: dict[Policy, int] = {}
+        ends, seen = {}, self.seen()
+        for name, each in self.outcomes.items():
+            for port in self.cabling.ports_of(name) if each.audit and each.reading else ():
+                assert each.audit and each.reading
+                own = each.audit.ports[port]
+                ends[f"{name}/{port}"] = {
+                    "policy": policies.setdefault(own.policy, len(policies)),
+                    "mtu": own.mtu,
+                    "megabits": own.megabits,
+                    "counters": each.reading.counters.get(port, {}),
+                }
+        miscabled = {
+            **cabling.wrong_rails(self.cabling, seen, self.nodes),
+            **cabling.unlike_the_plan(self.cabling, cabling_plan, seen),
+        }
+        return {
+            "switches": {
+                name: dict(zip(("status", "found", "remedy"), each.judged()))
+                for name, each in self.outcomes.items()
+            },
+            "unread": [name for name in self.outcomes if name not in seen],
+            "policies": [asdict(each) for each in policies],
+            "ends": ends,
+            "nodes": {
+                f"{node}/{name}": {
+                    **port,
+                    "switch": "/".join(self.cabling.nodes.get((node, name), ())),
+                }
+                for node, each in self.nodes.items()
+                for name, port in each["ports"].items()
+            },
+            "between": [["/".join(here), "/".join(far)] for here, far in self.cabling.between],
+            "miscabled": {"/".join(end): why for end, why in miscabled.items()},
+            "mtu": self.mtu,
+        }
+
+    def write_renderings(self, directory: Path) -> None:
+        for name, each in self.outcomes.items():
+            switch = each.switch
+            design = each.design or planning.design_for(switch, switch.ports or (), {}, self.mtu)
+            stem = directory / switch.journal.directory.name.partition("@")[0]
+            write_text(stem.with_name(f"{stem.name}.sheet.txt"), describe.sheet(design))
+            if switch.platform and design.ports:
+                try:
+                    text = planning.rendered(switch.platform, design)
+                except Refusal as refusal:
+                    text = f"{name}: {refusal}\n"
+                write_text(stem.with_name(f"{stem.name}.{switch.platform.suffix}"), text)
+
+
+def with_nodes_intent(switch: Switch, has_own: bool, given: list[Any]) -> Switch:
+    """A switch follows the nodes, with the longest of their cables. One of its own must have their classes."""
+    theirs = [intent.parse(each) for each in given]
+    if not theirs:
+        return switch
+    if has_own and set(switch.intent.classes) != set(theirs[0].classes):
+        raise Refusal(
+            "its fabric_qos has other classes than the nodes'", "Set them once, for the group all"
+        )
+    base = switch.intent if has_own else theirs[0]
+    follows = any(each.dcbx == "firmware" for each in theirs)
+    longest = max(each.cable_metres for each in (base, *theirs))
+    return replace(
+        switch,
+        intent=replace(base, cable_metres=longest, dcbx="firmware" if follows else base.dcbx),
+    )

@@ -1,0 +1,78 @@
+"""Lists and ranges of ports and numbers, as configurations and inventories write them."""
+
+from __future__ import annotations
+
+import re
+from typing import Iterable
+
+from ..qos import spellings
+
+_MOST_IN_A_RANGE = 4096
+_RANGE = re.compile(r"(.*\d)-((?:[A-Za-z]+-?)?\d[\d/:s]*)")
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=lambda name: re.sub(r"\d+", lambda found: found[0].zfill(6), name))
+
+
+def _span(first: int, last: int, text: str) -> range:
+    if not 0 <= last - first < _MOST_IN_A_RANGE:
+        raise ValueError(f"{text} is not a range")
+    return range(first, last + 1)
+
+
+def _ports_of(item: str) -> list[str]:
+    found = _RANGE.fullmatch(item)
+    if not found:
+        return [item]
+    parts = re.split(r"(\d+)", found[1])
+    ends = [int(each) for each in re.findall(r"\d+", found[2])]
+    places = list(range(1, len(parts), 2))[-len(ends) :]
+    moving = [(at, end) for at, end in zip(places, ends) if int(parts[at]) != end]
+    if len(ends) > len(places) or len(moving) > 1:
+        raise ValueError(f"{item} is not a range")
+    if not moving:
+        return [found[1]]
+    at, end = moving[0]
+    return [
+        "".join([*parts[:at], str(number), *parts[at + 1 :]])
+        for number in _span(int(parts[at]), end, item)
+    ]
+
+
+def ports(text: str) -> list[str]:
+    """`swp1,4-6`, `swp1s0-3`, `Ethernet1/1-4`, `Eth1/1-4/1` and `ethernet1/1/1-1/1/4` alike."""
+    found: list[str] = []
+    for item in filter(None, re.sub(r"\s*([,-])\s*", r"\1", text.strip()).split(",")):
+        if found and item[0].isdigit():  # it borrows the name before it
+            stem = r"\D*" if "/" in item else r".*?(?=\d+$)|"
+            item = "".join(re.findall(f"^(?:{stem})", found[-1])[:1]) + item
+        found += _ports_of(item)
+    return found
+
+
+def numbers(text: str, most: int = 7) -> list[int]:
+    """Separated by commas or spaces, with ranges. Up to 63, DSCPs' names count too."""
+    found: list[int] = []
+    for item in text.replace(",", " ").split():
+        ends = [
+            spellings.dscp(each) if most == 63 else spellings.whole(each, most)
+            for each in item.split("-", 1)
+        ]
+        found += _span(ends[0], ends[-1], item)
+    return found
+
+
+def folded(values: Iterable[int]) -> str:
+    runs: list[list[int]] = []
+    for value in sorted(values):
+        if runs and runs[-1][1] == value - 1:
+            runs[-1][1] = value
+        else:
+            runs.append([value, value])
+    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
+
+
+def printable(text: str, most: int = 200) -> str:
+    """Another device's text must not steer a terminal, or pass for a line of ours."""
+    return "".join(each if each.isprintable() else "?" for each in text[:most])

@@ -1,0 +1,158 @@
+"""What `fabric_switches` does for each playbook, and the lines that it shows."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ..plan.model import some_of
+from ..refusal import Refusal
+from . import cabling, planning, switch
+from .fabric import Fabric, with_nodes_intent
+from .outcome import Outcome
+from .switch import Switch
+
+
+def _refuse_any(faults: dict[str, list[str]]) -> None:
+    if faults:
+        raise Refusal(
+            " ".join(f"{some_of(names)}: {fault}" for fault, names in faults.items()).rstrip("."),
+            "Nothing was changed",
+        )
+
+
+def switches_of(listed: list[dict[str, Any]], node_intents: list[Any]) -> list[Switch]:
+    """Names every fault at once, and each only once."""
+    found: list[Switch] = []
+    faults: dict[str, list[str]] = {}
+    for given in listed:
+        try:
+            found.append(
+                with_nodes_intent(
+                    switch.from_options(given), given["intent"] is not None, node_intents
+                )
+            )
+        except Refusal as refusal:
+            faults.setdefault(str(refusal), []).append(given["name"])
+    _refuse_any(faults)
+    return found
+
+
+def check(switches: list[Switch], cabling_plan: dict[str, Any]) -> list[str]:
+    """With no device: whether each that may be changed can be given the intent, and what a run will need."""
+    cabling.unlike_the_plan(cabling.Cabling(), cabling_plan, {})
+    faults: dict[str, list[str]] = {}
+    managed = [
+        each
+        for each in switches
+        if "switch_changes" in each.allow and each.platform and each.platform.applies
+    ]
+    for each in managed:
+        try:
+            planning.rendered(
+                each.known, planning.design_for(each, [each.known.port_example], {}, 1500)
+            )
+        except Refusal as refusal:
+            faults.setdefault(str(refusal), []).append(each.name)
+    _refuse_any(faults)
+    audited = [each.name for each in switches if each.name not in {other.name for other in managed}]
+    return [
+        *[f"Switches to be changed where they differ: {some_of([each.name for each in managed])}."]
+        * bool(managed),
+        *[
+            f"Switches to be audited only: {some_of(audited)}. A change needs ALLOW=switch_changes, and `make qos CHECK=1` says if also switch_wide or link_flap."
+        ]
+        * bool(audited),
+    ]
+
+
+def _line(outcome: Outcome, status: str, found: str, remedy: str | None) -> str:
+    return f"{outcome.switch.name}: {status}: {found}.{f' {remedy}.' if remedy else ''}"
+
+
+def _shown(
+    fabric: Fabric, judged: dict[str, tuple[str, str, str | None]], with_commands: bool
+) -> list[str]:
+    lines = []
+    for name, outcome in fabric.outcomes.items():
+        would = "after this change, " * (fabric.check_mode and outcome.is_done)
+        lines.append(_line(outcome, judged[name][0], would + judged[name][1], judged[name][2]))
+        review = (
+            outcome.review(True)
+            if with_commands and (fabric.check_mode or not outcome.is_done) and not outcome.failure
+            else []
+        )
+        review += [f"Its backup is {outcome.backup}."] * bool(outcome.backup)
+        lines += [f"    {each}" for each in (*review, *getattr(outcome.failure, "left", []))]
+    return lines
+
+
+def _result(
+    fabric: Fabric, judged: dict[str, tuple[str, str, str | None]], with_commands: bool
+) -> dict[str, Any]:
+    return {
+        "changed": any(
+            each.is_done or getattr(each.failure, "left", None) for each in fabric.outcomes.values()
+        ),
+        "summary": _shown(fabric, judged, with_commands),
+        "unsettled": [
+            _line(fabric.outcomes[name], *each)
+            for name, each in judged.items()
+            if each[0] == "fail"
+        ],
+    }
+
+
+def converge(
+    fabric: Fabric, may_change: bool, cabling_plan: dict[str, Any], directory: str | None
+) -> dict[str, Any]:
+    fabric.read(with_counters=not may_change)
+    fabric.plan()
+    if directory:
+        fabric.write_renderings(Path(directory))
+    if may_change:
+        fabric.apply()
+    judged = {name: each.judged() for name, each in fabric.outcomes.items()}
+    result = _result(fabric, judged, may_change)
+    if directory and any(each[0] != "pass" for each in judged.values()):
+        result["summary"].append(
+            f"Each switch's rendered configuration and settings sheet are in {directory}."
+        )
+    return {**result, "ready": fabric.ready_nodes(), "evidence": fabric.evidence(cabling_plan)}
+
+
+def _judged_back(outcome: Outcome) -> tuple[str, str, str | None]:
+    if trouble := outcome.failure or outcome.refusal:
+        return "fail", trouble.cause, trouble.remedy
+    if outcome.has_work and not outcome.is_done:
+        return (
+            "fail",
+            "it is not rolled back",
+            outcome.held_back or f"Add ALLOW={','.join(outcome.lacking)}",
+        )
+    remarks = "".join(
+        f". {each.rstrip('.')}" for each in (outcome.plan.remarks if outcome.plan else [])
+    )
+    return (
+        "pass",
+        f"rolled back{remarks}" if outcome.is_done else "that run did not change it",
+        None,
+    )
+
+
+def roll_back(fabric: Fabric) -> dict[str, Any]:
+    """Only the switches that the run changed are contacted."""
+    touched = [
+        each
+        for each in fabric.switches
+        if any(entry.run == fabric.run or entry.is_open for entry in each.journal.read())
+    ]
+    fabric = Fabric(
+        touched, fabric.run, fabric.nodes, fabric.selected, fabric.batch, fabric.check_mode
+    )
+    fabric.read()
+    fabric.plan_back(fabric.run)
+    fabric.apply()
+    return _result(
+        fabric, {name: _judged_back(each) for name, each in fabric.outcomes.items()}, True
+    )

@@ -1,0 +1,177 @@
+"""What became of one switch in a run, and how that is told."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..plan.model import some_of
+from ..refusal import Refusal
+from . import planning, transaction
+from .connection import Unreachable
+from .model import Audit, Design
+from .planning import Plan
+from .switch import Reading, Switch, audit_of
+
+
+@dataclass
+class Outcome:
+    switch: Switch
+    reading: Reading | None = None
+    audit: Audit | None = None  # as it is now; in check mode, as it would be
+    design: Design | None = None
+    plan: Plan | None = None
+    refusal: Refusal | None = None  # why it could not be read, or why there is no plan
+    failure: Refusal | None = None  # of its apply
+    held_back: str = ""  # why a plan with consent was not tried
+    is_done: bool = False
+    backup: str | None = None
+    lacking: list[str] = field(default_factory=list)
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.plan and self.plan.has_work)
+
+    @property
+    def may_apply(self) -> bool:
+        return (
+            self.has_work and self.switch.known.applies and not self.lacking and not self.held_back
+        )
+
+    def planned(self, planner: transaction.Planner) -> None:
+        assert self.reading
+        try:
+            self.plan = planner(self.reading, self.switch.journal.read())
+            self.lacking = transaction.lacking_consent(self.switch, self.plan)
+            if self.plan.keys and self.switch.known.applies and not self.lacking:
+                transaction.check_unsaved(self.switch, self.plan, self.reading)
+        except Refusal as refusal:
+            self.plan, self.refusal = None, refusal
+
+    def carry_out(self, planner: transaction.Planner, check_mode: bool) -> None:
+        assert self.reading and self.plan
+        try:
+            if not check_mode:
+                self.plan, backup = transaction.apply(self.switch, self.reading, planner)
+                self.backup = str(backup)
+        except Refusal as failure:
+            self.failure = failure
+        else:
+            self.is_done, self.audit = (
+                True,
+                audit_of(self.switch.known, self.plan.target, self.reading.speeds),
+            )
+
+    def differences(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+        """Each port's faults, and its warnings."""
+        found = (
+            planning.differences(self.switch.known, self.audit, self.design)
+            if self.audit and self.design
+            else {}
+        )
+        return {name: each.faults for name, each in found.items()}, {
+            name: each.warnings for name, each in found.items()
+        }
+
+    def way_forward(self) -> str:
+        if self.refusal:
+            return f"Shorttail would not change it: {self.refusal.cause}. {self.refusal.remedy}"
+        if not self.switch.known.applies:
+            return f"{self.switch.known.title} is never changed from here: review its rendered configuration, and apply that by hand"
+        return (
+            self.held_back
+            or f"Run `make qos{' ALLOW=' * bool(self.lacking)}{','.join(self.lacking)}`"
+        )
+
+    def judged(self) -> tuple[str, str, str | None]:
+        """A status, what was found, and the remedy."""
+        if self.failure:
+            return "fail", self.failure.cause, self.failure.remedy
+        if not self.audit or not self.design:
+            if not self.refusal:
+                return "untested", "it was not compared with the intent", "Run `make qos`"
+            is_ours = not isinstance(self.refusal, Unreachable) and self.reading
+            return (
+                "fail" if is_ours else "untested",
+                f"{'' if is_ours else 'it was not read: '}{self.refusal.cause}",
+                self.refusal.remedy,
+            )
+        faults, warnings = map(planning.grouped, self.differences())
+        if faults:
+            return "fail", some_of(faults, 3, "; "), self.way_forward()
+        if not self.design.ports:
+            why = (
+                "; ".join(self.reading.unread if self.reading else [])
+                or "LLDP shows no node and no other switch on it"
+            )
+            return (
+                "untested",
+                f"no fabric port is known: {why}",
+                "Turn LLDP on, or list the ports in switch_qos_ports",
+            )
+        if self.plan and self.plan.is_unfinished and not self.is_done:
+            return (
+                "fail",
+                "an earlier change was neither completed nor undone",
+                f"{self.way_forward()}, or `make rollback WHAT=qos`",
+            )
+        if (
+            self.plan
+            and not (self.is_done and self.switch.save)
+            and (self.is_done or not self.plan.is_saved(self.plan.reading))
+            and self.plan.reading.saved is not None
+        ):
+            return (
+                "warn",
+                "as intended, but not saved, so a reboot would undo it",
+                self.way_forward() if self.switch.save else "Save it",
+            )
+        if warnings:
+            return (
+                "warn",
+                some_of(warnings, 3, "; "),
+                self.way_forward()
+                if self.refusal or (self.has_work and not self.is_done)
+                else "RoCE works with that",
+            )
+        lossless = ",".join(map(str, self.design.intent.lossless_priorities))
+        return (
+            "pass",
+            f"{len(self.design.ports)} ports as intended, {f'with PFC on priority {lossless}' if lossless else 'without PFC'}",
+            None,
+        )
+
+    def change(self) -> dict[str, Any]:
+        """The plan, for whoever reviews it."""
+        plan, platform = self.plan, self.switch.known
+        commands, switch_wide = plan.listed() if plan else ([], [])
+        return {
+            "commands": commands,
+            "switch_wide": switch_wide,
+            "flaps": plan.flapping() if plan else [],
+            "reverts": platform.reverts,
+            "needs": plan.needs() if plan else [],
+            "lacking": self.lacking,
+            "remarks": plan.remarks if plan else [],
+            "backup": self.backup,
+            "left": getattr(self.failure, "left", []),
+        }
+
+    def review(self, with_commands: bool) -> list[str]:
+        if not self.plan or not self.has_work:
+            return []
+        change = self.change()
+        lines = [each for each in change["commands"] if with_commands and each.strip() != "exit"]
+        if change["switch_wide"]:
+            lines += [
+                "For the whole switch:",
+                *(f"  {each}" for each in change["switch_wide"] if each.strip() != "exit"),
+            ]
+        if self.switch.known.applies:
+            lines.append(f"Ports that flap: {some_of(change['flaps'], 16) or 'none'}.")
+            lines.append(
+                f"Unless it is confirmed, the switch undoes the change after {self.switch.revert_after} s."
+                if change["reverts"]
+                else "Nothing reverts by itself on this platform: if it is cut off, `make rollback WHAT=qos` or its console is the way back."
+            )
+        return [*lines, *change["remarks"]]

@@ -1,0 +1,363 @@
+"""From a reading to the change that it needs, or to the way back. Pure.
+
+Each plan starts from the switch as it would be without us. A setting that is no longer wanted
+thereby returns to what it was, with no code for removing it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Iterable, Sequence
+
+from ..plan.model import nearest, some_of
+from ..refusal import Refusal
+from . import compare, journal, names
+from .journal import Entry
+from .model import Audit, Design, Key, Settings
+from .platform import OWN, SWITCH_WIDE, Platform
+from .switch import Reading, Switch, audit_of, understanding
+
+_USUAL_MTU = 9000
+
+
+def differing(one: Settings, other: Settings) -> list[Key]:
+    return [key for key in {**one, **other} if one.get(key) != other.get(key)]
+
+
+def with_values(settings: Settings, keys: Iterable[Key], source: Settings) -> Settings:
+    chosen = set(keys)
+    return {
+        **{key: value for key, value in settings.items() if key not in chosen},
+        **{key: value for key, value in source.items() if key in chosen},
+    }
+
+
+def strangers(platform: Platform, one: Settings, other: Settings, ours: set[Key]) -> list[str]:
+    """Where others' settings differ, by first words alone: the rest of a line may be a secret."""
+    keys = [
+        key
+        for key in differing(one, other)
+        if key not in ours
+        and not any(
+            platform.is_derived(key, value) or platform.is_ours(key, value)
+            for value in (one.get(key), other.get(key))
+            if value is not None
+        )
+    ]
+    return list(
+        dict.fromkeys(names.printable(key[0].split()[0], 30) for key in keys if key[0].strip())
+    )
+
+
+@dataclass
+class Plan:
+    platform: Platform
+    reading: Reading
+    target: Settings
+    theirs: Settings
+    earlier: Sequence[Entry]
+    during: Sequence[Entry]  # the journal while the change is made
+    after: Sequence[Entry]
+    design: Design | None = None
+    must_save: bool = False
+    remarks: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.keys = differing(self.reading.settings, self.target)
+        self.our_keys = {*self.keys, *(key for entry in self.earlier for key in entry.changes)}
+
+    @property
+    def is_unfinished(self) -> bool:
+        return any(entry.is_open for entry in self.earlier)
+
+    @property
+    def has_work(self) -> bool:
+        return bool(
+            self.keys or self.must_save or self.is_unfinished or len(self.after) < len(self.earlier)
+        )
+
+    def to_save(self, settings: Settings) -> Settings:
+        ours = {*differing(settings, self.theirs), *(set(self.reading.saved or {}) - self.our_keys)}
+        return self.platform.to_save(settings, ours)
+
+    def is_saved(self, reading: Reading) -> bool:
+        if reading.saved is None:
+            return True
+        wanted = self.to_save(reading.settings)
+        unsaved = [
+            key for key in differing(wanted, reading.saved) if not self.platform.is_derived(key, "")
+        ]
+        return not any(
+            key in self.our_keys or self.platform.is_ours(key, wanted.get(key, ""))
+            for key in unsaved
+        )
+
+    def listed(self) -> tuple[list[str], list[str]]:
+        """The commands for our ports and objects, and apart from them those for the whole switch."""
+        found = self.reading.settings
+        halfway = with_values(
+            found,
+            (key for key in self.keys if self.platform.reach(key) == SWITCH_WIDE),
+            self.target,
+        )
+        return self.platform.commands(halfway, self.target), self.platform.commands(found, halfway)
+
+    def flapping(self) -> list[str]:
+        places = {self.platform.reach(key) for key in self.keys if self.platform.flaps(key)}
+        if (
+            OWN in places
+        ):  # an object matters where it is bound, and a new binding is among the keys
+            places |= {
+                self.platform.reach(key)
+                for key, value in self.target.items()
+                if self.platform.is_ours(key, value) and self.platform.flaps(key)
+            }
+        return ["all ports"] if SWITCH_WIDE in places else names.in_order(places - {OWN})
+
+    def needs(self) -> list[str]:
+        is_wide = any(self.platform.reach(key) == SWITCH_WIDE for key in self.keys)
+        return (
+            ["switch_changes"] * self.has_work
+            + ["switch_wide"] * is_wide
+            + ["link_flap"] * bool(self.flapping())
+        )
+
+
+def _check_expressible(platform: Platform, design: Design) -> None:
+    intent = design.intent
+    if design.watchdog and not platform.has_watchdog:
+        raise platform.cannot(
+            "a PFC watchdog, as no setting for one is known", "Leave switch_qos_watchdog unset"
+        )
+    if design.advertises and not platform.has_dcbx:
+        raise platform.cannot("DCBX, which fabric_qos.dcbx: firmware needs", "Use dcbx: host")
+    if intent.lossless_priorities and intent.cable_metres > platform.longest_cable:
+        raise platform.cannot(
+            f"headroom for {intent.cable_metres:g} m of cable, as no setting for it is known",
+            f"Keep lossless links within {platform.longest_cable:g} m, or use the lossy profile",
+        )
+    if design.mtu > platform.largest_mtu:
+        raise platform.cannot(f"an MTU of {design.mtu}", f"Use {platform.largest_mtu} or less")
+
+
+def remarks_on(platform: Platform, design: Design) -> list[str]:
+    lacks = ["It gets no PFC watchdog, as no setting for one is known."] * (
+        design.watches and not platform.has_watchdog
+    )
+    return [*lacks, *platform.remarks(design)]
+
+
+def design_for(
+    switch: Switch, ports: Iterable[str], speeds: dict[str, int | None], mtu: int | None = None
+) -> Design:
+    given = switch.ports or {}
+    chosen = {
+        name: given.get(name) or speeds.get(name) or switch.speed for name in names.in_order(ports)
+    }
+    return Design(
+        switch.intent, chosen, switch.mtu or mtu or _USUAL_MTU, switch.watchdog, switch.queue_buffer
+    )
+
+
+def rendered(platform: Platform, design: Design) -> str:
+    """For a switch as it comes from the factory."""
+    _check_expressible(platform, design)
+    wanted = platform.wanted(design, {}, Audit({}))
+    remarks = "".join(
+        f"{platform.comment} {each}\n" for each in remarks_on(platform, design) if platform.comment
+    )
+    return remarks + platform.render(
+        {key: value for key, value in wanted.items() if value is not None}
+    )
+
+
+def _without_us(platform: Platform, found: Settings, entries: Sequence[Entry]) -> Settings:
+    return {
+        key: value
+        for key, value in journal.undone(found, entries).items()
+        if not platform.is_ours(key, value)
+    }
+
+
+def live_design(
+    switch: Switch,
+    reading: Reading,
+    audit: Audit,
+    cabled: Iterable[str],
+    mtu: int | None,
+    entries: Sequence[Entry],
+) -> Design:
+    """A port that was ours stays so while its node is off, and keeps its speed and MTU."""
+    platform, last = switch.known, entries[-1].ports if entries else {}
+    if switch.ports is not None:
+        for name in (
+            name
+            for name in switch.ports
+            if name not in audit.ports and name not in switch.in_ranges
+        ):
+            raise Refusal(
+                f"switch_qos_ports has {name}, and it has no such port",
+                f"Use {nearest(name, list(audit.ports)[:512]) if audit.ports else 'its own names'}"[
+                    :200
+                ],
+            )
+        ports = set(switch.ports)
+    else:
+        bound = {
+            platform.reach(key)
+            for key, value in reading.settings.items()
+            if platform.is_ours(key, value)
+        }
+        ports = {
+            *cabled,
+            *last,
+            *(name for name, port in audit.ports.items() if {name, port.bundle} & bound),
+        }
+    speeds = {name: port.megabits or last.get(name) for name, port in audit.ports.items()}
+    needed = max(mtu or 0, entries[-1].mtu if entries else 0)
+    return replace(design_for(switch, ports & set(audit.ports), speeds, needed), **reading.traits)
+
+
+def differences(platform: Platform, audit: Audit, design: Design) -> dict[str, compare.Differences]:
+    """For each of the design's ports."""
+    known: dict[object, compare.Differences] = {}
+    found = {}
+    for name, megabits in design.ports.items():
+        port = audit.ports[name]
+        if (port.policy, megabits) not in known:
+            known[port.policy, megabits] = compare.with_intent(
+                port.policy, design, megabits, platform.has_watchdog
+            )
+        same = known[port.policy, megabits]
+        small = [f"its MTU is {port.mtu}, not {design.mtu} or more"] * bool(
+            port.mtu and port.mtu < design.mtu
+        )
+        found[name] = compare.Differences([*same.faults, *small], same.warnings)
+    return found
+
+
+def grouped(by_port: dict[str, list[str]]) -> list[str]:
+    """What is true of many ports is said once."""
+    ports: dict[str, list[str]] = {}
+    for name, listed in by_port.items():
+        ports.setdefault("; ".join(listed), []).append(name)
+    return [f"on {some_of(each, 4)}, {what}" for what, each in ports.items() if what]
+
+
+def _check_displacement(
+    switch: Switch, found: Settings, theirs: Settings, target: Settings
+) -> None:
+    platform = switch.known
+    taken = [
+        key for key in differing(found, target) if key in found and theirs.get(key) == found[key]
+    ]
+    lost = [key for key in taken if not platform.can_restore(key, found[key])]
+    displaced = lost or [
+        key for key in taken if not switch.replace and not platform.is_free(key, found)
+    ]
+    if displaced:
+        places = [" ".join(each for each in key if each not in found[key]) for key in displaced]
+        shown = [
+            f"`{names.printable(f'{place} {found[key]}'.strip(), 120)}`"
+            for place, key in zip(places, displaced)
+        ]
+        remedy = (
+            "Remove that by hand, since we could not put it back"
+            if lost
+            else "Remove that, or set switch_qos_replace: true; a rollback puts it back"
+        )
+        raise Refusal(
+            f"the change would displace what someone else has set: {some_of(shown, 4)}", remedy
+        )
+
+
+def _finish(switch: Switch, plan: Plan) -> Plan:
+    plan.must_save = switch.save and not plan.is_saved(plan.reading)
+    return plan
+
+
+def present(
+    switch: Switch, reading: Reading, design: Design, entries: Sequence[Entry], run: str
+) -> Plan:
+    platform, found = switch.known, reading.settings
+    _check_expressible(platform, design)
+    theirs = _without_us(platform, found, entries)
+    before = audit_of(platform, theirs, reading.speeds)
+    is_right = theirs == found and not any(
+        each.faults or each.warnings for each in differences(platform, before, design).values()
+    )
+    if is_right or not design.ports:  # someone else's way to the same end stands
+        target = theirs
+    else:
+        with understanding(platform):
+            target = platform.plain({**theirs, **platform.wanted(design, theirs, before)})
+    if platform.applies and target != found:
+        _check_displacement(switch, found, theirs, target)
+        after = audit_of(platform, target, reading.speeds)
+        if faults := grouped(
+            {name: each.faults for name, each in differences(platform, after, design).items()}
+        ):
+            raise Refusal(
+                f"its other settings would defeat ours: {faults[0]}", "Remove what overrides them"
+            )
+        _check_references(before, after)
+    closed = [entry for entry in entries if not entry.is_open]
+
+    def entry(start: Settings, is_open: bool) -> list[Entry]:
+        changes = {key: (start.get(key), target.get(key)) for key in differing(start, target)}
+        return [Entry(run, changes, design.ports, design.mtu, is_open)] * bool(changes or is_open)
+
+    # An attempt that broke off and the run that completes it are one step back.
+    start = journal.undone(found, [each for each in entries if each.is_open])
+    plan = Plan(
+        platform,
+        reading,
+        target,
+        theirs,
+        entries,
+        [*entries, *entry(found, True)],
+        [*closed, *entry(start, False)],
+        design,
+    )
+    plan.remarks = remarks_on(platform, design)
+    return _finish(switch, plan)
+
+
+def _check_references(before: Audit, after: Audit) -> None:
+    if missing := sorted(after.missing - before.missing) or sorted(
+        each for each in after.missing if "shorttail" in each.lower()
+    ):
+        raise Refusal(
+            f"someone else's setting uses {some_of(missing)}, which would go", "Unbind it first"
+        )
+
+
+def back(switch: Switch, reading: Reading, entries: Sequence[Entry], run: str | None) -> Plan:
+    """Undoes one run, or with None all that is ours."""
+    platform, found = switch.known, reading.settings
+    theirs = _without_us(platform, found, entries)
+    going = [entry for entry in entries if run in (None, entry.run) or entry.is_open]
+    kept = [entry for entry in entries if entry not in going]
+    target = journal.undone(found, going) if kept or (run is not None and not going) else theirs
+    _check_references(audit_of(platform, found), audit_of(platform, target))
+    # Broken off, this is like an apply that broke off: each setting is either the old or the new.
+    changes = {key: (target.get(key), found.get(key)) for key in differing(found, target)}
+    last = going[-1] if going else Entry("", {}, {}, 0)
+    during = [
+        *kept,
+        *(each for each in going if each.is_open),
+        replace(last, changes=changes, is_open=True),
+    ]
+    plan = Plan(platform, reading, target, theirs, entries, during, kept)
+    since = {
+        platform.reach(key)
+        for entry in going
+        if not entry.is_open
+        for key, (before, after) in entry.changes.items()
+        if target.get(key) not in (before, None) and found.get(key) not in (before, after)
+    }
+    if since and len(going) == 1:
+        plan.remarks.append(
+            f"What someone has changed since stays, on {some_of(names.in_order(since))}."
+        )
+    return _finish(switch, plan)

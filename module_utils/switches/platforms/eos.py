@@ -1,0 +1,424 @@
+"""Arista EOS: one QoS profile for each speed, applied in a configuration session with a timer."""
+
+from __future__ import annotations
+
+import re
+
+from ...refusal import Refusal
+from .. import listings, model, names
+from ..connection import Dialect, Terminal
+from ..model import (
+    DSCPS,
+    OUR_NAME,
+    PRIORITIES,
+    Audit,
+    Design,
+    Key,
+    Lane,
+    Neighbour,
+    Settings,
+    Wanted,
+)
+from ..outline import (
+    INTERFACE,
+    Outline,
+    blocks_of,
+    children_of,
+    last_word,
+    marking_in,
+    number_in,
+    thresholds,
+)
+
+_SESSION = "shorttail-"
+_PFC = "priority-flow-control"
+_WATCHDOG = f"{_PFC} pause watchdog"
+_TIMEOUT = f"{_WATCHDOG} default timeout"
+_LARGEST_MTU = 9214
+_MAP = re.compile(
+    r"(qos map (dscp|cos|traffic-class)) ([\d ,-]+) (to (?:traffic-class|tx-queue).*)"
+)
+_DEFAULTS = {
+    "priority": "priority strict",
+    "dcbx mode": "no dcbx mode",
+    **{each: f"no {each}" for each in ("bandwidth percent", "random-detect ecn minimum-threshold")},
+    **{f"flowcontrol {way}": f"no flowcontrol {way}" for way in ("send", "receive")},
+    **{f"{_PFC} priority {each}": f"no {_PFC} priority {each}" for each in PRIORITIES},
+}
+
+
+def _usual_class(priority: int) -> int:
+    """EOS ranks background traffic, priority 1, below best effort."""
+    return {0: 1, 1: 0}.get(priority, priority)
+
+
+def _mapped(
+    top: dict[str, str], kind: str, count: int, usual: list[int], to: str = "traffic-class"
+) -> list[int]:
+    lines = (top.get(f"qos map {kind} {each} to {to}") for each in range(count))
+    given = (number_in(line, f"to {to}") for line in lines)
+    return [default if value is None else value for value, default in zip(given, usual)]
+
+
+def _maps(top: dict[str, str]) -> tuple[list[int], list[int], list[int]]:
+    """The traffic class of each DSCP and of each priority, and the queue of each traffic class."""
+    return (
+        _mapped(top, "dscp", 64, [_usual_class(each // 8) for each in DSCPS]),
+        _mapped(top, "cos", 8, [_usual_class(each) for each in PRIORITIES]),
+        _mapped(top, "traffic-class", 8, list(PRIORITIES), "tx-queue"),
+    )
+
+
+class _Reader:
+    def __init__(self, settings: Settings) -> None:
+        self.blocks, self.children = blocks_of(settings), children_of(settings)
+        self.top = self.blocks[()]
+        self.of_dscp, self.of_pcp, self.queue_of = _maps(self.top)
+        self.audit = Audit({}, last_word(self.top.get("hostname")))
+        self.audit.unused = {each for each in self.top if each.startswith("qos profile ")}
+
+    def _follow(self, header: str) -> str:
+        self.audit.unused.discard(header)
+        if header not in self.top:
+            self.audit.missing.add(header)
+        return header
+
+    def _matches(self, name: str) -> list[str] | None:
+        """A class's `dscp N` and `cos N`, or None if it matches on anything else."""
+        matches = []
+        for line in self.blocks.get((self._follow(f"class-map type qos match-any {name}"),), {}):
+            listed = re.fullmatch(r"match (ip|ipv6) access-group (\S+)", line)
+            entries = (
+                self.blocks.get((f"{listed[1]} access-list {listed[2]}",), {}) if listed else [line]
+            )
+            for entry in entries:
+                found = re.fullmatch(
+                    r"(?:match|\d+ permit ip\w* any any) (dscp|cos) ([\w, -]+)", entry
+                )
+                if not found:
+                    return None
+                matches += [f"{found[1]} {each}" for each in names.numbers(found[2], 63)]
+        return matches
+
+    def _by_policy(self, name: str, of_dscp: list[int], of_pcp: list[int]) -> list[str]:
+        """Changes the maps as an input policy does. Returns its caveats."""
+        header, caveats = self._follow(f"policy-map type quality-of-service {name}"), []
+        for each, lines in reversed(list(self.children.get(header, {}).items())):  # the first wins
+            chosen = number_in(lines.get("set traffic-class"))
+            matches = [] if each == "class class-default" else self._matches(last_word(each))
+            if chosen is not None and each == "class class-default":
+                of_dscp[:], of_pcp[:] = [chosen] * 64, [chosen] * 8
+            elif chosen is not None and matches is None:
+                caveats.append(
+                    f"{each} of the policy {name} goes by more than DSCP and CoS, and is not followed"
+                )
+            for kind, value in (match.split() for match in matches or [] if chosen is not None):
+                (of_dscp if kind == "dscp" else of_pcp)[
+                    int(value) % (64 if kind == "dscp" else 8)
+                ] = chosen or 0
+        return caveats
+
+    def _layers(self, port: str) -> tuple[dict[str, str], dict[int, dict[str, str]]]:
+        """A port's own lines override its profile's, and its port-channel's override both."""
+        bundle = number_in(
+            self.blocks.get((INTERFACE + port,), {}).get("channel-group"), "channel-group"
+        )
+        lines: dict[str, str] = {}
+        queues: dict[int, dict[str, str]] = {}
+        for header in [INTERFACE + port, *([f"{INTERFACE}Port-Channel{bundle}"] if bundle else [])]:
+            bound = self.blocks.get((header,), {}).get("service-profile", "no ")
+            profile = (
+                [] if bound.startswith("no ") else [self._follow(f"qos profile {last_word(bound)}")]
+            )
+            for layer in (*profile, header):
+                lines.update(self.blocks.get((layer,), {}))
+                for queue, theirs in self.children.get(layer, {}).items():
+                    if re.fullmatch(r"(uc-)?tx-queue \d", queue):
+                        queues.setdefault(int(queue[-1]), {}).update(theirs)
+        return lines, queues
+
+    def port(self, name: str) -> model.Port:
+        lines, queues = self._layers(name)
+        routed = lines.get("switchport") == "no switchport"
+        trust = {"qos trust dscp": "dscp", "qos trust cos": "pcp", "no qos trust": "none"}.get(
+            lines.get("qos trust", ""), "dscp" if routed else "pcp"
+        )
+        # Packets that say nothing take the port's own class of service.
+        untagged = self.of_pcp[number_in(lines.get("qos cos")) or 0]
+        of_dscp = list(self.of_dscp) if trust == "dscp" else [untagged] * 64
+        of_pcp = list(self.of_pcp) if trust == "pcp" else [untagged] * 8
+        caveats = []
+        if bound := lines.get("service-policy type qos input"):
+            caveats = (
+                []
+                if bound.startswith("no ")
+                else self._by_policy(last_word(bound), of_dscp, of_pcp)
+            )
+            trust = model.trust_of(len(set(of_dscp)) > 1, len(set(of_pcp)) > 1)
+        is_on = (
+            lines.get(_PFC) in (f"{_PFC} on", f"{_PFC} mode on")
+            and f"{_PFC} all off" not in self.top
+        )
+        pfc = [
+            each
+            for each in PRIORITIES
+            if is_on and lines.get(f"{_PFC} priority {each}", "").endswith("no-drop")
+        ]
+        markings = {
+            at: marking_in(each.get("random-detect ecn minimum-threshold", ""))
+            for at, each in queues.items()
+        }
+
+        def lane(number: int) -> Lane:
+            queue = self.queue_of[number]
+            own = queues.get(queue, {})
+            pause = next((each for each in pfc if self.of_pcp[each] == number), None)
+            # A queue below a round-robin one is round-robin too.
+            strict = not any("priority" in each for at, each in queues.items() if at >= queue)
+            return Lane(
+                queue,
+                pause,
+                *markings.get(queue, (None, "bytes")),
+                strict,
+                number_in(own.get("bandwidth percent")),
+            )
+
+        paused = any(
+            lines.get(f"flowcontrol {way}", "").endswith(" on") for way in ("send", "receive")
+        )
+        policy = model.policy(
+            trust,
+            of_dscp,
+            of_pcp,
+            lane,
+            pfc,
+            marks=any(marking for marking, _ in markings.values()),
+            watchdog=_TIMEOUT in self.top and not lines.get(_WATCHDOG, "").startswith("no "),
+            advertises="dcbx mode" in lines,
+            flaws=(model.LINK_PAUSE,) * (paused and bool(pfc)),
+            caveats=tuple(caveats),
+        )
+        bundle = number_in(lines.get("channel-group"), "channel-group")
+        frame = number_in(lines.get("l2 mtu"))
+        return model.Port(
+            policy,
+            (number_in(lines.get("mtu")) or 1500)
+            if routed
+            else frame - 18
+            if frame
+            else _LARGEST_MTU,
+            listings.megabits(last_word(lines.get("speed"))),
+            f"Port-Channel{bundle}" if bundle else None,
+            last_word(lines.get("switchport access vlan")),
+        )
+
+
+class Eos(Outline):
+    name, title = "eos", "Arista EOS"
+    network_os = ("eos", "arista.eos.eos")
+    port_form, port_example = r"Ethernet\d+(/\d+){0,2}", "Ethernet1/1"
+    dialect = Dialect(
+        r"^% ?(?i:invalid|incomplete|ambiguous|error|unavailable|not supported|authorization|cannot|unable)|^Maximum number|^Cannot |pendingCommitTimer state",
+        ("terminal length 0", "terminal width 512"),
+        enables=True,
+    )
+    reverts, longest_cable, largest_mtu = True, 100, _LARGEST_MTU
+    indent = "   "
+    setting_forms = "|".join(
+        [
+            r"qos map (?:dscp|cos|traffic-class) \d+ to [a-z-]+|qos trust|qos cos|service-profile|service-policy type qos input",
+            rf"{_PFC} priority \d|{_WATCHDOG} (?:default [a-z-]+|action)|{_WATCHDOG}$|{_PFC}(?=$| on$| mode on$)",
+            r"priority(?=$| strict$)|bandwidth percent|random-detect ecn minimum-threshold|set traffic-class",
+            r"dcbx mode|dcbx ets qos map cos \d|dcbx ets traffic-class \d|flowcontrol (?:send|receive)",
+            r"hostname|mtu|l2 mtu|speed|channel-group|switchport$|switchport access vlan",
+        ]
+    )
+    nested_only = rf"service-profile |{_PFC} (on|priority)|(uc-)?tx-queue \d|qos trust "
+    known_tops = r"interface (Ethernet|Port-Channel|Management)|qos "
+    always_there = r"(uc-|mc-)?tx-queue \d"
+    object_order = ("qos profile ",)
+    interface_names = ("Ethernet", "Port-Channel")
+
+    def lines(self, line: str, around: Key) -> list[str]:
+        if not around and line.startswith(
+            ("policy-map type qos ", "policy-map type queuing ", "system qos")
+        ):
+            raise ValueError("EOS has no such command")
+        found = _MAP.fullmatch(line)
+        if not found:
+            return [line]
+        return [
+            f"{found[1]} {each} {found[4]}"
+            for each in names.numbers(found[3], 63 if found[2] == "dscp" else 7)
+        ]
+
+    def folded(self, lines: list[str]) -> list[str]:
+        values: dict[tuple[str, str], list[str]] = {}
+        for line in lines:
+            found = _MAP.fullmatch(line)
+            values.setdefault((found[1], found[4]) if found else (line, ""), []).extend(
+                [found[3]] if found else []
+            )
+        return [" ".join([start, *each, end]).strip() for (start, end), each in values.items()]
+
+    def default(self, key: Key) -> str | None:
+        if len(key) == 1 and (
+            found := re.fullmatch(r"qos map (dscp|cos) (\d+) to traffic-class", key[0])
+        ):
+            return f"{key[0]} {_usual_class(int(found[2]) // (8 if found[1] == 'dscp' else 1))}"
+        if key[-1] == _WATCHDOG:  # a profile's line is printed, though it is the port's default
+            return _WATCHDOG if key[0].startswith(INTERFACE) else None
+        return f"no {_PFC}" if key[-1] == _PFC else _DEFAULTS.get(key[-1])
+
+    def negation(self, key: Key, line: str) -> str:
+        if key[-1] == "qos trust" or key[-1] == _WATCHDOG:  # "no" is a value of its own for these
+            return f"default {key[-1]}"
+        short = key[-1] in ("mtu", "l2 mtu") or key[-1].startswith(_WATCHDOG)
+        return f"no {key[-1]}" if short else super().negation(key, line)
+
+    def audit(self, settings: Settings) -> Audit:
+        reader = _Reader(settings)
+        for name in filter(self.port, self.interfaces(settings)):
+            reader.audit.ports[name] = reader.port(name)
+        return reader.audit
+
+    def _profile(self, design: Design, megabits: int, queues: dict[str, str]) -> Wanted:
+        intent, header = design.intent, f"qos profile {OUR_NAME}-{model.speed_name(megabits)}"
+        lines = [f"qos trust {'dscp' if intent.trust == 'dscp' else 'cos'}"]
+        if intent.lossless_priorities:
+            lines += [
+                f"{_PFC} on",
+                *(f"{_PFC} priority {each} no-drop" for each in intent.lossless_priorities),
+            ]
+            lines.append(_WATCHDOG if design.watches else f"no {_WATCHDOG}")
+        wanted = self.block((header,), *lines)
+        marking = intent.marking(megabits)
+        for each in sorted(intent.classes, key=lambda each: queues[each.name]):
+            lines = (
+                ["priority strict"]
+                if each.strict
+                else ["no priority", f"bandwidth percent {each.share}"]
+            )
+            if each.ecn:
+                lines.append(
+                    f"random-detect ecn {thresholds(marking)} max-mark-probability {marking.probability} weight 0"
+                )
+            wanted.update(self.block((header, queues[each.name]), *lines))
+        return wanted
+
+    def _switch_wide(self, design: Design, top: dict[str, str]) -> list[str]:
+        intent, lines = design.intent, []
+        of_dscp, of_pcp, _ = _maps(top)
+        if intent.trust == "dscp":
+            now = [of_pcp.index(each) if each in of_pcp else 0 for each in of_dscp]
+            entries = model.shared_dscp_map(intent, now).items()
+            lines += [
+                f"qos map dscp {dscp} to traffic-class {of_pcp[priority]}"
+                for dscp, priority in entries
+            ]
+        if design.watches and _TIMEOUT not in top:
+            lines += [f"{_TIMEOUT} 0.20", f"{_WATCHDOG} default recovery-time 0.40"]
+            lines += [f"{_WATCHDOG} default polling-interval 0.100", f"{_WATCHDOG} action drop"]
+        for each in intent.classes if design.advertises else ():
+            lines.append(f"dcbx ets qos map cos {each.priority} traffic-class {each.priority}")
+            lines += [f"dcbx ets traffic-class {each.priority} bandwidth {each.share}"] * bool(
+                each.share
+            )
+        return lines
+
+    def wanted(self, design: Design, theirs: Settings, audit: Audit) -> Wanted:
+        top = blocks_of(theirs)[()]
+        _, of_pcp, queue_of = _maps(top)
+        numbers = {each.name: queue_of[of_pcp[each.priority]] for each in design.intent.classes}
+        shared = [each for each in design.intent.classes if not each.strict]
+        for each in (each for each in design.intent.classes if each.strict):
+            if above := [
+                other.name for other in shared if numbers[other.name] > numbers[each.name]
+            ]:
+                raise self.cannot(
+                    f"the strict class {each.name} in a queue below that of {above[0]}, which has a share",
+                    "Give the strict classes the highest priorities",
+                )
+        word = design.queue_word or "uc-tx-queue"
+        queues = {name: f"{word} {number}" for name, number in numbers.items()}
+        wanted = self.block((), *self._switch_wide(design, top))
+        overriding: dict[str, list[Key]] = {}
+        for key in (key for key in theirs if key[0].startswith(INTERFACE) and len(key) > 1):
+            in_queue = key[1] in queues.values() and key[-1] in _DEFAULTS
+            if in_queue or re.fullmatch(
+                rf"qos trust|{_PFC}( priority \d)?|flowcontrol \w+", key[1]
+            ):
+                overriding.setdefault(key[0], []).append(key)
+        for megabits, ports in design.ports_by_speed().items():
+            wanted.update(self._profile(design, megabits, queues))
+            for port in ports:
+                carrier = INTERFACE + self.carrier(port, design, audit)
+                if self.is_too_small(port, design, audit) and (carrier, "l2 mtu") in theirs:
+                    wanted[carrier, "l2 mtu"] = None
+                elif self.is_too_small(port, design, audit):
+                    wanted[carrier, "mtu"] = f"mtu {_LARGEST_MTU}"
+                for header in dict.fromkeys((INTERFACE + port, carrier)):
+                    wanted.update(dict.fromkeys(overriding.get(header, [])))
+                    wanted.update(
+                        self.block(
+                            (header,), f"service-profile {OUR_NAME}-{model.speed_name(megabits)}"
+                        )
+                    )
+                wanted.update(
+                    self.block((INTERFACE + port,), *["dcbx mode ieee"] * design.advertises)
+                )
+        return wanted
+
+    def traits(self, link: Terminal, ports: list[str]) -> dict[str, str]:
+        listing = link.send(f"show running-config all interfaces {ports[0]}")
+        return {"queue_word": "uc-tx-queue" if "uc-tx-queue" in listing else "tx-queue"}
+
+    def running(self, link: Terminal) -> str:
+        return link.send("show running-config")
+
+    def saved(self, link: Terminal) -> str:
+        return link.send("show startup-config")
+
+    def speeds(self, link: Terminal) -> dict[str, int | None]:
+        return listings.status_table(self, link.send("show interfaces status"))
+
+    def neighbours(self, link: Terminal) -> list[Neighbour]:
+        parts = re.split(
+            r"(?m)^Interface (\S+) detected \d+ LLDP neighbors:",
+            link.send("show lldp neighbors detail"),
+        )
+        return [
+            listings.neighbour_in(port, each)
+            for port, text in zip(parts[1::2], parts[2::2])
+            for each in re.split(r"(?m)^ {1,3}Neighbor ", text)[1:]
+        ]
+
+    def settle(self, link: Terminal, ours_may_be_pending: bool) -> None:
+        listing = link.send("show configuration sessions")
+        for name, state in re.findall(r"(?m)^[ *]*(\S+) +(pending\w*)", listing):
+            if ours_may_be_pending and re.fullmatch(rf"{_SESSION}[\w-]+", name):
+                link.send(f"configure session {name} abort")
+            elif state != "pending":
+                raise Refusal(
+                    f"the session {names.printable(name)} is waiting for its commit to be confirmed",
+                    "Wait until that is over",
+                )
+
+    def stage(
+        self, link: Terminal, found: Settings, target: Settings, label: str, seconds: int
+    ) -> None:
+        link.send(f"configure session {_SESSION}{label}")
+        for line in self.commands(found, target):
+            link.send(line.strip())
+        timer = (
+            f" timer {seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+            if seconds
+            else ""
+        )
+        link.send(f"commit{timer}")
+
+    def confirm(self, link: Terminal, label: str) -> None:
+        link.send(f"configure session {_SESSION}{label} commit")
+
+    def save(self, link: Terminal, settings: Settings) -> None:
+        link.send("write memory")

@@ -1,0 +1,295 @@
+"""NVIDIA Onyx. It is rendered and audited only, since no safe way of applying is confirmed."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any, Iterator
+
+from ...qos.intent import Marking
+from .. import listings, model, names
+from ..connection import Dialect, Terminal
+from ..model import DSCPS, PRIORITIES, Audit, Design, Key, Lane, Neighbour, Settings, Wanted
+from ..outline import blocks_of, last_word, number_in
+from ..platform import SWITCH_WIDE, Platform
+
+_PFC, _PORT, _ALL = "dcb priority-flow-control", "interface ethernet ", "*"
+_SETTING = re.compile(
+    rf"(?:no )?({_PFC} (?:enable|mode|priority \d)|qos trust|qos map dscp \d+|traffic-class \d (?:congestion-control|dcb ets|bind switch-priority \d)"
+    r"|roce|hostname|mtu|speed|channel-group|mlag-channel-group|switchport access vlan|flowcontrol \w+|pfc-wd|traffic pool \S+ (?:type|memory))(?![\w-])"
+)
+_ROCE_MARKING = Marking(150_000, 1_500_000)
+
+
+def _walk(node: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(node, dict):
+        yield node
+    for each in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from _walk(each)
+
+
+def _from_json(document: Any) -> Iterator[str]:
+    """The commands that would lead to what a `show ... | json-print` has printed."""
+    port = _PORT + _ALL
+    for node in _walk(document):
+        if "Interface ethernet" in node:
+            port = _PORT + str(node["Interface ethernet"])
+            yield f"{port} description"
+        if str(node.get("header", "")).startswith("TC-") and node.get("Mode") in ("ECN", "both"):
+            least, most = (
+                re.sub(r"\D", "", node[f"{end} threshold"]) for end in ("Minimum", "Maximum")
+            )
+            how = node["Threshold mode"]
+            yield f"{port} traffic-class {node['header'][3:]} congestion-control ecn minimum-{how} {least} maximum-{how} {most}"
+        for name, inner in node.items():
+            fields = (
+                [each for each in inner if isinstance(each, dict)]
+                if isinstance(inner, list)
+                else []
+            )
+            start = _PORT + name[3:] if re.fullmatch(r"Eth[\d/]+", name) else ""
+            yield from [f"{start} description"] * bool(start)
+            for each in fields:
+                if start and "Trust mode" in each:
+                    yield f"{start} qos trust {each['Trust mode']}"
+                if start and "PFC oper" in each:
+                    yield f"{start} {_PFC} mode {'on' if each['PFC oper'] == 'Enabled' else 'off'}"
+                for number, (row,) in (
+                    item for table in each.get("ETS per TC", []) for item in table.items()
+                ):
+                    yield f"{start} traffic-class {number} dcb ets {'strict' if row['S.Mode'] == 'Strict' else 'wrr ' + row['W']}"
+                if "Switch Priorities" in each:
+                    yield f"traffic pool {name} type {each['Type']}"
+
+
+def _lines(text: str) -> list[str]:
+    if mode := re.search(r"(?m)^RoCE mode\s*: (lossless|semi-lossless|lossy)", text):  # `show roce`
+        return [f"roce {mode[1]}"]
+    if text.lstrip().startswith(("{", "[")):
+        return list(_from_json(json.loads(text)))
+    return [
+        " ".join(line.split())
+        for line in text.split("\n")
+        if line.strip() and not line.lstrip().startswith("#")
+    ]
+
+
+def _port(
+    own: dict[str, str], top: dict[str, str], bundles: dict[Key, dict[str, str]]
+) -> model.Port:
+    number = number_in(own.get("channel-group") or own.get("mlag-channel-group"), "group")
+    bundle = f"{'mlag-' * ('mlag-channel-group' in own)}port-channel {number}" if number else None
+    lines = {**own, **bundles.get((f"interface {bundle}",), {})}
+    roce = (
+        ""
+        if top.get("roce", "no ").startswith("no ")
+        else top["roce"].partition(" ")[2] or "lossless"
+    )
+    enabled = [
+        each
+        for each in PRIORITIES
+        if top.get(f"{_PFC} priority {each}") == f"{_PFC} priority {each} enable"
+    ]
+    is_on = " on" in lines.get(f"{_PFC} mode", "") and top.get(f"{_PFC} enable", "").startswith(
+        _PFC
+    )
+    pfc = sorted(
+        {*(enabled if is_on else ()), *([3] if roce in ("lossless", "semi-lossless") else ())}
+    )
+    given = [number_in(lines.get(f"qos map dscp {each}"), "switch-priority") for each in DSCPS]
+
+    def marking(queue: int) -> tuple[Marking | None, str]:
+        found = re.search(
+            r"(?:ecn|both) minimum-(\w+) (\d+) maximum-\w+ (\d+)",
+            lines.get(f"traffic-class {queue} congestion-control", ""),
+        )
+        if not found:
+            return _ROCE_MARKING if roce and queue == 3 else None, "bytes"
+        scale, unit = (1000, "bytes") if found[1] == "absolute" else (1, "percent")
+        return Marking(int(found[2]) * scale, int(found[3]) * scale), unit
+
+    def lane(priority: int) -> Lane:
+        usual = priority if priority in (3, 6) or not roce else 0
+        queue = next(
+            (
+                each
+                for each in PRIORITIES
+                if f"traffic-class {each} bind switch-priority {priority}" in lines
+            ),
+            usual,
+        )
+        ets = lines.get(f"traffic-class {queue} dcb ets") or (
+            ("strict" if queue == 6 else "wrr 50") if roce else ""
+        )
+        return Lane(
+            queue,
+            priority if priority in pfc else None,
+            *marking(queue),
+            ets.endswith("strict"),
+            number_in(ets, "wrr"),
+        )
+
+    trust = {"L2": "pcp", "L3": "dscp", "both": "both", "port": "none"}.get(
+        last_word(lines.get("qos trust")), "dscp" if roce else "pcp"
+    )
+    policy = model.policy(
+        trust,
+        [dscp // 8 if each is None else each for dscp, each in enumerate(given)],
+        list(PRIORITIES),
+        lane,
+        pfc,
+        marks=any(marking(each)[0] for each in PRIORITIES),
+        watchdog=lines.get("pfc-wd") == "pfc-wd",
+        advertises="lldp tlv-select dcbx" in lines or bool(roce),
+        flaws=(model.LINK_PAUSE,)
+        * (
+            bool(pfc)
+            and any(" on" in lines.get(f"flowcontrol {way}", "") for way in ("send", "receive"))
+        ),
+    )
+    speed = (lines.get("speed", "").split() + [""] * 2)[1]
+    return model.Port(
+        policy,
+        number_in(lines.get("mtu")),
+        listings.megabits(speed),
+        bundle,
+        last_word(lines.get("switchport access vlan")),
+    )
+
+
+class Onyx(Platform):
+    name, title = "onyx", "NVIDIA Onyx"
+    network_os = ("onyx", "mellanox.onyx.onyx")
+    comment = "##"
+    port_form, port_example = r"Eth\d+(/\d+){1,2}", "Eth1/1"
+    dialect = Dialect(r"^%", ("no cli session paging enable",), enables=True)
+    applies, has_watchdog, longest_cable = False, False, 100
+
+    def spelt(self, port: str) -> str:
+        return re.sub(r"(?i)^(eth(ernet)? ?)?(?=\d)", "Eth", port)
+
+    def parse(self, text: str) -> Settings:
+        settings: Settings = {}
+        try:
+            for line in _lines(text):
+                found = re.fullmatch(
+                    r"interface (ethernet|(?:mlag-)?port-channel) (\S+) ?(.*)", line
+                )
+                rest = found[3] if found else line
+                named = _SETTING.match(rest)
+                blocks = (
+                    [(f"interface {found[1]} {each}",) for each in names.ports(found[2])]
+                    if found
+                    else [()]
+                )
+                settings.update({(*block, named[1] if named else rest): rest for block in blocks})
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise self.unreadable(repr(error)) from None
+        if not any(key[0].startswith((_PORT, _PFC, "roce", "traffic pool")) for key in settings):
+            raise self.unreadable("it has no interface and no QoS setting")
+        return settings
+
+    def audit(self, settings: Settings) -> Audit:
+        blocks = blocks_of(settings)
+        listed = {
+            f"Eth{key[0][len(_PORT) :]}": lines
+            for key, lines in blocks.items()
+            if key and key[0].startswith(_PORT)
+        }
+        ports = {
+            name: _port(lines, blocks[()], blocks)
+            for name, lines in (listed or {f"Eth{_ALL}": {}}).items()
+        }
+        return Audit(ports, last_word(blocks[()].get("hostname")))
+
+    def unlisted(self, settings: Settings, ports: list[str]) -> dict[str, model.Port]:
+        return dict.fromkeys(ports, _port({}, blocks_of(settings)[()], {}))
+
+    def _port_lines(self, design: Design, megabits: int) -> Iterator[str]:
+        intent, marking = design.intent, design.intent.marking(megabits)
+        if design.marked and marking.probability != 100:
+            raise self.cannot(
+                f"an ECN probability of {marking.probability}%, as it has no such setting",
+                "Leave fabric_qos.ecn.probability at 100",
+            )
+        yield f"qos trust {'L3' if intent.trust == 'dscp' else 'L2'}"
+        entries = (
+            model.shared_dscp_map(intent, [each // 8 for each in DSCPS])
+            if intent.trust == "dscp"
+            else {}
+        )
+        yield from (
+            f"qos map dscp {dscp} to switch-priority {each}"
+            for dscp, each in entries.items()
+            if each != dscp // 8
+        )
+        yield from [f"{_PFC} mode on force"] * bool(intent.lossless_priorities)
+        yield from ["lldp tlv-select dcbx"] * design.advertises
+        for each in intent.classes:
+            yield f"traffic-class {each.priority} dcb ets {'strict' if each.strict else f'wrr {each.share}'}"
+            least, most = round(marking.minimum / 1000), round(marking.maximum / 1000)
+            yield from [
+                f"traffic-class {each.priority} congestion-control ecn minimum-absolute {least} maximum-absolute {most}"
+            ] * each.ecn
+
+    def wanted(self, design: Design, theirs: Settings, audit: Audit) -> Wanted:
+        lossless, lines = design.intent.lossless_priorities, []
+        if lossless:
+            lines = [
+                f"{_PFC} enable force",
+                *(f"{_PFC} priority {each} enable" for each in lossless),
+            ]
+            lines += [
+                "traffic pool shorttail type lossless",
+                "traffic pool shorttail memory percent 50.00",
+            ]
+            lines += [f"traffic pool shorttail map switch-priority {each}" for each in lossless]
+        by_speed = {
+            megabits: list(self._port_lines(design, megabits))
+            for megabits in design.ports_by_speed()
+        }
+        for port, megabits in design.ports.items():
+            mtu = [f"mtu {self.largest_mtu} force"] * self.is_too_small(port, design, audit)
+            lines += [f"{_PORT}{port[3:]} {each}" for each in (*mtu, *by_speed[megabits])]
+        return dict(self.parse("\n".join(lines)))
+
+    def commands(self, found: Settings, target: Settings) -> list[str]:
+        gone = [" ".join([*key[:-1], "no", key[-1]]) for key in found if key not in target]
+        return gone + [
+            " ".join([*key[:-1], line]) for key, line in target.items() if found.get(key) != line
+        ]
+
+    def reach(self, key: Key) -> str:
+        return f"Eth{key[0][len(_PORT) :]}" if key[0].startswith(_PORT) and key[1:] else SWITCH_WIDE
+
+    def flaps(self, key: Key) -> bool:
+        return key[-1] == "mtu" or key[-1].startswith(_PFC)
+
+    def running(self, link: Terminal) -> str:
+        return link.send("show running-config")
+
+    def saved(self, link: Terminal) -> None:
+        return None
+
+    def speeds(self, link: Terminal) -> dict[str, int | None]:
+        return listings.status_table(self, link.send("show interfaces ethernet status"))
+
+    def neighbours(self, link: Terminal) -> list[Neighbour]:
+        columns = {
+            "port": "Local Interface",
+            "system": "System Name",
+            "chassis": "Device ID",
+            "port_id": "Port ID",
+        }
+        return listings.neighbour_table(link.send("show lldp remote"), columns)
+
+    def counters(self, link: Terminal, ports: list[str]) -> dict[str, dict[str, int]]:
+        listings_by_port = {
+            port: link.send(f"show interfaces ethernet {port[3:]} congestion-control | json-print")
+            for port in ports
+        }
+        marks = {
+            port: re.search(r'"ECN marked packets": "(\d+)"', text)
+            for port, text in listings_by_port.items()
+        }
+        return {port: {"ecn_marks": int(found[1])} for port, found in marks.items() if found}

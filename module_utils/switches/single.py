@@ -1,0 +1,101 @@
+"""Each state of the module `switch_qos`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..qos.runs import new_run
+from ..refusal import Refusal
+from . import describe, planning
+from .fabric import Fabric
+from .switch import Reading, Switch, audit_of
+
+
+def _rendered(switch: Switch, running_config: str | None) -> dict[str, Any]:
+    ports = list(switch.ports or []) or ([switch.platform.port_example] if switch.platform else [])
+    design = planning.design_for(switch, ports, {})
+    result: dict[str, Any] = {"changed": False, "sheet": describe.sheet(design)}
+    if not switch.platform:
+        return {**result, "rendered": result["sheet"]}
+    if running_config:
+        reading = Reading(switch.platform.settings(running_config))
+        design = planning.live_design(
+            switch, reading, audit_of(switch.platform, reading.settings), ports, None, []
+        )
+        result["commands"], result["switch_wide"] = planning.present(
+            switch, reading, design, [], ""
+        ).listed()
+    cautions = [f"No ports were given, so {ports[0]} stands for them."] * (not switch.ports)
+    return {
+        **result,
+        "rendered": planning.rendered(switch.platform, design),
+        "remarks": planning.remarks_on(switch.platform, design),
+        "cautions": cautions,
+    }
+
+
+def _changed(fabric: Fabric, state: str) -> dict[str, Any]:
+    (outcome,) = fabric.outcomes.values()
+    if state == "present":
+        fabric.plan()
+    else:
+        fabric.plan_back(fabric.last_run() if state == "rolled_back" else None)
+    if outcome.refusal:
+        raise outcome.refusal
+    if outcome.design and not outcome.design.ports:
+        raise Refusal(
+            "No port is named, and none is ours yet",
+            "Give `ports`, or use the role, which finds them by LLDP",
+        )
+    applies = outcome.switch.known.applies
+    if outcome.has_work and not applies and not fabric.check_mode:
+        raise Refusal(
+            f"{outcome.switch.known.title} is rendered and audited only, as no safe way of applying is confirmed",
+            "Use check mode or state: rendered, and apply that by hand",
+        )
+    fabric.apply()
+    result = {"changed": outcome.is_done, **outcome.change()}
+    if outcome.failure:
+        return {
+            **result,
+            "changed": bool(result["left"]),
+            "failed": True,
+            "msg": f"{outcome.switch.name}: {outcome.failure}",
+        }
+    if state == "present":
+        result["status"], result["summary"], _ = outcome.judged()
+    if fabric.check_mode:  # the difference is shown whether or not it may be made
+        result["changed"] = outcome.has_work
+    cautions = [
+        f"{outcome.switch.name} is not changed without allow: [{', '.join(outcome.lacking)}]."
+    ] * bool(outcome.lacking and applies)
+    return {**result, "diff": {"prepared": "\n".join(outcome.review(True))}, "cautions": cautions}
+
+
+def act(switch: Switch, state: str, running_config: str | None, check_mode: bool) -> dict[str, Any]:
+    if state == "rendered":
+        return _rendered(switch, running_config)
+    if state == "parsed":
+        return {
+            "changed": False,
+            "parsed": describe.summary(
+                audit_of(switch.known, switch.known.settings(running_config or ""))
+            ),
+        }
+    fabric = Fabric([switch], new_run(), check_mode=check_mode)
+    fabric.read(with_counters=state == "gathered")
+    outcome = fabric.outcomes[switch.name]
+    if outcome.refusal or not outcome.audit or not outcome.reading:
+        raise Refusal(
+            f"{switch.name}: {getattr(outcome.refusal, 'cause', '')}",
+            getattr(outcome.refusal, "remedy", ""),
+        )
+    if state != "gathered":
+        return _changed(fabric, state)
+    reading = outcome.reading
+    more = {"neighbours": [vars(each) for each in reading.neighbours], "counters": reading.counters}
+    return {
+        "changed": False,
+        "gathered": {**describe.summary(outcome.audit), **more},
+        "cautions": reading.unread,
+    }

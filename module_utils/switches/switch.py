@@ -1,0 +1,229 @@
+"""One switch: how it is reached, what is wished of it, and what it says."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Callable, Iterator, TypeVar
+
+from ..plan.model import nearest, words
+from ..plan.node import CONSENTS
+from ..qos import intent, spellings
+from ..refusal import Refusal
+from . import names, platforms
+from .connection import Login, Rejected, Unreachable
+from .journal import Journal
+from .model import Audit, Neighbour, Settings
+from .platform import Platform
+
+_Value = TypeVar("_Value")
+# Of `switch_qos`, and of each switch that `fabric_switches` is given.
+OPTIONS: dict[str, dict[str, Any]] = {
+    "platform": {"type": "str"},
+    "name": {"type": "str"},
+    "intent": {"type": "dict"},
+    "ports": {"type": "raw", "aliases": ["interfaces"]},
+    "speed": {"type": "str", "default": "100G"},
+    "mtu": {"type": "int"},
+    "watchdog": {"type": "bool"},
+    "queue_buffer": {"type": "str"},
+    "allow": {"type": "list", "elements": "raw", "default": []},
+    "replace": {"type": "bool", "default": False},
+    "save": {"type": "bool", "default": True},
+    "revert_after": {"type": "int", "default": 300},
+    "backup_dir": {"type": "path", "default": "build/switches"},
+    "host": {"type": "str"},
+    "port": {"type": "int"},
+    "user": {"type": "str"},
+    "password": {"type": "str", "no_log": True},
+    "become_password": {"type": "str", "no_log": True},
+    "private_key_file": {"type": "path"},
+    "ssh_args": {"type": "str", "default": ""},
+    "ssh_executable": {"type": "str", "default": "ssh"},
+    "timeout": {"type": "int", "default": 120},
+}
+
+
+@dataclass
+class Switch:
+    name: str
+    platform: Platform | None  # None: a make that we do not know
+    login: Login
+    journal: Journal
+    intent: intent.Intent
+    ports: dict[str, int | None] | None = None  # with any speed that is given; None: by LLDP
+    in_ranges: set[str] = field(default_factory=set)  # these need not exist
+    speed: int = 100_000  # of a port whose own is not known
+    mtu: int | None = None
+    watchdog: bool | None = None
+    queue_buffer: int | None = None
+    allow: set[str] = field(default_factory=set)
+    replace: bool = False
+    save: bool = True
+    revert_after: int = 300
+
+    @property
+    def known(self) -> Platform:
+        if not self.platform:
+            raise Refusal(
+                "its platform is not one that Shorttail knows", "Give it the settings sheet by hand"
+            )
+        return self.platform
+
+
+@dataclass
+class Reading:
+    settings: Settings
+    saved: Settings | None = None
+    text: str = field(default="", repr=False)
+    speeds: dict[str, int | None] = field(default_factory=dict)
+    traits: dict[str, Any] = field(default_factory=dict)
+    neighbours: list[Neighbour] = field(default_factory=list)
+    counters: dict[str, dict[str, int]] = field(default_factory=dict)
+    unread: list[str] = field(default_factory=list)  # why LLDP or the counters are missing
+
+
+def _spelt(name: str, value: object, read: Callable[[object], _Value]) -> _Value:
+    try:
+        return read(value)
+    except ValueError as wanted:
+        raise Refusal(f"switch_qos_{name} is {value!r}", f"Use {wanted}") from None
+
+
+def _ports(switch: Switch, given: Any) -> None:
+    """A list of names and ranges, or a mapping from those to speeds."""
+    listed = (
+        given
+        if isinstance(given, dict)
+        else dict.fromkeys(map(str, given if isinstance(given, list) else [given]))
+    )
+    switch.ports = {}
+    for item, speed in listed.items():
+        try:
+            expanded = names.ports(str(item)) or [""]
+        except ValueError as error:
+            raise Refusal(
+                f"switch_qos_ports has {names.printable(str(error))}", "Correct it"
+            ) from None
+        for name in expanded:
+            port = switch.platform.port(name) if switch.platform else names.printable(name)
+            if not port:
+                raise Refusal(
+                    f"switch_qos_ports has {name!r}, which is no port's name on {switch.known.title}",
+                    f"Write it like {switch.known.port_example}",
+                )
+            switch.ports[port] = (
+                None if speed is None else _spelt("ports' speed", speed, spellings.speed)
+            )
+            switch.in_ranges.update(
+                [port]
+                if name not in str(item).replace(" ", "").split(",") and len(expanded) > 1
+                else []
+            )
+
+
+def from_options(given: dict[str, Any]) -> Switch:
+    if not given["platform"]:
+        raise Refusal(
+            "nothing says what its platform is",
+            f"Set ansible_network_os to one of {', '.join(platforms.BUILT_IN)}; or switch_qos_platform to {platforms.OTHER}",
+        )
+    host = given["host"] or given["name"] or ""
+    fields = (
+        "port",
+        "user",
+        "private_key_file",
+        "ssh_args",
+        "ssh_executable",
+        "timeout",
+        "password",
+        "become_password",
+    )
+    switch = Switch(
+        given["name"] or host or "the switch",
+        None if given["platform"] == platforms.OTHER else platforms.named(given["platform"]),
+        Login(host, **{name: given[name] for name in fields}),
+        Journal(Path(given["backup_dir"]), given["name"] or host, host),
+        intent.parse(given["intent"]),
+        speed=_spelt("speed", given["speed"], spellings.speed),
+        queue_buffer=_spelt("queue_buffer", given["queue_buffer"], spellings.size)
+        if given["queue_buffer"]
+        else None,
+        allow=set(words(given["allow"])),
+        **{name: given[name] for name in ("mtu", "watchdog", "replace", "save", "revert_after")},
+    )
+    for consent in sorted(switch.allow - set(CONSENTS)):
+        raise Refusal(
+            f"'{consent}' is no consent that cluster_allow or ALLOW knows",
+            f"Use {nearest(consent, CONSENTS)}",
+        )
+    if not 1 <= switch.revert_after <= 86_399:
+        raise Refusal(
+            f"switch_qos_revert_after is {switch.revert_after}",
+            "Use a number of seconds, less than a day",
+        )
+    if given["ports"] not in (None, "", [], {}):
+        _ports(switch, given["ports"])
+    return switch
+
+
+@contextlib.contextmanager
+def understanding(platform: Platform) -> Iterator[None]:
+    """A number out of its range, in a line that was well formed."""
+    try:
+        yield
+    except (ValueError, IndexError) as error:
+        raise platform.unreadable(f"a QoS setting has a value that cannot be ({error})") from None
+
+
+def audit_of(
+    platform: Platform, settings: Settings, speeds: dict[str, int | None] | None = None
+) -> Audit:
+    with understanding(platform):
+        audit = platform.audit(settings)
+        audit.ports.update(
+            platform.unlisted(settings, [name for name in speeds or {} if name not in audit.ports])
+        )
+    for name, port in list(audit.ports.items()) if speeds else ():
+        port.megabits = (speeds or {}).get(name) or port.megabits
+        if "*" in name:  # it stood for the ports that are now known
+            del audit.ports[name]
+    return audit
+
+
+def configuration(platform: Platform, link: Any) -> Reading:
+    text, saved = platform.running(link), platform.saved(link)
+    return Reading(
+        platform.settings(text), None if saved is None else platform.settings(saved), text
+    )
+
+
+def survey(switch: Switch, with_counters: bool = False) -> Reading:
+    """All over one connection."""
+    platform = switch.known
+    with platform.connect(switch.login) as link:
+        reading = configuration(platform, link)
+        reading.speeds = platform.speeds(link)
+        ports = list(
+            reading.speeds or filter(platform.port, audit_of(platform, reading.settings).ports)
+        )
+        reading.traits = platform.traits(link, ports) if ports else {}
+        try:
+            named = [(platform.port(each.port), each) for each in platform.neighbours(link)]
+            reading.neighbours = [
+                Neighbour(port, *map(names.printable, list(vars(each).values())[1:]))
+                for port, each in named
+                if port in ports and port
+            ]
+        except Unreachable:
+            raise
+        except Refusal as refusal:
+            reading.unread.append(f"its LLDP table could not be read ({refusal.cause})")
+        try:
+            reading.counters = platform.counters(link, ports) if with_counters else {}
+        except (Rejected, ValueError) as error:
+            reading.unread.append(
+                f"its counters could not be read ({getattr(error, 'cause', error)})"
+            )
+    return reading

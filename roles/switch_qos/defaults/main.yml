@@ -1,0 +1,3 @@
+---
+switch_qos_batch: 8
+fabric_cabling: {}

@@ -1,0 +1,8 @@
+---
+- name: Read the switches' journals
+  fabric_switches:
+    state: last_run
+    switches: "{{ __switch_qos_switches }}"
+    selected: "{{ __switch_qos_selected }}"
+  register: switch_qos_last
+  when: __switch_qos_any

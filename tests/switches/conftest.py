@@ -1,0 +1,12 @@
+import pytest
+
+from module_utils.switches import platform, transaction
+from tests.switches import bench as benches
+
+
+@pytest.fixture
+def bench(monkeypatch, tmp_path):
+    monkeypatch.setattr(platform, "Pipe", benches.Pipe)
+    monkeypatch.setattr(platform, "Shell", benches.Shell)
+    monkeypatch.setattr(transaction, "SECONDS_BETWEEN_TRIES", (0,))
+    return lambda kind, name="leaf": benches.Bench(kind, tmp_path, name)
