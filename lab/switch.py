@@ -54,7 +54,7 @@ def fit(container: Container, spines: list[str]) -> None:
     ]
     script += [
         "python3 -m compileall -q /usr/local/lib/lab; mkdir -p /var/lib/lab-switch /etc/sonic /run/sshd",
-        f"[ -s {_STATE} ] || echo {shlex.quote(json.dumps(state))} > {_STATE}",
+        f"[ -s {_STATE} ] || printf %s {shlex.quote(json.dumps(state))} > {_STATE}",
         f"lab-switch set {{}}; chown -R {USER} /var/lib/lab-switch /etc/sonic",
         *[f"usermod --shell /usr/local/bin/lab-login {USER}"] * (not programs),
         *[f"rm /etc/os-release; echo {shlex.quote(cumulus.RELEASE)} > /etc/os-release"]

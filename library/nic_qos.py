@@ -90,16 +90,11 @@ def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     intent.parse(params["intent"])
     going_back = params["state"] == "rolled_back"
     request = host.Request(
-        *(
-            params[each]
-            for each in (
-                "interfaces",
-                "intent",
-                "switches_ready",
-                "allow_link_flap",
-                "revert_after",
-            )
-        ),
+        params["interfaces"],
+        params["intent"],
+        params["switches_ready"],
+        params["allow_link_flap"],
+        params["revert_after"],
         params["run"] or (host.last_run(ledger) if going_back else new_run()),
     )
     if going_back:

@@ -76,7 +76,7 @@ def sheet(design: Design) -> str:
     ]
     speeds = [["Speed", "ECN marking", f"Headroom for {intent.cable_metres:g} m", "Ports"]]
     for megabits, ports in (
-        design.ports_by_speed() or dict.fromkeys((25_000, 100_000, 200_000, 400_000, 800_000), ())
+        design.ports_by_speed() or {each * 1000: [] for each in (25, 100, 200, 400, 800)}
     ).items():
         room = headroom.headroom(megabits, design.mtu, intent.cable_metres, headroom.SPECTRUM_4)
         speeds.append(

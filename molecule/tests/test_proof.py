@@ -12,7 +12,11 @@ def test_the_cluster_is_proven(cluster):
     assert run.status == 0, run.output
     assert "changed=0 " in run.output
     assert "Next, on every node: optireduce-run train.py" in run.output
-    assert (run.report["verdict"], run.report["stand_ins"]) == ("pass", cluster.nodes)
+    assert (run.report["verdict"], run.report["stand_ins"]) == ("pass", [*cluster.nodes, "switch"])
+    assert run.checks("qos.switch")["switch"]["found"].endswith(
+        "with PFC on priority 3 (a stand-in)"
+    )
+    assert run.checks("qos.link")["node3"]["figures"]["peer"] == "switch/Ethernet3"
     for node in cluster.nodes:
         split = run.checks("dpdk.bifurcation")[node]["figures"]
         assert (split["chosen_in_dpdk"], split["chosen_in_kernel"], split["other_in_kernel"]) == (

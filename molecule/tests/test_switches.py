@@ -223,7 +223,7 @@ def test_a_fault_at_any_step_leaves_it_old_or_new_or_a_rollback_mends_it(
     def restore(name, whole):
         cluster.as_root(
             name,
-            f"echo {shlex.quote(json.dumps(whole))} > /var/lib/lab-switch/state.json; lab-switch set {{}}",
+            f"printf %s {shlex.quote(json.dumps(whole))} > /var/lib/lab-switch/state.json; lab-switch set {{}}",
         )
 
     with ThreadPoolExecutor(2) as pool:

@@ -1,9 +1,6 @@
 """Rendering and parsing, with no device."""
 
-import json
 import re
-import shutil
-import subprocess
 
 import pytest
 from hypothesis import given, settings

@@ -235,7 +235,7 @@ def test_check_mode_and_a_missing_consent_show_the_change_and_make_none(bench, p
 def test_others_unsaved_work_is_never_saved(bench, platform):
     leaf = bench(platform)
     leaf.change_something_else()
-    with pytest.raises(Refusal, match="not saved .* switch_qos_save") as refusal:
+    with pytest.raises(Refusal, match=r"not saved .* switch_qos_save") as refusal:
         leaf.act()
     assert "192.0.2.1" not in str(refusal.value) and changes_sent(leaf) == []
     assert leaf.act(save=False)["status"] == "warn"

@@ -286,14 +286,13 @@ class Cumulus(Platform):
                 f"pfc {_OURS} switch-priority {each}" for each in intent.lossless_priorities
             )
             yield f"pfc {_OURS} cable-length {math.ceil(intent.cable_metres)}"
-        for (
-            queue
-        ) in PRIORITIES:  # the shares may not exceed 100, and every class has one by default
-            each = next((each for each in intent.classes if each.priority == queue), None)
-            yield f"egress-scheduler {_OURS} traffic-class {queue} mode {'strict' if each and each.strict else 'dwrr'}"
-            yield from [
-                f"egress-scheduler {_OURS} traffic-class {queue} bw-percent {each.share if each else 0}"
-            ] * (not (each and each.strict))
+        shares = {each.priority: each.share for each in intent.classes}
+        strict = [each.priority for each in intent.classes if each.strict]
+        # Every queue has a share by default, and together they may not exceed 100.
+        for queue in PRIORITIES:
+            start = f"egress-scheduler {_OURS} traffic-class {queue}"
+            yield f"{start} mode {'strict' if queue in strict else 'dwrr'}"
+            yield from [f"{start} bw-percent {shares.get(queue, 0)}"] * (queue not in strict)
         for megabits, each in itertools.product(design.ports_by_speed(), design.marked):
             marking = intent.marking(megabits)
             start = f"congestion-control {_OURS}-{model.speed_name(megabits)} traffic-class {each.priority}"

@@ -157,10 +157,8 @@ def _table(line: str, after: str, usual: list[str]) -> list[str]:
     table = list(usual)
     for found in re.finditer(rf"{after}((?: \w+:\w+)+)", line):
         for key, value in (pair.split(":") for pair in found[1].split()):
-            table = [
-                value if key == "all" or at == spellings.dscp(key) else each
-                for at, each in enumerate(table)
-            ]
+for at in range(len(table)) if key == "all" else [spellings.dscp(key)]:
+                table[at] = value
     return table
 
 

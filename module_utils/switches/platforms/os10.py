@@ -189,17 +189,21 @@ class Os10(Outline):
                 *(f"queue {each} qos-group {each}" for each in PRIORITIES),
             )
         )
-        for each in intent.lossless_priorities:
+        for priority in intent.lossless_priorities:
             wanted.update(
                 self.block(
-                    (f"class-map type network-qos {OUR_NAME}-PFC{each}",), f"match qos-group {each}"
+                    (f"class-map type network-qos {OUR_NAME}-PFC{priority}",),
+                    f"match qos-group {priority}",
                 )
             )
             wanted.update(
                 self.block(
-                    (f"policy-map type network-qos {OUR_NAME}-PFC", f"class {OUR_NAME}-PFC{each}"),
+                    (
+                        f"policy-map type network-qos {OUR_NAME}-PFC",
+                        f"class {OUR_NAME}-PFC{priority}",
+                    ),
                     "pause",
-                    f"pfc-cos {each}",
+                    f"pfc-cos {priority}",
                 )
             )
         for megabits in design.ports_by_speed():
