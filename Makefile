@@ -11,6 +11,7 @@ ifneq ($(wildcard /etc/ssl/certs/ca-certificates.crt),)
 export SSL_CERT_FILE ?= /etc/ssl/certs/ca-certificates.crt
 endif
 
+export LAB_TESTS ?= not slow
 PYTHON := .tools/venv/bin/python
 DEV := PATH="$$PWD/.venv/bin:$$PATH" LC_ALL=C.UTF-8 MOLECULE_COMMAND_BORDERS=0
 
@@ -61,8 +62,12 @@ lint: dev
 	find runtime lab -name '*.cc' -o -name '*.h' -o -name '*.cu*' | \
 		$(DEV) xargs clang-format --dry-run --Werror
 
-test: lab-possible lint
-	$(DEV) pytest
+# Emulation leaves a core idle for much of its time. What has deadlines runs alone, afterwards.
+test: lab-possible dev
+	@$(PYTHON) -m lab test-tools
+	$(DEV) sh tools/side_by_side.sh 'molecule test --scenario-name vms' \
+		'make lint && pytest -m "$(LAB_TESTS)" --ignore tests/runtime && molecule test --scenario-name switches'
+	$(DEV) pytest tests/runtime
 	$(DEV) molecule test --scenario-name default
 
 test-pytorch: dev
@@ -72,9 +77,8 @@ test-cuda: dev
 	$(DEV) $(PYTHON) -m tools.cuda
 	$(DEV) pytest tests/runtime/test_hadamard*.py
 
-test-all: export LAB_TESTS := slow or not slow
+test-all: LAB_TESTS := slow or not slow
 test-all: test test-pytorch test-cuda
-	$(DEV) molecule test --scenario-name vms
 	$(DEV) molecule test --scenario-name mlnx_ofed
 	$(DEV) molecule test --scenario-name cuda
 	$(DEV) molecule test --scenario-name debian13

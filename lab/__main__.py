@@ -46,7 +46,7 @@ def main() -> int:
     lab = machines if wants_machines else containers
     try:
         if options.action == "test-tools":
-            host.install_tools(host.FOR_TESTS)
+            host.install_tools({**host.FOR_CONTAINERS, **host.FOR_MACHINES, **host.FOR_TESTS})
         elif options.action == "down":
             lab.down()
             print("The lab is gone.")

@@ -23,6 +23,13 @@ FOR_CONTAINERS = {
     "gpg": "gpg",
     "gpg-agent": "gpg-agent",
 }
+FOR_MACHINES = {
+    "qemu-system-x86_64": "qemu-system-x86",
+    "qemu-img": "qemu-utils",
+    "mkfs.ext4": "e2fsprogs",
+    "mmdebstrap": "mmdebstrap",
+    "ssh": "openssh-client",
+}
 FOR_TESTS = {"yanglint": "libyang2-tools"}
 DEBIAN_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 _PATH = f"{commands.SYSTEM_PATH}:/usr/local/sbin:/usr/local/bin"

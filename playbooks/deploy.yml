@@ -42,13 +42,6 @@
     - role: nic_qos
       tags: [qos]
   post_tasks:
-    - name: Compare each cable's ends
-      ansible.builtin.import_role:
-        name: switch_qos
-        tasks_from: conclude
-      when: shorttail_controller.purpose != 'prove'
-      tags: [qos]
-
     # Before a proof, the report says it.
     - name: End with what is outstanding
       ansible.builtin.import_role:
@@ -56,3 +49,10 @@
         tasks_from: pending
       when: shorttail_controller.purpose != 'prove'
       tags: [always]
+
+    - name: Compare each cable's ends
+      ansible.builtin.import_role:
+        name: switch_qos
+        tasks_from: conclude
+      when: shorttail_controller.purpose != 'prove'
+      tags: [qos]

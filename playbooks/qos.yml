@@ -3,6 +3,7 @@
   ansible.builtin.import_playbook: preflight.yml
   vars:
     preflight_parts: [qos]
+    __preflight_switches_suffice: true
 
 - name: Set PFC, ECN and DCB
   hosts: gpu_nodes
@@ -14,15 +15,15 @@
     - switch_qos
     - nic_qos
   post_tasks:
-    - name: Compare each cable's ends
-      ansible.builtin.import_role:
-        name: switch_qos
-        tasks_from: conclude
-
     - name: End with what is outstanding
       ansible.builtin.import_role:
         name: restart
         tasks_from: pending
+
+    - name: Compare each cable's ends
+      ansible.builtin.import_role:
+        name: switch_qos
+        tasks_from: conclude
 
 - name: Set PFC, ECN and DCB on switches alone
   hosts: switches

@@ -15,16 +15,9 @@ from module_utils.refusal import Refusal
 from .. import host, inventory
 from ..access import answers, free_ports, public_key, ssh_command
 from . import image, wiring
-from .machine import QEMU, Machine
+from .machine import Machine
 from .wiring import SWITCH
 
-_PROGRAMS = {
-    QEMU: "qemu-system-x86",
-    "qemu-img": "qemu-utils",
-    "mkfs.ext4": "e2fsprogs",
-    "mmdebstrap": "mmdebstrap",
-    "ssh": "openssh-client",
-}
 _SECONDS_TO_BOOT = 900
 _VARIABLES = {
     "fabric_rails": [f"{subnet}.0/24" for subnet in wiring.RAILS],
@@ -62,7 +55,7 @@ class VmLab:
             raise Refusal(f"The switch has ports for {wiring.MOST_NODES} nodes", "Lower NODES")
         everyone = [*names, SWITCH]
         if before != names or not all(self._machine(name).process() for name in everyone):
-            host.install_tools(_PROGRAMS)
+            host.install_tools(host.FOR_MACHINES)
             self._start(names, image.provide(cache), variables)
         end = time.monotonic() + _SECONDS_TO_BOOT
         for name in everyone:

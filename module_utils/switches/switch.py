@@ -67,7 +67,8 @@ class Switch:
     def known(self) -> Platform:
         if not self.platform:
             raise Refusal(
-                "its platform is not one that Shorttail knows", "Give it the settings sheet by hand"
+                "its platform is not given, or is not one that Shorttail knows",
+                f"Set ansible_network_os to one of {', '.join(platforms.BUILT_IN)}; or apply its settings sheet by hand",
             )
         return self.platform
 
@@ -124,11 +125,6 @@ def _ports(switch: Switch, given: Any) -> None:
 
 
 def from_options(given: dict[str, Any]) -> Switch:
-    if not given["platform"]:
-        raise Refusal(
-            "nothing says what its platform is",
-            f"Set ansible_network_os to one of {', '.join(platforms.BUILT_IN)}; or switch_qos_platform to {platforms.OTHER}",
-        )
     host = given["host"] or given["name"] or ""
     fields = (
         "port",
@@ -142,7 +138,9 @@ def from_options(given: dict[str, Any]) -> Switch:
     )
     switch = Switch(
         given["name"] or host or "the switch",
-        None if given["platform"] == platforms.OTHER else platforms.named(given["platform"]),
+        None
+        if given["platform"] in (None, "", platforms.OTHER)
+        else platforms.named(given["platform"]),
         Login(host, **{name: given[name] for name in fields}),
         Journal(Path(given["backup_dir"]), given["name"] or host, host),
         intent.parse(given["intent"]),

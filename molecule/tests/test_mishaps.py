@@ -89,6 +89,7 @@ def test_a_source_with_the_wrong_hash_stops_the_run(cluster):
     assert cluster.as_root("node1", RELEASES) == before
 
 
+@pytest.mark.slow
 def test_check_mode_shows_drift_and_deploy_mends_it(cluster):
     cluster.as_root(
         "node2",

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 CONDA = "/opt/anaconda3"
 ORIGINAL = """\
 cuda_version: "11.7.0-1"
@@ -17,6 +19,7 @@ os_arch: "{{ ansible_architecture }}"
 """
 
 
+@pytest.mark.slow
 def test_the_originals_layout_and_a_conda_that_demands_terms_work(cluster):
     """That conda is a stand-in: it refuses everything, as Anaconda's does until its terms are accepted."""
     cluster.as_root(

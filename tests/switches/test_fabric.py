@@ -261,12 +261,21 @@ def test_bad_variables_are_all_named_before_any_switch_is_contacted(bench):
     leaf = bench("eos")
     listed = [
         leaf.options(name="a") | {"platform": "nx-os"},
-        leaf.options(name="b") | {"platform": None},
+        leaf.options(name="b", ports="Ethernet9-2"),
         leaf.options(name="c", intent={"roce": {"dscp": 24}}),
         leaf.options(name="d", allow=["switch_change"]),
     ]
     with pytest.raises(
         Refusal,
-        match=r"a: .*Use nxos.* b: .*ansible_network_os.* c: .*other classes.* d: .*Use switch_changes",
+        match=r"a: .*Use nxos.* b: .*not a range.* c: .*other classes.* d: .*Use switch_changes",
     ):
         operations.switches_of(listed, [{}])
+
+
+def test_a_switch_with_no_platform_gets_a_sheet_and_stops_nothing(bench, tmp_path):
+    listed = [bench("eos").options(name="aurcore", ports=None) | {"platform": None}]
+    fabric = Fabric(operations.switches_of(listed, [{}]), new_run(), nodes_of(1))
+    result = operations.converge(fabric, True, {}, str(tmp_path))
+    assert (result["unsettled"], result["ready"]) == ([], {"node1": None})
+    assert result["summary"][0].startswith("aurcore: untested: it was not read")
+    assert "MTU: at least 9000" in (tmp_path / "aurcore.sheet.txt").read_text()

@@ -157,7 +157,11 @@ def _table(line: str, after: str, usual: list[str]) -> list[str]:
     table = list(usual)
     for found in re.finditer(rf"{after}((?: \w+:\w+)+)", line):
         for key, value in (pair.split(":") for pair in found[1].split()):
-            for at in range(len(table)) if key == "all" else [spellings.dscp(key)]:
+            for at in (
+                range(len(table))
+                if key == "all"
+                else [int(key) if key.isdigit() else spellings.dscp(key)]
+            ):
                 table[at] = value
     return table
 

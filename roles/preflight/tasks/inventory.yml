@@ -9,7 +9,7 @@
     groups: "{{ groups }}"
     limit: "{{ ansible_limit | default('') | regex_replace(',localhost$', '') }}"
     limited_to: "{{ query('ansible.builtin.inventory_hostnames', ansible_limit) if ansible_limit is defined else [] }}"
-    switches_suffice: "{{ preflight_parts == ['qos'] }}"
+    switches_suffice: "{{ __preflight_switches_suffice | default(false) }}"
   when: not (ansible_limit | default('')).startswith('@')
 
 - name: Check the switches' variables
