@@ -18,6 +18,7 @@ from .. import commands
 from ..refusal import Refusal
 
 PRIORITIES = range(8)
+_TRIES = 5
 _REMEDY = "Read `dmesg` on the node, where the driver may give its reason"
 _UNSUPPORTED = re.compile(r"not supported|Attribute not found|No such attribute", re.IGNORECASE)
 
@@ -108,6 +109,17 @@ def _write_dscp(port: str, wanted: list[int | None]) -> None:
 
 
 def write(port: str, name: str, value: Any) -> None:
+    """`dcb` numbers its requests by the clock, and rejects an answer if the second changes between two."""
+    for tries_left in reversed(range(_TRIES)):
+        try:
+            return _write(port, name, value)
+        except Refusal as refusal:
+            if "Protocol error" not in refusal.cause or not tries_left:
+                raise
+    return None
+
+
+def _write(port: str, name: str, value: Any) -> None:
     if name == "dscp":
         _write_dscp(port, value)
         return

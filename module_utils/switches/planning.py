@@ -111,7 +111,7 @@ class Plan:
                 self.platform.reach(key)
                 for key, value in self.target.items()
                 if self.platform.is_ours(key, value) and self.platform.flaps(key)
-            }
+            } - {SWITCH_WIDE}
         return ["all ports"] if SWITCH_WIDE in places else names.in_order(places - {OWN})
 
     def needs(self) -> list[str]:

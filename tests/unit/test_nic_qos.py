@@ -1,5 +1,6 @@
 """A ConnectX's QoS: real captures, and a stand-in card. The kernel's DCB path runs in the VM lab."""
 
+import contextlib
 import json
 import subprocess
 
@@ -281,3 +282,12 @@ def test_a_vlan_on_a_bond_is_its_physical_ports_and_infiniband_is_known(card, tm
     assert ports[0].devices == ["mlx5_0"]
     with pytest.raises(Refusal, match="There is no port 'ens1; reboot'"):
         nic.physical("ens1; reboot", tmp_path)
+
+
+@pytest.mark.parametrize(("error", "calls"), [("Protocol error", 2), ("Invalid argument", 1)])
+def test_dcb_is_tried_again_only_for_its_race_with_the_clock(monkeypatch, error, calls):
+    outcomes = [commands.Outcome(0, ""), commands.Outcome(1, f"Attribute write: {error}")]
+    monkeypatch.setattr(commands, "system", lambda *_, **__: outcomes.pop())
+    with pytest.raises(Refusal, match=error) if calls == 1 else contextlib.nullcontext():
+        dcb.write("eth1", "pfc", [3])
+    assert len(outcomes) == 2 - calls

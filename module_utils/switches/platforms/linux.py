@@ -49,9 +49,10 @@ _KINDS = {
 }
 # A driver without DCB, or without pause frames, fails those commands; its port then lacks the setting.
 _SURVEY = r"""
-one() { printf '%s\t%s\t' "$1" "$port"; shift; "$@" 2>/dev/null | tr -d '\n'; echo; }
+one() { printf '%s\t%s\t' "$1" "$port"; shift; echo $("$@" 2>/dev/null); }
+devices=$(echo /sys/class/net/*/device); set -f
 port=; one host hostname; one links ip -j -d link show; one qdiscs tc -j -d qdisc show
-for device in /sys/class/net/*/device; do
+for device in $devices; do
   port=${device%/device}; port=${port##*/}
   for kind in pfc app buffer; do one $kind dcb -j -N $kind show dev "$port"; done
   one pause ethtool -a "$port"; one filters tc -j filter show dev "$port" parent HANDLE:
@@ -61,6 +62,11 @@ done
 
 def _pairs(values: Any) -> str:
     return " ".join(f"{key}:{value}" for key, value in enumerate(values))
+
+
+def _patiently(line: str) -> str:
+    """`dcb` fails if the clock's second changes between its two requests. What it sets may be set again."""
+    return " || ".join([line] * (4 if line.startswith("dcb ") else 1))
 
 
 def _red(port: str, parent: str, limit: int, marking: Marking, marks: bool = True) -> str:
@@ -135,7 +141,7 @@ def _listing(survey: str) -> Iterator[str]:
         yield f"ip link set dev {port} mtu {link['mtu']}"
         yield from [f"ip link set dev {port} master {link.get('master')}"] * ("master" in link)
         if pause := re.search(
-            r"Autonegotiate:\s*(on|off)RX:\s*(on|off)TX:\s*(on|off)", found["pause", port]
+            r"Autonegotiate: (on|off) RX: (on|off) TX: (on|off)", found["pause", port]
         ):
             yield f"ethtool -A {port} autoneg {pause[1]} rx {pause[2]} tx {pause[3]}"
         if entries := sorted(dcb.get("dscp_prio", [])):
@@ -502,7 +508,9 @@ class Linux(Platform):
     ) -> None:
         if seconds:
             # Without -e: after half a change, some of the way back is not needed, and fails.
-            way_back = "\n".join([*self.commands(target, found), f"rm {_REVERT}", ""])
+            way_back = "\n".join(
+                [*map(_patiently, self.commands(target, found)), f"rm {_REVERT}", ""]
+            )
             link.run("install", "-m", "600", FILE, _REVERT, file=way_back, root=True)
             link.run(
                 "systemd-run",
@@ -516,7 +524,7 @@ class Linux(Platform):
                 root=True,
             )
         script = "".join(
-            f"{line} || {{ echo {shlex.quote(f'error at: {line}')} >&2; exit 1; }}\n"
+            f"{_patiently(line)} || {{ echo {shlex.quote(f'error at: {line}')} >&2; exit 1; }}\n"
             for line in self.commands(found, target)
         )
         link.run(
@@ -539,7 +547,7 @@ class Linux(Platform):
             script = [
                 "# Written by Shorttail. Format 1.",
                 "failed=0",
-                *(f"{line} || failed=1" for line in lines),
+                *(f"{_patiently(line)} || failed=1" for line in lines),
                 "exit $failed",
                 "",
             ]
