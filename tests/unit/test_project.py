@@ -67,7 +67,8 @@ def test_an_example_inventory_can_be_planned(example):
         )
     )
     nodes = []
-    for number, wishes in enumerate(listed["_meta"]["hostvars"].values(), 1):
+    for number, name in enumerate(listed["gpu_nodes"]["hosts"], 1):
+        wishes = listed["_meta"]["hostvars"][name]
         assert set(wishes) - {"ansible_host", "ansible_user"} <= set(DEFAULTS)
         rails = [
             f"{ipaddress.ip_network(rail)[number]}/{rail.partition('/')[2]}"

@@ -20,7 +20,7 @@ fabric_qos:
   optireduce: {share: 30%}
   default: {share: 10%}
   cable_length: 30m
-# Once the switches have the same numbers. Until then, the NICs' flow control is left alone.
+# Only for switches that cannot be read, once they have the same numbers.
 # fabric_switches_ready: true
 
 # Existing accounts that may run jobs on DPDK. The proof runs as the first.
