@@ -79,8 +79,9 @@ def network_script(name: str, names: list[str]) -> str:
         ]
         lines.append("systemctl start --no-block lldpd")
     else:
-        # After a reboot, vfio-pci may have taken it already.
-        lines.append("ip link set spare0 up || [ ! -e /sys/class/net/spare0 ]")
+        # It must not answer ARP for rail0. After a reboot, vfio-pci may have taken it already.
+        quiet = "echo 1 > /proc/sys/net/ipv4/conf/spare0/arp_ignore"
+        lines.append(f"{{ {quiet} && ip link set spare0 up; }} || [ ! -e /sys/class/net/spare0 ]")
     return "\n".join([*lines, ""])
 
 
