@@ -1,7 +1,9 @@
 #!/usr/bin/python
 from __future__ import annotations
 
+import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
@@ -17,8 +19,8 @@ description:
   - Runs on the controller. Returns the C(checks) C(qos.switch) and C(qos.link), their C(summary), and its C(unsettled) lines.
 options:
   evidence:
-    description: From M(fabric_switches).
-    type: dict
+    description: The file that M(fabric_switches) wrote.
+    type: path
     required: true
   nics:
     description: For each node, the C(ports) that M(nic_qos) returned.
@@ -43,14 +45,14 @@ options:
 EXAMPLES = r"""
 - name: Compare
   fabric_links:
-    evidence: "{{ switch_qos_state.evidence }}"
+    evidence: build/report/switches/evidence.json
   delegate_to: localhost
 """
 
 
 def act(params: dict[str, Any]) -> dict[str, Any]:
     checks = links.checks(
-        params["evidence"],
+        json.loads(Path(params["evidence"]).read_text(encoding="utf-8")),
         params["nics"],
         intent.parse(params["intent"]),
         params["vouched"],
@@ -66,7 +68,7 @@ def act(params: dict[str, Any]) -> dict[str, Any]:
 
 def main() -> None:
     options = {
-        "evidence": {"type": "dict", "required": True},
+        "evidence": {"type": "path", "required": True},
         "nics": {"type": "dict", "default": {}},
         "intent": {"type": "dict", "default": {}},
         "vouched": {"type": "list", "elements": "str", "default": []},

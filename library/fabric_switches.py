@@ -1,10 +1,13 @@
 #!/usr/bin/python
 from __future__ import annotations
 
+import json
+from pathlib import Path
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.files import write_text
 from ..module_utils.qos.runs import new_run
 from ..module_utils.refusal import run_module
 from ..module_utils.switches import operations, switch
@@ -15,8 +18,7 @@ module: fabric_switches
 short_description: What M(switch_qos) does, for all of an inventory's switches
 description:
   - Runs on the controller. It reads all switches, finds the cabling by LLDP, and changes one switch first and then batches.
-  - Returns C(summary), C(unsettled), C(ready), which says for each node whether its switch ports agree with the intent,
-    and C(evidence), for M(fabric_links) and the report.
+  - Returns C(summary), C(unsettled), and C(ready), which says for each node whether its switch ports agree with the intent.
 options:
   state:
     description:
@@ -55,7 +57,7 @@ options:
     type: int
     default: 8
   directory:
-    description: Where each switch's rendered configuration and settings sheet go.
+    description: Where each switch's rendered configuration and settings sheet go, and C(evidence.json) for M(fabric_links).
     type: path
 """
 
@@ -86,9 +88,14 @@ def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         return {"changed": False, "run": fabric.last_run()}
     if params["state"] == "rolled_back":
         return operations.roll_back(fabric)
-    return operations.converge(
+    result = operations.converge(
         fabric, params["state"] == "present", params["cabling"], params["directory"]
     )
+    # Not as a result: there Ansible would blank whatever holds a password, such as `cumulus` in cumulus01.
+    evidence = {"schema": 1, **result.pop("evidence")}
+    if params["directory"]:
+        write_text(Path(params["directory"], "evidence.json"), json.dumps(evidence))
+    return result
 
 
 def main() -> None:

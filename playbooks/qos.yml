@@ -29,6 +29,11 @@
   hosts: switches
   gather_facts: false
   any_errors_fatal: true
+  vars:
+    # Inventories name network_cli and enable here, which need not be installed.
+    ansible_connection: local
+    ansible_become: false
+    ansible_become_method: ansible.builtin.sudo
   tasks:
     - name: Do so if the run has no node
       ansible.builtin.include_role:

@@ -56,7 +56,12 @@ def check(switches: list[Switch], cabling_plan: dict[str, Any]) -> list[str]:
             faults.setdefault(str(refusal), []).append(each.name)
     _refuse_any(faults)
     audited = [each.name for each in switches if each.name not in {other.name for other in managed}]
+    untimed = [each.name for each in managed if not each.known.reverts]
     return [
+        *[
+            f"Nothing reverts by itself on {some_of(untimed)}: if a change cuts one off, its console is the way back."
+        ]
+        * bool(untimed),
         *[f"Switches to be changed where they differ: {some_of([each.name for each in managed])}."]
         * bool(managed),
         *[

@@ -164,7 +164,13 @@ def test_vaulted_passwords_through_a_jump_host_and_an_unknown_host_key(cluster):
             {
                 "switches": {
                     "hosts": hosts,
-                    "vars": {"switch_qos_backup_dir": str(cluster.scratch), "switch_qos_mtu": 1500},
+                    "vars": {
+                        "switch_qos_backup_dir": str(cluster.scratch),
+                        "switch_qos_mtu": 1500,
+                        "ansible_connection": "ansible.netcommon.network_cli",
+                        "ansible_become": True,
+                        "ansible_become_method": "enable",
+                    },
                 }
             }
         )
@@ -180,6 +186,10 @@ def test_vaulted_passwords_through_a_jump_host_and_an_unknown_host_key(cluster):
         ok=True,
     )
     assert "ecret" not in run.output
+    # A password that is part of a name must not garble what passes from one module to the next.
+    cluster.make("qos", "-e", "ansible_become_password=onic", LIMIT="node1").says(
+        "switch/Ethernet49, switch/Ethernet50", ok=True
+    )
 
 
 @pytest.mark.parametrize("every", [13, pytest.param(1, marks=pytest.mark.slow)])

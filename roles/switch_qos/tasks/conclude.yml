@@ -1,7 +1,7 @@
 ---
 # In check mode the NICs are as they were, and the switches as they would be.
 - name: Conclude
-  when: switch_qos_state.evidence is defined and not (ansible_check_mode and (switch_qos_state.changed or nic_qos_state.changed | default(false)))
+  when: switch_qos_state.ready is defined and not (ansible_check_mode and (switch_qos_state.changed or nic_qos_state.changed | default(false)))
   block:
     - name: Compare
       ansible.builtin.import_tasks: links.yml

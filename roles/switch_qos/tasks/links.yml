@@ -1,7 +1,7 @@
 ---
 - name: Compare each cable's ends
   fabric_links:
-    evidence: "{{ switch_qos_state.evidence }}"
+    evidence: "{{ __switch_qos_directory }}/evidence.json"
     nics: "{{ dict(__switch_qos_play_nodes | zip(__switch_qos_own_vars | map(attribute='nic_qos_state.ports', default={}))) }}"
     intent: "{{ __switch_qos_node_intents | first | default(__switch_qos_switches[0].intent | default({})) }}"
     vouched: "{{ __switch_qos_own_vars | selectattr('shorttail_plan.qos.arguments.switches_ready') | map(attribute='inventory_hostname') }}"
@@ -14,4 +14,4 @@
     ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
   register: switch_qos_links
-  when: switch_qos_state.evidence is defined
+  when: switch_qos_state.ready is defined

@@ -20,7 +20,7 @@
     cabling: "{{ fabric_cabling }}"
     run: "{{ shorttail_controller.run | default(omit) }}"
     batch: "{{ switch_qos_batch }}"
-    directory: "{{ shorttail_report_dir | default(__switch_qos_build_dir ~ '/report') | realpath }}/switches"
+    directory: "{{ __switch_qos_directory }}"
   run_once: true # noqa: run-once[task]
   delegate_to: localhost
   vars:

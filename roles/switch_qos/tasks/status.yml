@@ -6,4 +6,4 @@
   ansible.builtin.debug:
     msg: "{{ switch_qos_state.summary + switch_qos_links.summary }}"
   run_once: true # noqa: run-once[task]
-  when: switch_qos_state.evidence is defined
+  when: switch_qos_state.ready is defined

@@ -11,6 +11,7 @@ __switch_qos_stand_ins: >-
   {%- for name in __switch_qos_names if hostvars[name].stand_in | default(false) | bool -%}{%- set _ = found.append(name) -%}{%- endfor -%}
   {{ found }}
 __switch_qos_build_dir: "{{ shorttail_build_dir | default('build') | realpath }}"
+__switch_qos_directory: "{{ shorttail_report_dir | default(__switch_qos_build_dir ~ '/report') | realpath }}/switches"
 
 # Each option of the module, and the variables that it may come from.
 __switch_qos_sources:
