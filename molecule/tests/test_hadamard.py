@@ -19,6 +19,7 @@ def pretend_gpu(cluster, node, answer):
     )
 
 
+@pytest.mark.slow
 def test_the_cuda_kernel_is_built_once_and_has_to_work(cluster):
     for node in PAIR:
         pretend_gpu(cluster, node, "7.0, 570.86.15")

@@ -89,7 +89,8 @@ def test_review_consent_a_failure_and_a_rollback_as_a_user_meets_them(cluster):
         "Nothing reverts by itself",
         ok=True,
     )
-    stage(cluster, "sonic", log=[], fault={"at": 8, "how": "refuse"})
+    stage(cluster, "sonic", log=[], fault={"at": 6, "how": "refuse"})
+    cluster.undo.callback(stage, cluster, "sonic", fault=None)
     failed = cluster.make("qos", *change, "-e", "switch_qos_batch=1")
     failed.says(
         "switch: pass",

@@ -162,6 +162,7 @@ def marked_under_congestion(cluster):
     return [int(each) for each in re.findall(r"(\d+) packets?", server.result())]
 
 
+@pytest.mark.slow
 def test_the_switch_marks_roce_under_congestion_only_with_our_configuration(cluster):
     """The shaper is the bottleneck. It takes the place of our queues, which then return beneath it."""
     root(
