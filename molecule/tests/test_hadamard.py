@@ -3,6 +3,8 @@
 import base64
 from pathlib import Path
 
+import pytest
+
 from lab import cuda as stand_in
 
 PROJECT = Path(__file__).resolve().parents[2]
