@@ -4,7 +4,7 @@
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 # The tools read these from the environment, so that no value passes through a shell.
-export INVENTORY LIMIT CHECK OUT ARGS ALLOW LAB NODES YES WHAT
+export INVENTORY LIMIT CHECK OUT ARGS ALLOW LAB NODES YES WHAT FAULT HOST
 export GOAL := $(firstword $(MAKECMDGOALS))
 # A Python from conda-forge would otherwise not trust a site's own certificate authority.
 ifneq ($(wildcard /etc/ssl/certs/ca-certificates.crt),)
@@ -23,7 +23,7 @@ start = $(if $(filter lab,$(1)),lab-up,controller)
 
 .PHONY: help optireduce-full deploy all check preflight verify status install dpdk optireduce \
 	hadamard mlnx-ofed cuda-only qos rollback uninstall test-cuda \
-	lab-up lab-down dev lint test test-pytorch test-all clean distclean controller lab-possible
+	lab-up lab-down lab-fault lab-heal dev lint test test-pytorch test-all clean distclean controller lab-possible
 
 help:
 	@cat docs/make.txt
@@ -50,6 +50,9 @@ lab-up: lab-possible controller
 
 lab-down: lab-possible controller
 	@$(PYTHON) -m lab down
+
+lab-fault lab-heal: controller
+	@$(PYTHON) -m lab $(@:lab-%=%)
 
 dev: controller
 	@$(PYTHON) -m tools.dev

@@ -1,4 +1,4 @@
-"""python -m lab up|down|test-tools"""
+"""python -m lab up|down|fault|heal|test-tools"""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from module_utils.refusal import Refusal
 
-from . import host
+from . import faults, host
 from .cluster import Lab
 from .switches import DEVICES
 from .vms.cluster import VmLab
@@ -18,7 +18,7 @@ from .vms.cluster import VmLab
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="lab")
-    parser.add_argument("action", choices=["up", "down", "test-tools"])
+    parser.add_argument("action", choices=["up", "down", "fault", "heal", "test-tools"])
     parser.add_argument("--directory", type=Path, default=Path("build/lab"))
     parser.add_argument("--cache", type=Path, default=Path("build/cache"))
     parser.add_argument(
@@ -47,6 +47,10 @@ def main() -> int:
     try:
         if options.action == "test-tools":
             host.install_tools({**host.FOR_CONTAINERS, **host.FOR_MACHINES, **host.FOR_TESTS})
+        elif options.action == "fault":
+            faults.stage(machines, os.environ.get("FAULT", ""), os.environ.get("HOST", ""))
+        elif options.action == "heal":
+            faults.heal(machines)
         elif options.action == "down":
             lab.down()
             print("The lab is gone.")

@@ -7,7 +7,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.refusal import run_module
-from ..module_utils.report import judge, render
+from ..module_utils.report import judge, rdma, render
 
 DOCUMENTATION = r"""
 module: cluster_report
@@ -34,6 +34,10 @@ options:
     type: list
     elements: str
     default: []
+  rdma:
+    description: How the RDMA probes were planned, as C(peers), C(routed) and C(slow_below).
+    type: dict
+    default: {}
   problems:
     description: The plan's reasons to refuse.
     type: list
@@ -51,22 +55,32 @@ EXAMPLES = r"""
 
 
 def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
-    nodes, directory = params["nodes"], params["directory"]
+    nodes, directory, probed = params["nodes"], params["directory"], rdma.Result()
     if params["problems"]:
         report = judge.refused(params["problems"])
+    elif nodes:
+        links = (each for each in params["fabric"] if "peer" in each["figures"])
+        cabling = {
+            f"{each['host']}/{each['port']}": each["figures"]["peer"].partition("/")[0]
+            for each in links
+        }
+        probed = rdma.judge(nodes, params["rdma"], cabling)
+        report = judge.proven(nodes, params["fabric"], params["stand_ins"], probed)
     else:
-        report = (
-            judge.proven(nodes, params["fabric"], params["stand_ins"])
-            if nodes
-            else judge.unfinished()
-        )
+        report = judge.unfinished()
     if directory and not check_mode:
-        render.write(report, Path(directory))
+        render.write(
+            report, Path(directory), probed.probes, params["rdma"].get("slow_below", 90) / 100
+        )
     return {
         "changed": False,
         "verdict": report["verdict"],
         "summary": render.summary(report, directory),
         "blocked": judge.obstacle(nodes) is not None,
+        "has_rdma": any(
+            node["plan"]["qos"]["applies"] or node["plan"]["rdma_required"] for node in nodes
+        ),
+        "load_withheld": rdma.load_withheld(nodes),
     }
 
 
@@ -76,6 +90,7 @@ def main() -> None:
         "nodes": {"type": "list", "elements": "dict", "default": []},
         "fabric": {"type": "list", "elements": "dict", "default": []},
         "stand_ins": {"type": "list", "elements": "str", "default": []},
+        "rdma": {"type": "dict", "default": {}},
         "problems": {"type": "list", "elements": "dict", "default": []},
     }
     module = AnsibleModule(argument_spec=options, supports_check_mode=True)

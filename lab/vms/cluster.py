@@ -21,6 +21,7 @@ from .wiring import SWITCH
 _SECONDS_TO_BOOT = 900
 _VARIABLES = {
     "fabric_rails": [f"{subnet}.0/24" for subnet in wiring.RAILS],
+    "verify_slow_below": 20,  # emulated ports differ by that much from one second to the next
     "hugepages_mib": 48,
     "stand_in_note": "RDMA is Soft-RoCE, and the DCB module stores settings and sends no pause frames",
     "ansible_python_interpreter": "/usr/bin/python3",

@@ -29,6 +29,10 @@ def sockets_needed(nodes: int) -> int:
     return nodes * len(_NODE_PORTS) * 2
 
 
+def switch_port(node: int, port: str) -> str:
+    return f"swp{node * len(_NODE_PORTS) + _NODE_PORTS.index(port) + 1}"
+
+
 def ports(name: str, names: list[str], sockets: list[int]) -> list[Port]:
     found = []
     for index in range(len(names) * len(_NODE_PORTS)):

@@ -24,6 +24,7 @@ _DAEMONS = {
     "ibacm",
     "srp_daemon",
     "rdma-ndd",
+    "shorttail-rdma",  # our own probe, left by a run that was interrupted
 }
 
 

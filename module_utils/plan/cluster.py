@@ -152,11 +152,13 @@ def _on_fabric(
     intent = qos.check(hosts, notes)
     for before, host in zip(found, hosts):
         if host.selected and host.name in chosen:
-            datapath.check_rails(host, chosen[host.name], len(hosts) > 1, notes)
+            is_probed = not parts and qos.has_rdma(host, [each.port for each in chosen[host.name]])
+            datapath.check_rails(host, chosen[host.name], len(hosts) > 1, notes, is_probed)
         if host.name in plans and host.name in chosen:
             plan = plans[host.name]
             # A run for some other part is not left waiting for a port's consent.
             waiting = plan["stack"] if "ports" in parts or not parts else {"withheld": []}
+            plan["is_deployed"] = "runtime" in parts
             plan["ports"] = ports.choose(before, chosen[host.name], waiting, notes)
             plan.update(node.on_fabric(host, chosen[host.name], table, notes))
             waiting, heard = (

@@ -124,11 +124,14 @@ def choose(host: Host, rails: list[Attachment], table: dict[str, Any], notes: No
     return path
 
 
-def check_rails(host: Host, rails: list[Attachment], several_nodes: bool, notes: Notes) -> None:
+def check_rails(
+    host: Host, rails: list[Attachment], several_nodes: bool, notes: Notes, is_probed: bool = False
+) -> None:
+    """With `is_probed`, RDMA's probes will name a dead link among whatever else is wrong."""
     for rail in rails:
         port = host.port(rail.port)
         if port and not port["up"]:
-            notes.refuse(
+            (notes.warn if is_probed else notes.refuse)(
                 host.name,
                 f"the fabric port {rail.port} has no link",
                 "Bring it up, and check its cable",

@@ -123,6 +123,7 @@ def on_fabric(
     return {
         "port": port["name"],
         "rails": [rail.port for rail in own],
+        "rail_ports": [{"name": rail.port, "address": str(rail.address.ip)} for rail in own],
         "address": str(own[0].address.ip),
         "driver": port["driver"],
         "mtu": port["mtu"],

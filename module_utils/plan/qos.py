@@ -41,6 +41,10 @@ def _has_rdma(host: Host, name: str) -> bool:
     )
 
 
+def has_rdma(host: Host, rails: list[str]) -> bool:
+    return host.wishes["fabric_rdma"] != "off" and any(_has_rdma(host, name) for name in rails)
+
+
 def _summary(host: Host, agreed: intent.Intent) -> str:
     roce, lossless = agreed["roce"], ",".join(map(str, agreed.lossless_priorities))
     flow = f"PFC on priority {lossless}" if lossless else "no PFC"
@@ -62,10 +66,10 @@ def choose(
     notes: Notes,
 ) -> dict[str, Any]:
     """A step that lacks consent is added to `waiting`."""
-    has_rdma = host.wishes["fabric_rdma"] != "off" and any(_has_rdma(host, name) for name in rails)
-    ready, spared = host.wishes["fabric_switches_ready"], has_rdma and system.is_spared(host)
+    applies = has_rdma(host, rails)
+    ready, spared = host.wishes["fabric_switches_ready"], applies and system.is_spared(host)
     if (
-        has_rdma
+        applies
         and not ready
         and not host.wishes["has_switches"]
         and any((host.port(name) or {})["type"] == "ether" for name in rails)
@@ -78,10 +82,10 @@ def choose(
     if spared:
         stack.spare(host, waiting, "setting QoS on the NICs")
     return {
-        "applies": has_rdma,
+        "applies": applies,
         "spared": spared,
         "is_busy": system.is_spared(host),
-        "summary": _summary(host, agreed) if has_rdma else "left out, as the fabric has no RDMA",
+        "summary": _summary(host, agreed) if applies else "left out, as the fabric has no RDMA",
         "packages": system.packages(host, table, "qos"),
         "arguments": {
             "interfaces": rails,

@@ -7,11 +7,11 @@ from typing import Any, Sequence
 from ..plan.model import some_of
 from ..plan.tables import STEERING
 from ..qos import verdict
-from . import evidence, hadamard, host
+from . import evidence, hadamard, host, rdma
 from .evidence import Judgement, Node
 from .model import Check, report
 
-NOT_COVERED = ["RDMA traffic", "training on GPUs"]
+NOT_COVERED = ["RDMA under incast", "NCCL", "training on GPUs"]
 _NO_SWITCHES = "PFC and ECN on the switches"
 
 
@@ -115,26 +115,22 @@ def _node_checks(
     for kind, judgement in by_kind.items():
         checks.append(check(f"hadamard.{kind}", judgement, "the results of a plain reference"))
     checks += _qos_checks(node)
-    if plan["rdma_required"]:
-        checks.append(
-            check(
-                "rdma.reachability",
-                (
-                    "untested",
-                    "Shorttail sends no RDMA traffic",
-                    "Test it with rping, or set fabric_rdma: auto",
-                ),
-                "RDMA between all nodes",
-            )
-        )
     return checks
 
 
 def proven(
-    nodes: list[Node], fabric: Sequence[dict[str, Any]] = (), stand_ins: Sequence[str] = ()
+    nodes: list[Node],
+    fabric: Sequence[dict[str, Any]] = (),
+    stand_ins: Sequence[str] = (),
+    probed: rdma.Result | None = None,
 ) -> dict[str, Any]:
     """`fabric` are the checks of the switches and links, and `stand_ins` those of the switches."""
-    blocked = obstacle(nodes)
+    blocked, probed = obstacle(nodes), probed or rdma.judge(nodes, {}, {})
+    is_only_verified = not any(
+        node["plan"]["is_deployed"] or node["facts"]["releases"] for node in nodes
+    )
+    if is_only_verified and probed.probes:  # someone else's RDMA cluster
+        blocked = ("not_applicable", "OptiReduce is not installed on this cluster", None)
     models = {
         node["training"]["weights"] for node in nodes if "weights" in (node.get("training") or {})
     }
@@ -161,9 +157,11 @@ def proven(
         )
         for name in ("qos.switch", "qos.link")
     ]
-    checks += [Check(**each) for each in fabric] or unlisted
+    checks += probed.checks + ([Check(**each) for each in fabric] or unlisted)
     models_of = [*(node["name"] for node in nodes if node["plan"]["stand_in"]), *stand_ins]
-    return report(checks, models_of, [*NOT_COVERED, *[_NO_SWITCHES] * (not fabric)])
+    return report(
+        checks, models_of, [*NOT_COVERED, *[_NO_SWITCHES] * (not fabric)], probed.findings
+    )
 
 
 def refused(problems: list[dict[str, Any]]) -> dict[str, Any]:

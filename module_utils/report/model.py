@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Sequence
 
 SCHEMA = 1
-_SCOPES = {"dpdk.": "port", "qos.nic": "port", "qos.link": "link", "qos.switch": "switch"}
+_SCOPES = {
+    "dpdk.": "port",
+    "qos.nic": "port",
+    "rdma.bandwidth": "port",
+    "qos.link": "link",
+    "qos.switch": "switch",
+}
 
 
 @dataclass
@@ -28,10 +34,33 @@ def verdict(checks: list[Check]) -> str:
     return "incomplete" if "untested" in statuses or "pass" not in statuses else "pass"
 
 
+def _joined(
+    diagnosed: Sequence[dict[str, Any]], others: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """What the host and QoS checks say of a place that the probes blame is part of that finding."""
+    joined = [dict(each) for each in diagnosed]
+    by_place = {
+        each["where"][0]: each
+        for each in joined
+        if each["scope"] in ("port", "node") and not each["where"][1:]
+    }
+    for other in others:
+        place = other["where"][0] if other["scope"] == "link" or len(other["where"]) == 1 else None
+        if blamed := by_place.get(place):
+            blamed["cause"] += f"; {other['cause']}"
+            blamed["remedy"] += f". {other['remedy']}" * (other["remedy"] not in blamed["remedy"])
+        else:
+            joined.append(other)
+            by_place.update({place: other} if place and other["scope"] == "port" else {})
+    return joined
+
+
 def findings(checks: list[Check]) -> list[dict[str, Any]]:
-    """Failures with one cause make one finding."""
+    """Failures with one cause make one finding. RDMA's come from its diagnosis."""
     places: dict[tuple[str, str, str | None], list[str]] = {}
-    for check in (check for check in checks if check.status == "fail"):
+    for check in (
+        check for check in checks if check.status == "fail" and check.id != "rdma.reachability"
+    ):
         scope = next(
             (each for start, each in _SCOPES.items() if check.id.startswith(start)),
             "node" if check.host else "fabric",
@@ -46,12 +75,17 @@ def findings(checks: list[Check]) -> list[dict[str, Any]]:
     ]
 
 
-def report(checks: list[Check], stand_ins: list[str], not_covered: list[str]) -> dict[str, Any]:
+def report(
+    checks: list[Check],
+    stand_ins: list[str],
+    not_covered: list[str],
+    diagnosed: Sequence[dict[str, Any]] = (),
+) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         "verdict": verdict(checks),
         "checks": [asdict(check) for check in checks],
-        "findings": findings(checks),
+        "findings": _joined(diagnosed, findings(checks)),
         "stand_ins": stand_ins,
         "not_covered": not_covered,
     }

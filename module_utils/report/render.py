@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import html
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 from xml.etree import ElementTree
 
 from ..files import write_text
 from ..plan.model import some_of
 from ..plan.tables import aligned
+from ..rdma import probes
+from .page import page as html_page
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _JUNIT_TAGS = {
@@ -20,12 +21,6 @@ _JUNIT_TAGS = {
     "not_applicable": "skipped",
     "warn": "system-out",
 }
-_COLUMNS = ["status", "id", "host", "port", "found", "remedy"]
-_STYLE = (
-    "body{font:15px system-ui,sans-serif;margin:2em}table{border-collapse:collapse}"
-    "td,th{border:1px solid #bbb;padding:.3em .6em;text-align:left}"
-    ".fail{background:#fdd}.untested,.warn{background:#ffd}"
-)
 
 
 def _caveats(report: dict[str, Any]) -> list[str]:
@@ -44,7 +39,16 @@ def junit(report: dict[str, Any]) -> str:
     )
     for check in report["checks"]:
         case = ElementTree.SubElement(
-            suite, "testcase", classname=check["id"], name=check["host"] or "cluster"
+            suite,
+            "testcase",
+            classname=check["id"],
+            name="/".join(
+                filter(
+                    None,
+                    [check["host"], check["id"].startswith(("qos.", "rdma.")) and check["port"]],
+                )
+            )
+            or "cluster",
         )
         if tag := _JUNIT_TAGS.get(check["status"]):
             ElementTree.SubElement(case, tag).text = ". ".join(
@@ -53,29 +57,10 @@ def junit(report: dict[str, Any]) -> str:
     return _NOT_IN_XML.sub("?", ElementTree.tostring(suite, encoding="unicode")) + "\n"
 
 
-def page(report: dict[str, Any]) -> str:
-    def tag(name: str, text: object) -> str:
-        return f"<{name}>{html.escape(str(text or ''))}</{name}>"
-
-    findings = [
-        tag("li", f"{', '.join(each['where'])}: {each['cause']}. {each['remedy']}.")
-        for each in report["findings"]
-    ]
-    rows = [
-        f'<tr class="{check["status"]}">{"".join(tag("td", check[name]) for name in _COLUMNS)}</tr>'
-        for check in report["checks"]
-    ]
-    return "\n".join(
-        [
-            f'<!doctype html><html lang="en"><meta charset="utf-8"><title>Shorttail report</title><style>{_STYLE}</style>',
-            tag("h1", f"Verdict: {report['verdict']}"),
-            f"<ul>{''.join(findings)}</ul>",
-            *(tag("p", line) for line in _caveats(report)),
-            f"<table><tr>{''.join(tag('th', name) for name in _COLUMNS)}</tr>",
-            *rows,
-            "</table></html>\n",
-        ]
-    )
+def page(
+    report: dict[str, Any], listed: Sequence[dict[str, Any]] = (), slow_below: float = 0.9
+) -> str:
+    return html_page(report, _caveats(report), list(listed), slow_below)
 
 
 def summary(report: dict[str, Any], directory: str) -> list[str]:
@@ -88,9 +73,14 @@ def summary(report: dict[str, Any], directory: str) -> list[str]:
     rows = []
     for (name, status, _), checks in groups.items():
         hosts = [check["host"] for check in checks if check["host"]]
-        things = {"qos.switch": "switches", "qos.link": "links", "qos.nic": "ports"}.get(
-            name, "nodes"
-        )
+        hosts = hosts if status == "pass" else list(dict.fromkeys(hosts))
+        things = {
+            "qos.switch": "switches",
+            "qos.link": "links",
+            "qos.nic": "ports",
+            "rdma.reachability": "ports",
+            "rdma.bandwidth": "ports",
+        }.get(name, "nodes")
         where = (
             f"{len(hosts)} {things}" if status == "pass" and len(hosts) > 1 else some_of(hosts, 4)
         )
@@ -108,7 +98,13 @@ def summary(report: dict[str, Any], directory: str) -> list[str]:
     ]
 
 
-def write(report: dict[str, Any], directory: Path) -> None:
+def write(
+    report: dict[str, Any],
+    directory: Path,
+    listed: Sequence[dict[str, Any]] = (),
+    slow_below: float = 0.9,
+) -> None:
+    write_text(directory / "probes.jsonl", probes.text(listed))
     write_text(directory / "report.json", json.dumps(report, indent=1, allow_nan=False) + "\n")
     write_text(directory / "junit.xml", junit(report))
-    write_text(directory / "report.html", page(report))
+    write_text(directory / "report.html", page(report, listed, slow_below))

@@ -11,3 +11,15 @@ argument_specs:
         description: Seconds that each proof job may take.
         type: int
         default: 180
+      verify_rdma_peers:
+        description: The most that a port is probed with on its rail. Beyond that, they are a sample.
+        type: int
+        default: 32
+      verify_slow_below:
+        description: The percentage of the best pairs' rate under which a pair is slow.
+        type: int
+        default: 90
+      fabric_rails_routed:
+        description: Whether the rails reach each other, which is then probed too.
+        type: bool
+        default: false

@@ -4,7 +4,7 @@
   ansible.builtin.wait_for:
     path: "{{ __verify_started.results_file }}"
     search_regex: '"evidence"|"failed"'
-    timeout: "{{ __verify_outer_limit }}"
+    timeout: "{{ __verify_limit | default(__verify_outer_limit) }}"
     msg: The proof never reported back. Run `make verify` again.
 
 - name: Collect the evidence

@@ -43,6 +43,10 @@
     ansible_become: false
   register: __verify_gate
 
+- name: Probe RDMA
+  ansible.builtin.include_tasks: rdma.yml
+  when: __verify_gate.has_rdma
+
 - name: Send traffic
   ansible.builtin.include_tasks: traffic.yml
   when: not __verify_gate.blocked
@@ -71,6 +75,10 @@
         directory: "{{ shorttail_controller.report_dir }}"
         nodes: "{{ __verify_nodes }}"
         fabric: "{{ switch_qos_links.checks | default([]) }}"
+        rdma:
+          peers: "{{ verify_rdma_peers | int }}"
+          routed: "{{ fabric_rails_routed | bool }}"
+          slow_below: "{{ verify_slow_below | int }}"
         stand_ins: "{{ __switch_qos_stand_ins }}"
       register: __verify_report
 

@@ -2,3 +2,11 @@
 __verify_nodes: "{{ ansible_play_hosts | map('extract', hostvars, '__verify_node') }}"
 # The module ends its own job at the timeout. This is for the case that the module itself hangs.
 __verify_outer_limit: "{{ verify_timeout | int + 120 }}"
+__verify_rates_limit: "{{ 4 * (verify_timeout | int) + 120 * (shorttail_plan.rails | length) }}"
+__verify_has_rdma: "{{ shorttail_plan.qos.applies or shorttail_plan.rdma_required }}"
+__verify_rdma_ports: >-
+  {%- set found = {} -%}
+  {%- for own in ansible_play_hosts | map('extract', hostvars) if own.__verify_listening.evidence is defined -%}
+    {%- set _ = found.update({own.inventory_hostname: own.__verify_listening.evidence}) -%}
+  {%- endfor -%}
+  {{ found }}

@@ -1,0 +1,75 @@
+#!/usr/bin/python
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.rdma import diagnose, probes
+from ..module_utils.refusal import Refusal, run_module
+
+DOCUMENTATION = r"""
+module: fabric_diagnose
+short_description: The fewest faults that explain a set of probes
+description:
+  - Needs no cluster. Returns C(findings), as in the report, each with its kind of C(fault).
+  - Where the evidence cannot choose, a finding has C(candidates). A measurement that is missing, impossible or unreadable is a finding.
+options:
+  probes:
+    description: A JSON Lines file, such as the C(probes.jsonl) beside a report.
+    type: path
+    required: true
+  cabling:
+    description: A map from C(host/port) to its switch.
+    type: dict
+  earlier:
+    description: An earlier run's probes. The result then also has the findings that are C(new), and those that are C(mended).
+    type: path
+  slow_below:
+    description: The percentage of the best pairs' rate under which a pair is slow.
+    type: int
+    default: 90
+"""
+
+EXAMPLES = r"""
+- name: Diagnose a saved run
+  fabric_diagnose:
+    probes: build/report/probes.jsonl
+    cabling: {node1/eth1: leaf1, node2/eth1: leaf1}
+  delegate_to: localhost
+"""
+
+
+def act(params: dict[str, Any]) -> dict[str, Any]:
+    def findings(path: str) -> list[dict[str, Any]]:
+        if not Path(path).is_file():
+            raise Refusal(
+                f"There is no file {path}", "Give the probes.jsonl that `make verify` saved"
+            )
+        with Path(path).open(encoding="utf-8-sig", errors="replace") as lines:
+            return diagnose.findings(
+                probes.read(lines), params["cabling"], params["slow_below"] / 100
+            )
+
+    found = findings(params["probes"])
+    return {
+        "changed": False,
+        "findings": found,
+        **(diagnose.changes(findings(params["earlier"]), found) if params["earlier"] else {}),
+    }
+
+
+def main() -> None:
+    options = {
+        "probes": {"type": "path", "required": True},
+        "cabling": {"type": "dict"},
+        "earlier": {"type": "path"},
+        "slow_below": {"type": "int", "default": 90},
+    }
+    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
+    run_module(module, lambda: act(module.params))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+#!/usr/bin/python
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.rdma import schedule
+from ..module_utils.refusal import run_module
+
+DOCUMENTATION = r"""
+module: rdma_schedule
+short_description: Say which ports send to which
+description:
+  - Runs on the controller. Returns each host's C(work) for M(rdma_reachability).
+  - With I(sent) and I(heard), that is the rounds of perftest, between the pairs that work.
+options:
+  ports:
+    description: For each host, the evidence of C(listening).
+    type: dict
+    required: true
+  sent:
+    description: For each host, the evidence of C(sent).
+    type: dict
+  heard:
+    description: For each host, the evidence of C(collected).
+    type: dict
+  peers:
+    description: The most that a port is tried with on its rail. Beyond that, they are a sample.
+    type: int
+    default: 32
+  routed:
+    description: Whether the rails reach each other.
+    type: bool
+    default: false
+"""
+
+EXAMPLES = r"""
+- name: Plan the probes
+  rdma_schedule:
+    ports: "{{ listening }}"
+  delegate_to: localhost
+"""
+
+
+def act(params: dict[str, Any]) -> dict[str, Any]:
+    ports = schedule.ports_of(params["ports"])
+    ways = schedule.ways(ports, params["peers"], params["routed"])
+    if params["sent"] is None:
+        return {"changed": False, "work": schedule.work(ways)}
+    failing = {
+        (each["from"], each["to"])
+        for each in schedule.probes(ways, params["sent"], params["heard"])
+        if not each["ok"]
+    }
+    return {"changed": False, "work": schedule.rounds(ports, failing)}
+
+
+def main() -> None:
+    options = {
+        "ports": {"type": "dict", "required": True},
+        "sent": {"type": "dict"},
+        "heard": {"type": "dict"},
+        "peers": {"type": "int", "default": 32},
+        "routed": {"type": "bool", "default": False},
+    }
+    module = AnsibleModule(
+        argument_spec=options, required_together=[("sent", "heard")], supports_check_mode=True
+    )
+    run_module(module, lambda: act(module.params))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Real RDMA between the nodes, and what its results say about the fabric."""

@@ -1,0 +1,82 @@
+"""Each port's RDMA device and GID, as they are right now. Names and indexes differ by node and by boot."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from pathlib import Path
+from typing import Any
+
+from ..files import read_text
+from ..qos import nic
+from ..refusal import Refusal
+
+_STACK = "Run `make mlnx-ofed`, and check that its driver is loaded"
+
+
+def _roce(interface: str, address: str, root: Path) -> tuple[Path, int]:
+    wanted = ipaddress.ip_address(address)
+    gid = ipaddress.IPv6Address(f"::ffff:{wanted}") if wanted.version == 4 else wanted
+    entries = [
+        each
+        for each in root.glob("sys/class/infiniband/*/ports/*/gid_attrs/ndevs/*")
+        if read_text(each) == interface
+    ]
+    for each in entries:
+        port = each.parents[2]
+        is_v2 = read_text(port / "gid_attrs/types" / each.name) == "RoCE v2"
+        if is_v2 and ipaddress.IPv6Address(read_text(port / "gids" / each.name, "::")) == gid:
+            return port, int(each.name)
+    if not nic.rdma_devices(interface, root):
+        raise Refusal("it has no RDMA device", _STACK)
+    raise Refusal(
+        f"it has no RoCE v2 GID for {address}",
+        "Check that RoCE is on, then take the port down and up",
+    )
+
+
+def _infiniband(interface: str, root: Path) -> tuple[Path, int]:
+    directory = root / "sys/class/net" / nic.physical(interface, root)[0]
+    devices = sorted(directory.glob("device/infiniband/*"))
+    if not devices:
+        raise Refusal("it has no RDMA device", _STACK)
+    port = (
+        root
+        / "sys/class/infiniband"
+        / devices[0].name
+        / "ports"
+        / str(int(read_text(directory / "dev_port", "0")) + 1)
+    )
+    if "INIT" in read_text(port / "state") or (
+        "LinkUp" in read_text(port / "phys_state") and not int(read_text(port / "sm_lid", "0"), 0)
+    ):
+        raise Refusal(
+            "its link is up, but no subnet manager has set it up",
+            "Start opensm on one node, or the subnet manager of a switch",
+        )
+    return port, 0
+
+
+def find(interface: str, address: str, root: Path = Path("/")) -> dict[str, Any]:
+    is_ethernet = not nic.Nic(nic.physical(interface, root)[0], [], root).is_infiniband
+    if is_ethernet and read_text(root / "sys/class/net" / interface / "carrier") != "1":
+        raise Refusal(
+            "its link is down", "Check the cable, the switch port, and that the port is up"
+        )
+    port, index = _roce(interface, address, root) if is_ethernet else _infiniband(interface, root)
+    if "ACTIVE" not in (state := read_text(port / "state")):
+        raise Refusal(
+            f"its RDMA port is {state.rpartition(' ')[2] or 'unreadable'}",
+            "Check the cable, and the switch port",
+        )
+    rate = re.match(r"[\d.]+", read_text(port / "rate"))
+    return {
+        "device": port.parents[1].name,
+        "port": int(port.name),
+        "gid_index": index,
+        "gid": read_text(port / "gids" / str(index)).replace(":", ""),
+        "lid": int(read_text(port / "lid", "0"), 0),
+        "is_ethernet": is_ethernet,
+        "line_gbps": float(rate[0]) if rate else None,
+        "address": address,
+    }

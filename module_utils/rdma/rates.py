@@ -1,0 +1,186 @@
+"""Bandwidth and latency by perftest, with TCP's beside them. All nodes go through their steps at once."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import socket
+import statistics
+import time
+from pathlib import Path
+from typing import Any
+
+from .. import commands
+from ..files import read_text
+
+MESSAGE = 65536
+_FLOWS, _PINGS = 4, 100
+_UNITS = {"Gb/sec": 1.0, "MB/sec": 8 * 2**20 / 1e9, "MiB/sec": 8 * 2**20 / 1e9}
+
+
+class Failed(Exception):
+    pass
+
+
+def column(output: str, heading: str) -> tuple[float, str]:
+    """A figure of the last row, and its unit. Warnings may stand among the rows."""
+    header = next((line for line in output.splitlines() if "#bytes" in line), "")
+    headings = re.findall(
+        r"(#\w+|[^\s#][^\[\]#]*?)(?:\[(\S+)\]|(?<=bytes)|(?<=iterations))", header
+    )
+    rows = [
+        line.split()
+        for line in output.splitlines()
+        if re.fullmatch(r"\s*\d+\s+\d+(\s+[\d.]+)+\s*", line)
+    ]
+    for at, (name, unit) in enumerate(headings):
+        if name.strip() == heading and rows and at < len(rows[-1]):
+            return float(rows[-1][at]), unit
+    raise Failed(commands.cause_in(output))
+
+
+def gigabits(output: str) -> float:
+    value, unit = column(output, "BW average")
+    if unit not in _UNITS:
+        raise Failed(f"perftest's unit {unit} is not known")
+    return value * _UNITS[unit]
+
+
+def _perftest(
+    program: str, step: dict[str, Any], port: int, options: list[str], tos: int, end: float
+) -> str:
+    """Through rdma_cm, so that no TCP port is opened. A client is turned away until its server is there."""
+    own = step["own"]
+    words = [
+        program,
+        "-R",
+        "-F",
+        "-d",
+        own["device"],
+        "-i",
+        str(own["port"]),
+        "-p",
+        str(port),
+        *options,
+    ]
+    words += (
+        ["-T", str(tos)] * own["is_ethernet"]
+        + ["--ipv6-addr"] * (":" in step["address"])
+        + [step["address"]] * step["is_client"]
+    )
+    while True:
+        outcome = commands.system(*words, seconds=max(end - time.monotonic(), 1))
+        if outcome.status == 0:
+            return outcome.output
+        if (
+            outcome.status in (None, 127)
+            or "#bytes" in outcome.output
+            or not step["is_client"]
+            or time.monotonic() > end
+        ):
+            raise Failed(
+                f"{program} {'got no answer' if outcome.status is None else 'failed: ' + commands.cause_in(outcome.output)}"
+            )
+        time.sleep(0.5)
+
+
+def _busy_seconds() -> float:
+    user, nice, system, _, _, *interrupts = map(int, read_text(Path("/proc/stat")).split()[1:8])
+    return (user + nice + system + sum(interrupts)) / os.sysconf("SC_CLK_TCK")
+
+
+def _echo(step: dict[str, Any], port: int, end: float) -> None:
+    family = socket.AF_INET6 if ":" in step["address"] else socket.AF_INET
+    with socket.create_server((step["address"], port), family=family) as server:
+        server.settimeout(max(end - time.monotonic(), 1))
+        with server.accept()[0] as link:
+            link.settimeout(30)
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            for _ in range(_PINGS):
+                link.sendall(link.recv(1))
+            space = bytearray(1 << 20)
+            while link.recv_into(space):
+                pass
+
+
+def _tcp(step: dict[str, Any], port: int, seconds: int, end: float) -> dict[str, float]:
+    """One stream. Its time runs until the other end has it all."""
+    link = None
+    while not link:
+        try:
+            link = socket.create_connection(
+                (step["address"], port), 10, (step["own"]["address"], 0)
+            )
+        except ConnectionRefusedError:
+            if time.monotonic() > end:
+                raise
+            time.sleep(0.2)
+    with link:
+        link.settimeout(30)
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        trips = []
+        for _ in range(_PINGS):
+            start = time.perf_counter()
+            link.sendall(b"?")
+            link.recv(1)
+            trips.append(time.perf_counter() - start)
+        block, sent, start, busy = bytes(1 << 18), 0, time.perf_counter(), _busy_seconds()
+        while time.perf_counter() < start + seconds:
+            sent += link.send(block)
+        link.shutdown(socket.SHUT_WR)
+        link.recv(1)
+        took = time.perf_counter() - start
+    return {
+        "tcp_gbps": 8 * sent / took / 1e9,
+        "tcp_microseconds": statistics.median(trips) / 2 * 1e6,
+        "tcp_cores": (_busy_seconds() - busy) / took,
+    }
+
+
+def _measure(
+    step: dict[str, Any], tos: int, seconds: int, patience: int, found: dict[str, Any]
+) -> None:
+    port = step["control_port"]
+    output = _perftest(
+        "ib_write_bw",
+        step,
+        port,
+        ["-s", str(MESSAGE), "-q", str(_FLOWS), "-t", "16", "-D", str(seconds)],
+        tos,
+        time.monotonic() + patience,
+    )
+    found.update({"gbps": gigabits(output)} if step["is_client"] else {})
+    if not step["extras"]:
+        return
+    # Sends, since a write is waited for by spinning, which a host with few cores measures instead.
+    output = _perftest(
+        "ib_send_lat", step, port + 1, ["-n", str(_PINGS)], tos, time.monotonic() + patience
+    )
+    found.update({"microseconds": column(output, "t_typical")[0]} if step["is_client"] else {})
+    with contextlib.suppress(
+        OSError
+    ):  # a firewall may allow RoCE alone; TCP's figures are then absent
+        if step["is_client"]:
+            found.update(_tcp(step, port + 2, seconds, time.monotonic() + patience))
+        else:
+            _echo(step, port + 2, time.monotonic() + min(patience, 20))
+
+
+def measure(
+    steps: list[dict[str, Any]], tos: int, seconds: int, patience: int
+) -> list[dict[str, Any]]:
+    """A result for each step in which this node sends. A peer that is silent is waited for once."""
+    results, silent = [], set()
+    for step in steps:
+        peer = step["to" if step["is_client"] else "from"].partition("/")[0]
+        found = {name: step[name] for name in ("from", "to", "rail")}
+        try:
+            if peer in silent:
+                raise Failed(f"{peer} did not answer earlier")
+            _measure(step, tos, seconds, patience, found)
+        except Failed as failure:
+            found["error"] = str(failure)
+            silent.update([peer] * ("no answer" in str(failure)))
+        results += [{**found, "line_gbps": step["own"]["line_gbps"]}] * step["is_client"]
+    return results

@@ -1,0 +1,201 @@
+"""Who sends to whom, and what the nodes' accounts of it add up to. Pure.
+
+`nodes` maps each host to its ports, in the order of the rails, as `rdma_reachability` found them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Iterator
+
+from .exchange import FLOWS, REPEATS, SMALL, WRITTEN
+
+_NEEDED_OF_A_PEER = ("gid", "lid", "number", "mtu")
+_ROUNDS = 3  # with three partners, a slow port is told from a slow pair
+_FIRST_PORT = 18600
+
+
+@dataclass(frozen=True)
+class Port:
+    id: int
+    host: str
+    name: str
+    rail: int
+    found: dict[str, Any]
+
+    @property
+    def title(self) -> str:
+        return f"{self.host}/{self.name}"
+
+    @property
+    def works(self) -> bool:
+        return "error" not in self.found
+
+
+def ports_of(nodes: dict[str, list[dict[str, Any]]]) -> list[Port]:
+    listed = [
+        (host, rail, each) for host, ports in nodes.items() for rail, each in enumerate(ports)
+    ]
+    return [
+        Port(number, host, each["name"], rail, each)
+        for number, (host, rail, each) in enumerate(listed)
+    ]
+
+
+def _rails(ports: list[Port]) -> list[list[Port]]:
+    return [
+        [port for port in ports if port.rail == rail]
+        for rail in sorted({port.rail for port in ports})
+    ]
+
+
+def ways(ports: list[Port], most_peers: int, is_routed: bool) -> list[tuple[Port, Port]]:
+    """Every ordered pair of a rail; or, of a large one, each port both ways with peers near and far."""
+    found: dict[tuple[int, int], tuple[Port, Port]] = {}
+    rails = _rails(ports)
+    for at, rail in enumerate(rails):
+        half, steps = len(rail) // 2, max(most_peers // 2, 1)
+        offsets = (
+            range(1, half + 1)
+            if len(rail) - 1 <= most_peers
+            else {1 + step * half // steps for step in range(steps)}
+        )
+        pairs = [
+            (port, rail[(place + offset) % len(rail)])
+            for place, port in enumerate(rail)
+            for offset in offsets
+        ]
+        if is_routed and rails[1:]:  # each port with another node's, on each other rail in turn
+            others = [
+                rails[(at + 1 + place % (len(rails) - 1)) % len(rails)]
+                for place in range(len(rail))
+            ]
+            pairs += [
+                (port, other[(place + 1) % len(other)])
+                for (place, port), other in zip(enumerate(rail), others)
+            ]
+        for one, other in (pair for pair in pairs if pair[0].host != pair[1].host):
+            found[one.id, other.id], found[other.id, one.id] = (one, other), (other, one)
+    return [found[key] for key in sorted(found)]
+
+
+def work(planned: list[tuple[Port, Port]]) -> dict[str, dict[str, Any]]:
+    """For each host, what `agent.send` takes."""
+    found: dict[str, dict[str, Any]] = {}
+    for source, target in (way for way in planned if way[0].works and way[1].works):
+        own = found.setdefault(source.host, {}).setdefault(
+            source.name, {"own": {**source.found, "id": source.id}, "targets": []}
+        )
+        own["targets"].append(
+            {"id": target.id, **{name: target.found[name] for name in _NEEDED_OF_A_PEER}}
+        )
+    return found
+
+
+def probes(
+    planned: list[tuple[Port, Port]], sent: dict[str, Any], heard: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
+    """`sent` and `heard` are by host. Where either has nothing to say, `ok` is null, which is never healthy."""
+    counts = {
+        (sender, host, name, size): count
+        for host, ports in heard.items()
+        for name, each in (ports or {}).items()
+        for sender, size, count in each["received"]
+    }
+    dscps = {
+        (sender, host, name): seen
+        for host, ports in heard.items()
+        for name, each in (ports or {}).items()
+        for sender, seen in each["dscps"]
+    }
+    written = {
+        (host, name, peer): is_same
+        for host, ports in sent.items()
+        for name, each in (ports or {}).items()
+        for peer, is_same in each.get("written", [])
+    }
+    total = FLOWS * REPEATS
+
+    def arrived(source: Port, target: Port) -> dict[int, int]:
+        return {
+            size: counts.get((source.id, target.host, target.name, size), 0)
+            for size in (SMALL, source.found["mtu"])
+        }
+
+    def is_whole(count: int) -> bool:
+        return count >= total - 1  # one datagram may go astray on a busy, lossy fabric
+
+    for source, target in planned:
+        way = {
+            "from": source.title,
+            "to": target.title,
+            "rail": source.rail if source.rail == target.rail else None,
+        }
+        if not source.works or not target.works:
+            yield {**way, "bytes": SMALL, "ok": False}
+        elif (source.host, source.name, target.id) not in written or not heard.get(target.host):
+            yield {**way, "bytes": SMALL, "ok": None}
+        else:
+            seen = (
+                {"dscp": dscps.get((source.id, target.host, target.name), [])}
+                if source.found["is_ethernet"]
+                else {}
+            )
+            for size, count in arrived(source, target).items():
+                # Some and not all is one probe of each outcome.
+                yield from (
+                    {**way, "bytes": size, "ok": ok, "arrived": count, "sent": total, **seen}
+                    for ok in {is_whole(count), count > 0}
+                )
+            if all(
+                map(
+                    is_whole, (*arrived(source, target).values(), *arrived(target, source).values())
+                )
+            ):
+                yield {
+                    **way,
+                    "bytes": WRITTEN,
+                    "ok": written[source.host, source.name, target.id],
+                    "kind": "write",
+                }
+
+
+def rounds(ports: list[Port], failing: set[tuple[str, str]]) -> dict[str, list[dict[str, Any]]]:
+    """Each host's steps, in an order that all share. In a round no port has two partners."""
+    steps: dict[str, list[dict[str, Any]]] = {port.host: [] for port in ports}
+    for rail in _rails(ports):
+        circle: list[Port | None] = [*rail, *[None] * (len(rail) % 2)]
+        count = len(circle) - 1
+        for number, turn in enumerate(sorted({each * count // _ROUNDS for each in range(_ROUNDS)})):
+            seats = [circle[0], *circle[1 + turn :], *circle[1 : 1 + turn]]
+            for one, other in zip(seats[: len(seats) // 2], reversed(seats)):
+                for client, server in ((one, other), (other, one)):
+                    if (
+                        client
+                        and server
+                        and client.works
+                        and server.works
+                        and not {(client.title, server.title), (server.title, client.title)}
+                        & failing
+                    ):
+                        # Latency and TCP once a port are enough.
+                        with_extras = client is one and (
+                            number == 0
+                            or not all(
+                                any(step["rail"] == each.rail for step in steps[each.host])
+                                for each in (client, server)
+                            )
+                        )
+                        step = {
+                            "from": client.title,
+                            "to": server.title,
+                            "rail": client.rail,
+                            "address": server.found["address"],
+                            "extras": with_extras,
+                        }
+                        step["control_port"] = (
+                            _FIRST_PORT + 6 * (client.rail * _ROUNDS + number) + 3 * (client is one)
+                        )
+                        steps[client.host].append({**step, "own": client.found, "is_client": True})
+                        steps[server.host].append({**step, "own": server.found, "is_client": False})
+    return steps

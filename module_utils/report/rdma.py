@@ -1,0 +1,211 @@
+"""From the nodes' accounts of the RDMA probes to checks and findings."""
+
+from __future__ import annotations
+
+import statistics
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..plan.model import some_of
+from ..qos import intent
+from ..rdma import diagnose, probes, rates, schedule
+from ..rdma.schedule import Port
+from .evidence import Node
+from .model import Check
+
+_SHARE_OF_LINE_RATE = 0.9
+_REACH, _RATE = (
+    "RDMA both ways with every peer on its rail",
+    "90% of line rate, and of the other ports' rate",
+)
+_EXTRAS = ("microseconds", "tcp_gbps", "tcp_microseconds", "tcp_cores")
+
+
+@dataclass
+class Result:
+    checks: list[Check] = field(default_factory=list)
+    findings: list[dict[str, Any]] = field(default_factory=list)
+    probes: list[dict[str, Any]] = field(default_factory=list)
+
+
+def _blames(finding: dict[str, Any], port: Port, cabling: dict[str, str]) -> bool:
+    places = {port.title, port.host, f"rail{port.rail}", cabling.get(port.title)}
+    return not finding["where"] or bool(places & set(finding["where"]))
+
+
+def _with_what_nodes_know(found: list[dict[str, Any]], ports: list[Port]) -> list[dict[str, Any]]:
+    """A port that could not even start has its own reason, and leaves no doubt about the place."""
+    broken: dict[tuple[str, str, str], list[Port]] = {}
+    for port in (port for port in ports if not port.works):
+        broken.setdefault((port.host, port.found["error"], port.found["remedy"]), []).append(port)
+    known = []
+    for (host, cause, remedy), own in broken.items():
+        is_whole_node = len(own) > 1 and len(own) == sum(port.host == host for port in ports)
+        where = [host] if is_whole_node else [port.title for port in own]
+        known.append(
+            {
+                "scope": "node" if is_whole_node else "port",
+                "where": where,
+                "cause": f"{', '.join(where)} is down: {cause}",
+                "remedy": remedy,
+                "fault": "down",
+            }
+        )
+    return known + found
+
+
+def _reachability(
+    port: Port, own: list[dict[str, Any]], blamed: list[dict[str, Any]], dscp: int | None
+) -> Check:
+    peers = {each["to"] for each in own}
+    reached = peers - {each["to"] for each in own if not each["ok"]}
+    figures = {
+        "peers": len(peers),
+        "reached": len(reached),
+        **{name: port.found.get(name) for name in ("device", "gid_index", "mtu")},
+    }
+    arrived = sorted({value for each in own for value in each.get("dscp", [])} - {dscp})
+    judged: tuple[str, str, str | None] = (
+        "pass",
+        f"datagrams and writes reach {len(reached)} of its {len(peers)} peers, through {port.found.get('device')}",
+        None,
+    )
+    if blamed:
+        judged = (
+            "untested" if blamed[0]["fault"] in ("missing", "impossible") else "fail",
+            blamed[0]["cause"],
+            blamed[0]["remedy"],
+        )
+    elif not reached:
+        judged = (
+            "untested",
+            "it has no peer that works",
+            "Mend the others, or add a node to the inventory or to LIMIT",
+        )
+    elif arrived:
+        judged = (
+            "warn",
+            f"its packets leave with DSCP {dscp}, and arrive with {arrived[0]}",
+            "Turn DSCP rewriting off on the switches",
+        )
+    return Check("rdma.reachability", port.host, port.name, *judged[:2], _REACH, judged[2], figures)
+
+
+def _bandwidth(
+    port: Port, measured: list[dict[str, Any]], blamed: list[dict[str, Any]], withheld: str
+) -> Check:
+    sent = [each["gbps"] for each in measured if "gbps" in each]
+    errors = [each["error"] for each in measured if "error" in each]
+    figures = {name: round(each[name], 3) for each in measured for name in _EXTRAS if name in each}
+    judged: tuple[str, str, str | None]
+    if withheld:
+        judged = ("untested", "it loads the fabric, and was not run", withheld)
+    elif errors and "not installed" in errors[0]:
+        judged = ("untested", "perftest is not installed", "Install it; `make mlnx-ofed` does")
+    elif errors:
+        judged = ("fail", errors[0], "Run ib_write_bw -R between the two by hand")
+    elif not sent:
+        judged = ("untested", "none of its pairs was fit to be measured", "See rdma.reachability")
+    else:
+        rate, line = statistics.median(sent), port.found["line_gbps"]
+        figures.update(gbps=round(rate, 3), line_gbps=line)
+        judged = (
+            "pass",
+            f"{rate:.3g} Gbit/s{f', {rate / line:.0%} of line rate' if line else ''}",
+            None,
+        )
+        if blamed:
+            judged = ("warn", blamed[0]["cause"], blamed[0]["remedy"])
+        elif line and rate < _SHARE_OF_LINE_RATE * line:
+            judged = (
+                "warn",
+                f"under 90% of its line rate of {line:g} Gbit/s",
+                "See its figures; check the MTU, the NIC's PCIe link and its NUMA node",
+            )
+    return Check("rdma.bandwidth", port.host, port.name, *judged[:2], _RATE, judged[2], figures)
+
+
+def load_withheld(nodes: list[Node]) -> str:
+    """What it would take to run the tests that could disturb others. Empty if they may run."""
+    lacking = ["load_tests"] * any("load_tests" not in node["plan"]["consents"] for node in nodes)
+    busy = [
+        node["name"]
+        for node in nodes
+        if node["facts"]["jobs"] and "busy_nodes" not in node["plan"]["consents"]
+    ]
+    if busy:
+        return f"Wait for the job on {some_of(busy)}, or add ALLOW={','.join([*lacking, 'busy_nodes'])}"
+    return "Add ALLOW=load_tests" * bool(lacking)
+
+
+def judge(nodes: list[Node], settings: dict[str, Any], cabling: dict[str, str]) -> Result:
+    """`settings` are the `peers`, `routed` and `slow_below` that the probes were planned with."""
+    taking_part = {node["name"]: node["rdma"] for node in nodes if node.get("rdma")}
+    result = Result(
+        [
+            Check(
+                name,
+                node["name"],
+                None,
+                "untested",
+                "no probe was sent",
+                wanted,
+                "Run `make verify`",
+            )
+            if node["plan"]["qos"]["applies"] or node["plan"]["rdma_required"]
+            else Check(name, node["name"], None, "not_applicable", "the fabric has no RDMA", wanted)
+            for node in nodes
+            for name, wanted in (("rdma.reachability", _REACH), ("rdma.bandwidth", _RATE))
+            if node["name"] not in taking_part
+        ]
+    )
+    ports = schedule.ports_of({name: each["ports"] for name, each in taking_part.items()})
+    ways = schedule.ways(ports, settings.get("peers", 0), settings.get("routed", False))
+    light = list(
+        schedule.probes(
+            ways,
+            *(
+                {name: each.get(what) for name, each in taking_part.items()}
+                for what in ("sent", "heard")
+            ),
+        )
+    )
+    measured = [step for node in nodes for step in node.get("rates") or []]
+    result.probes = light + [
+        {
+            **{name: each[name] for name in ("from", "to", "rail", "gbps", "line_gbps")},
+            "bytes": rates.MESSAGE,
+            "ok": True,
+            "kind": "rate",
+        }
+        for each in measured
+        if "gbps" in each
+    ]
+    # Without the ports that are known to be broken, so that the rest is judged by itself.
+    working = {port.title for port in ports if port.works}
+    among = probes.of(
+        each for each in result.probes if each["from"] in working and each["to"] in working
+    )
+    cabled = {port: cabling[port] for way in among.pairs for port in way if port in cabling}
+    found = diagnose.findings(among, cabled, settings["slow_below"] / 100) if among.pairs else []
+    result.findings = _with_what_nodes_know(found, ports)
+    dscp = intent.parse(nodes[0]["plan"]["qos"]["arguments"]["intent"])["roce"].dscp
+    withheld = load_withheld(nodes)
+    by_source: dict[str, list[dict[str, Any]]] = {port.title: [] for port in ports}
+    for each in light:
+        by_source[each["from"]].append(each)
+    for port in ports:
+        blamed = [each for each in result.findings if _blames(each, port, cabling)]
+        result.checks.append(
+            _reachability(
+                port,
+                by_source[port.title],
+                [each for each in blamed if each["fault"] != "slow"],
+                dscp,
+            )
+        )
+        own = [each for each in measured if each["from"] == port.title]
+        result.checks.append(
+            _bandwidth(port, own, [each for each in blamed if each["fault"] == "slow"], withheld)
+        )
+    return result

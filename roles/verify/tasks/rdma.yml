@@ -1,0 +1,79 @@
+---
+# No step waits for another node, so this works with any number of forks, and a dead peer holds no one up.
+- name: Listen for RDMA
+  rdma_reachability:
+    state: listening
+    run: "{{ shorttail_controller.run }}"
+    ports: "{{ shorttail_plan.rail_ports }}"
+    intent: "{{ shorttail_plan.qos.arguments.intent }}"
+    peers: "{{ [ansible_play_hosts | length, verify_rdma_peers | int] | min + (shorttail_plan.rails | length + 2) * (fabric_rails_routed | bool) }}"
+    timeout: "{{ verify_timeout | int + 20 * (ansible_play_hosts | length) // ansible_forks }}"
+  register: __verify_listening
+  when: __verify_has_rdma
+
+- name: Plan the probes
+  rdma_schedule:
+    ports: "{{ __verify_rdma_ports }}"
+    peers: "{{ verify_rdma_peers }}"
+    routed: "{{ fabric_rails_routed }}"
+  run_once: true # noqa: run-once[task]
+  delegate_to: localhost
+  vars:
+    ansible_become: false
+  register: __verify_probes
+
+- name: Send RDMA to each peer
+  rdma_reachability:
+    state: sent
+    run: "{{ shorttail_controller.run }}"
+    work: "{{ __verify_probes.work[inventory_hostname] | default({}) }}"
+    intent: "{{ shorttail_plan.qos.arguments.intent }}"
+    timeout: 10
+  register: __verify_sent
+  when: __verify_has_rdma
+
+- name: Collect what arrived
+  rdma_reachability:
+    state: collected
+  register: __verify_heard
+  when: __verify_has_rdma
+
+- name: Keep the probes' evidence
+  ansible.builtin.set_fact:
+    __verify_node: >-
+      {{ __verify_node | combine({'rdma': {'ports': __verify_listening.evidence, 'sent': __verify_sent.evidence, 'heard': __verify_heard.evidence}}) }}
+  when: __verify_has_rdma
+
+- name: Measure the rates
+  when: __verify_gate.load_withheld == ''
+  block:
+    - name: Plan the rounds
+      rdma_schedule:
+        ports: "{{ __verify_rdma_ports }}"
+        sent: "{{ dict(__verify_rdma_nodes | map(attribute='name') | zip(__verify_rdma_nodes | map(attribute='rdma.sent'))) }}"
+        heard: "{{ dict(__verify_rdma_nodes | map(attribute='name') | zip(__verify_rdma_nodes | map(attribute='rdma.heard'))) }}"
+        peers: "{{ verify_rdma_peers }}"
+      run_once: true # noqa: run-once[task]
+      delegate_to: localhost
+      vars:
+        ansible_become: false
+        __verify_rdma_nodes: "{{ __verify_nodes | selectattr('rdma', 'defined') }}"
+      register: __verify_rounds
+
+    - name: Start perftest
+      rdma_reachability:
+        state: measured
+        work: "{{ __verify_rounds.work[inventory_hostname] | default([]) }}"
+        intent: "{{ shorttail_plan.qos.arguments.intent }}"
+        timeout: "{{ verify_timeout }}"
+      async: "{{ __verify_rates_limit }}"
+      poll: 0
+      changed_when: false
+      register: __verify_rates
+
+    - name: Collect the rates
+      ansible.builtin.include_tasks: collect.yml
+      vars:
+        __verify_name: rates
+        __verify_started: "{{ __verify_rates }}"
+        __verify_limit: "{{ __verify_rates_limit }}"
