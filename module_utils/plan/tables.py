@@ -68,6 +68,8 @@ def _fabric_rows(plan: dict[str, Any]) -> list[tuple[str, str]]:
         ("hugepages", ", ".join(pages) or "none"),
         ("QoS", plan["qos"]["summary"]),
     ]
+    if plan["qos"]["applies"] and "load_tests" not in plan["consents"]:
+        rows.append(("proof", "RDMA's bandwidth is measured only with ALLOW=load_tests"))
     for port in plan["ports"]:
         words = {"sysctl": "ARP policy", "route": "source routes", "rule": "source routes"}
         settings = [

@@ -36,7 +36,7 @@ _SHADES = {
 _STYLE = (
     "body{font:15px/1.4 system-ui,sans-serif;margin:2em;color:#111;background:#fff}table{border-collapse:collapse;margin:.5em 0}"
     "td,th{border:1px solid #bbb;padding:.25em .6em;text-align:left;vertical-align:top;overflow-wrap:break-word;max-width:60ch}th{background:#f3f3f3}"
-    "tr.fail{background:#fdd}tr.untested,tr.warn{background:#ffd}tr.fail td:first-child,b{font-weight:700}"
+    "tr.fail{background:#fdd}tr.untested,tr.warn{background:#ffd}tr.fail td:first-child{font-weight:700}"
     ".map td{text-align:center;min-width:2.5em}.map thead th{writing-mode:vertical-rl}figure{display:inline-block;margin:0 2em 1em 0;vertical-align:top;max-width:100%}"
     "figcaption{font-weight:700}svg{max-width:100%;height:auto}svg text{font-size:11px}li{margin:.4em 0;overflow-wrap:anywhere}.key{padding:.1em .5em;white-space:nowrap}"
     + "".join(
@@ -144,7 +144,7 @@ def _maps(listed: list[dict[str, Any]], slow_below: float) -> list[str]:
             )
         else:
             parts.append(
-                f"<details{' open' * bool(bad)}><summary><b>{_text(title)}</b></summary>{_large_map(ports, own)}</details>"
+                f"<details{' open' * bool(bad)}><summary><strong>{_text(title)}</strong></summary>{_large_map(ports, own)}</details>"
             )
     return parts
 
@@ -234,7 +234,7 @@ def page(
     report: dict[str, Any], caveats: list[str], listed: list[dict[str, Any]], slow_below: float
 ) -> str:
     findings = "".join(
-        f"<li><b>{_text(', '.join(each['where']) or 'the fabric')}</b> ({_text(each['scope'])}): {_text(each['cause'])}. {_text(each['remedy'])}.</li>"
+        f"<li><strong>{_text(', '.join(each['where']) or 'the fabric')}</strong> ({_text(each['scope'])}): {_text(each['cause'])}. {_text(each['remedy'])}.</li>"
         for each in report["findings"]
     )
     notable = [

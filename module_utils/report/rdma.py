@@ -107,7 +107,7 @@ def _bandwidth(
     elif not sent:
         judged = ("untested", "none of its pairs was fit to be measured", "See rdma.reachability")
     else:
-        rate, line = statistics.median(sent), port.found["line_gbps"]
+        rate, line = statistics.median(sent), port.found.get("line_gbps")
         figures.update(gbps=round(rate, 3), line_gbps=line)
         judged = (
             "pass",
