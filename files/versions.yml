@@ -98,7 +98,7 @@ hadamard:
 # What each family of systems needs, by purpose. The systems below add their own names.
 families:
   deb:
-    rdma: [rdma-core, ibverbs-providers, ibverbs-utils, rdmacm-utils, infiniband-diags]
+    rdma: [rdma-core, ibverbs-providers, ibverbs-utils, rdmacm-utils, infiniband-diags, perftest]
     dpdk: [libnuma1, libibverbs1, ibverbs-providers]
     build: [g++, cmake, meson, ninja-build, pkg-config, patch, xz-utils, libnuma-dev, libibverbs-dev, libbpf-dev]
     conda: [ca-certificates]
@@ -108,7 +108,7 @@ families:
     holding: []
     ofed_installer: [perl, pciutils, lsof]
   rpm:
-    rdma: [rdma-core, libibverbs, libibverbs-utils, librdmacm-utils, infiniband-diags]
+    rdma: [rdma-core, libibverbs, libibverbs-utils, librdmacm-utils, infiniband-diags, perftest]
     dpdk: [numactl-libs, libibverbs, libbpf, libxdp, tar]
     build: [gcc-c++, cmake, meson, ninja-build, pkgconf-pkg-config, patch, xz, numactl-devel, rdma-core-devel,
             libbpf-devel, libxdp-devel]

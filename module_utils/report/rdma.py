@@ -101,7 +101,7 @@ def _bandwidth(
     if withheld:
         judged = ("untested", "it loads the fabric, and was not run", withheld)
     elif errors and "not installed" in errors[0]:
-        judged = ("untested", "perftest is not installed", "Install it; `make mlnx-ofed` does")
+        judged = ("untested", "perftest is not installed", "Install the package perftest")
     elif errors:
         judged = ("fail", errors[0], "Run ib_write_bw -R between the two by hand")
     elif not sent:

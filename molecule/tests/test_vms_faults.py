@@ -27,8 +27,15 @@ def test_a_healthy_lab_has_no_finding_and_keeps_nothing_running(cluster):
     rates = [each for each in run.report["checks"] if each["id"] == "rdma.bandwidth"]
     assert [each["figures"]["gbps"] > 0 for each in rates] == [True] * 2 * len(cluster.nodes)
     lines = (cluster.scratch / "report/probes.jsonl").read_text().splitlines()
-    assert json.loads(lines[0]) == {"schema": 1} and all(json.loads(each)["ok"] for each in lines[1:])
-    assert cluster.ssh("node1", "cat /proc/[0-9]*/comm | grep -E 'shorttail|^ib_(write|send)' || true").output == ""
+    assert json.loads(lines[0]) == {"schema": 1} and all(
+        json.loads(each)["ok"] for each in lines[1:]
+    )
+    assert (
+        cluster.ssh(
+            "node1", "cat /proc/[0-9]*/comm | grep -E 'shorttail|^ib_(write|send)' || true"
+        ).output
+        == ""
+    )
 
 
 @pytest.mark.parametrize("fault", faults.FAULTS)
@@ -37,4 +44,6 @@ def test_a_staged_fault_is_found_in_its_place(cluster, fault):
     faults.stage(cluster.lab, fault, "node2")
     run = cluster.make("verify", *["-e", "cluster_allow="] * (fault != "slow-port"))
     place, words = PLACES[fault]
-    assert [place in each["where"] and words in each["cause"] for each in run.report["findings"]] == [True], run.output
+    assert [
+        place in each["where"] and words in each["cause"] for each in run.report["findings"]
+    ] == [True], run.output

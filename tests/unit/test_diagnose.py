@@ -86,7 +86,9 @@ def test_three_nodes_are_enough_for_one_port(kind):
 
 def test_where_the_evidence_cannot_choose_it_says_so_and_lists_the_candidates():
     (two_nodes,) = found(fabrics.probes(2, 2, [Fault("port", ("node1/eth1",))]))
-    assert two_nodes["cause"].startswith("the evidence cannot choose") and two_nodes["where"][:2] == [
+    assert two_nodes["cause"].startswith("the evidence cannot choose") and two_nodes["where"][
+        :2
+    ] == [
         "node0/eth1",
         "node1/eth1",
     ]

@@ -82,7 +82,9 @@ def test_perftests_real_output(reference):
 
 def test_perftests_units_warnings_and_errors():
     table = " #bytes     #iterations    BW peak[{0}]    BW average[{0}]   MsgRate[Mpps]\nConflicting CPU frequency values detected: 1200.0 != 3400.0\n 65536 900 0.00\t 1000.00  0.016\n"
-    assert [rates.gigabits(table.format(unit)) for unit in ("MB/sec", "MiB/sec", "Gb/sec")] == pytest.approx([8.388608, 8.388608, 1000])
+    assert [
+        rates.gigabits(table.format(unit)) for unit in ("MB/sec", "MiB/sec", "Gb/sec")
+    ] == pytest.approx([8.388608, 8.388608, 1000])
     with pytest.raises(rates.Failed, match="Failed status 12"):
         rates.gigabits(table.format("MB/sec").splitlines()[0] + "\n Failed status 12: wr_id 0")
 
