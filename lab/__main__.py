@@ -46,7 +46,12 @@ def main() -> int:
     lab = machines if wants_machines else containers
     try:
         if options.action == "test-tools":
-            host.install_tools({**host.FOR_CONTAINERS, **host.FOR_MACHINES, **host.FOR_TESTS})
+            slow = (
+                {} if os.environ.get("LAB_TESTS", "not slow") == "not slow" else host.FOR_SLOW_TESTS
+            )
+            host.install_tools(
+                {**host.FOR_CONTAINERS, **host.FOR_MACHINES, **host.FOR_TESTS, **slow}
+            )
         elif options.action == "fault":
             faults.stage(machines, os.environ.get("FAULT", ""), os.environ.get("HOST", ""))
         elif options.action == "heal":

@@ -6,7 +6,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.host.ledger import Ledger
-from ..module_utils.qos import host, intent, mlnx_qos, settings, verdict
+from ..module_utils.qos import history, host, intent, mlnx_qos, settings, verdict
 from ..module_utils.qos.runs import new_run
 from ..module_utils.refusal import run_module
 
@@ -85,7 +85,7 @@ def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         return {"changed": False, "gathered": host.gathered(params["interfaces"])}
     ledger = Ledger(check_mode)
     if params["state"] == "absent":
-        host.absent(ledger)
+        history.absent(ledger)
         return ledger.result()
     intent.parse(params["intent"])
     going_back = params["state"] == "rolled_back"
@@ -95,10 +95,12 @@ def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         params["switches_ready"],
         params["allow_link_flap"],
         params["revert_after"],
-        params["run"] or (host.last_run(ledger) if going_back else new_run()),
+        params["run"] or (history.last_run(ledger) if going_back else new_run()),
     )
     if going_back:
-        result = host.roll_back(ledger, request, params["confirm"])
+        result = history.roll_back(
+            ledger, request.run, request.allow_link_flap, request.revert_after, params["confirm"]
+        )
         return {**ledger.result(), **result, "run": request.run}
     result = (host.confirm if params["confirm"] else host.present)(ledger, request)
     summary = verdict.lines(result["ports"], not check_mode)

@@ -9,7 +9,7 @@ from pathlib import Path
 from .. import commands
 from ..files import read_text
 from ..packages import orders, removal
-from ..qos import host as qos
+from ..qos import history as qos
 from ..refusal import Refusal
 from ..stack.releases import LINKS
 from . import access, facts, firmware, gpu_stack, hugepages, jobs, kernel, ports, second_nic, units

@@ -1,40 +1,17 @@
-"""The intent on all of a node's ports: compared, applied, confirmed, kept, and taken back."""
+"""The intent on all of a node's ports: compared, applied and confirmed."""
 
 from __future__ import annotations
 
-import contextlib
-import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any
 
-from .. import commands
-from ..files import locked, read_text, write_text
-from ..host import facts, links, units
+from ..files import locked, read_text
 from ..host.ledger import Ledger
-from ..plan.model import Host
 from ..refusal import Refusal
-from . import applications, apply, nic, settings
+from . import apply, history, nic, settings, stored, timer
 from .intent import Intent, parse
 from .nic import Nic
-
-UNIT, _TIMER = "shorttail-qos.service", "shorttail-qos-revert"
-_RUNS = "qos_runs"
-_UNIT_TEXT = """\
-[Unit]
-Description=PFC, ECN and DCB on the fabric ports
-After=network.target openibd.service shorttail-ports.service sys-kernel-config.mount
-Before=network-online.target
-StartLimitIntervalSec=0
-
-[Service]
-Type=oneshot
-"""
-_RULES, _PROFILE, _NCCL = (
-    "/etc/udev/rules.d/90-shorttail-qos.rules",
-    "/etc/profile.d/shorttail-fabric.sh",
-    "/etc/nccl.conf",
-)
 
 
 @dataclass
@@ -122,63 +99,16 @@ def _as_it_is(found: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _ways_in() -> list[str]:
-    found = {
-        "ports": links.ports(links.ip_json("address")),
-        "default_route_ports": links.default_route_ports(),
-        "ssh_addresses": facts.ssh_addresses(),
-    }
-    return Host("", found, {}).management_ports()
-
-
-def _arm(ledger: Ledger, ports: dict[str, dict[str, Any]], seconds: int) -> None:
-    lines = dict(line.split("=", 1) for line in units.boot_program(ledger, apply).splitlines())
-    write_text(apply.UNCONFIRMED, json.dumps({"schema": 1, "ports": ports}))
-    _disarm()
-    commands.must(
-        "Nothing was changed. Check systemd",
-        *(
-            "systemd-run",
-            "--quiet",
-            "--collect",
-            f"--unit={_TIMER}",
-            f"--on-active={seconds}",
-            "--timer-property=AccuracySec=1s",
-        ),
-        *(
-            f"--working-directory={lines['WorkingDirectory']}",
-            *lines["ExecStart"].split(),
-            "revert",
-        ),
-    )
-
-
-def _disarm() -> None:
-    commands.system("systemctl", "stop", f"{_TIMER}.timer")  # there may be none
-
-
-def _nccl_settings(intent: Intent) -> str:
-    """NCCL takes the first line that names a variable."""
-    numbers = applications.numbers(intent)
-    return "".join(f"{name}={value}\n" for name, value in numbers.items() if "NCCL" in name)
-
-
-def _stored() -> dict[str, Any]:
-    stored: dict[str, Any] = json.loads(read_text(Path(apply.STORED), "{}"))
-    return stored
-
-
 def _persist(ledger: Ledger, request: Request, results: dict[str, dict[str, Any]]) -> None:
     if any(result.get("withheld") for result in results.values()):
         return
-    interfaces, before = {}, _stored()
+    interfaces, before = {}, stored.read()
     is_same = bool(before) and parse(before["intent"]) == request.intent
     for name in request.interfaces:
         held_back = {
             each for port in nic.physical(name) for each in results[port].get("skipped", [])
         }
-        # What lacks the switch's agreement must stay off at boot too, when it differs again.
-        # What once had that agreement keeps it while the switch cannot be read.
+        # What lacks the switch's agreement stays off at boot too. What once had it keeps it.
         earlier = before["interfaces"].get(name, {}).get("skipped") if is_same else None
         if not request.switches_ready:
             held_back |= set(settings.FLOW_CONTROL if earlier is None else earlier)
@@ -187,24 +117,7 @@ def _persist(ledger: Ledger, request: Request, results: dict[str, dict[str, Any]
             "has_rdma": bool(nic.rdma_devices(name)),
             "skipped": sorted(held_back),
         }
-    _store(ledger, {"schema": 1, "intent": request.given, "interfaces": interfaces})
-
-
-def _store(ledger: Ledger, stored: dict[str, Any]) -> None:
-    intent, names = parse(stored["intent"]), list(stored["interfaces"])
-    ledger.write(apply.STORED, json.dumps(stored, indent=1))
-    units.enable(ledger, UNIT, _UNIT_TEXT + units.boot_program(ledger, apply))
-    start = f'TAG+="systemd", ENV{{SYSTEMD_WANTS}}+="{UNIT}"\n'
-    macs = sorted({port.mac for port in apply.nics_of(names)})
-    rules = [f'ACTION=="add", SUBSYSTEM=="net", ATTR{{address}}=="{mac}", {start}' for mac in macs]
-    ledger.write(
-        _RULES, "".join([units.HEADER, *rules, f'ACTION=="add", SUBSYSTEM=="infiniband", {start}'])
-    )
-    ledger.write(_PROFILE, f"{units.HEADER}[ ! -r {apply.ENVIRONMENT} ] || . {apply.ENVIRONMENT}\n")
-    ledger.write_block(_NCCL, _nccl_settings(intent))
-    text = apply.environment_text(intent, names)
-    if read_text(apply.ENVIRONMENT) != text.strip() and ledger.did(f"+ {apply.ENVIRONMENT}"):
-        write_text(apply.ENVIRONMENT, text)
+    stored.write(ledger, {"schema": 1, "intent": request.given, "interfaces": interfaces})
 
 
 def _read_all(request: Request, load: bool) -> list[tuple[Nic, dict[str, Any]]]:
@@ -247,23 +160,6 @@ def _change(
         raise
 
 
-@contextlib.contextmanager
-def _noted(ledger: Ledger, run: str, changing: list[tuple[Nic, dict[str, Any]]]) -> Iterator[None]:
-    """For a rollback. A run that leaves everything as it was is no step back."""
-    stored = _stored()
-    entry = {
-        "stored": stored,
-        "ports": {port.mac: {"devices": port.devices, "before": found} for port, found in changing},
-    }
-    ledger.remember(_RUNS, {run: entry} if changing else {})
-    try:
-        yield
-    except Refusal:
-        ledger.forget(_RUNS, run)
-        raise
-    ledger.remember(_RUNS, {run: entry} if _stored() != stored else {})
-
-
 def present(ledger: Ledger, request: Request) -> dict[str, Any]:
     if ledger.check_mode:
         results = _results(request, _read_all(request, False))
@@ -282,35 +178,24 @@ def present(ledger: Ledger, request: Request) -> dict[str, Any]:
         ledger.changes += [
             f"~ {port.name}: {step}" for port, _ in changing for step in results[port.name]["steps"]
         ]
-        risky = bool(changing) and any(port.name in _ways_in() for port, _ in changing)
+        risky = bool(changing) and any(port.name in timer.ways_in() for port, _ in changing)
         if risky:
-            _arm(
+            timer.arm(
                 ledger,
                 {port.name: {"devices": port.devices, "before": found} for port, found in changing},
                 request.revert_after,
             )
-        with _noted(ledger, request.run, changing):
+        with history.noted(ledger, request.run, changing):
             _change(ledger, request, changing, results)
             if not risky:
                 _persist(ledger, request, results)
     return {"ports": results, "needs_confirmation": risky}
 
 
-def _keep(ledger: Ledger, request: Request) -> None:
-    if not apply.UNCONFIRMED.exists():
-        raise Refusal(
-            f"The change on the port that carries SSH was not confirmed within {request.revert_after} s, so the node has undone it",
-            "Check that its switch port agrees with fabric_qos, or raise nic_qos_revert_after",
-        )
-    if not ledger.check_mode:
-        apply.UNCONFIRMED.unlink()
-        _disarm()
-
-
 def confirm(ledger: Ledger, request: Request) -> dict[str, Any]:
     """That this call arrives at all is the proof that SSH has survived."""
     with locked(apply.LOCK, 300):
-        _keep(ledger, request)
+        timer.keep(ledger, request.revert_after)
         results = _results(request, _read_all(request, False))
         _persist(ledger, request, results)
     return {"ports": results, "needs_confirmation": False}
@@ -323,74 +208,3 @@ def gathered(interfaces: list[str]) -> dict[str, Any]:
         else settings.summary(port.read())
         for port in apply.nics_of(interfaces)
     }
-
-
-def absent(ledger: Ledger) -> None:
-    """Every port goes back to what it had before we first changed it."""
-    units.withdraw(ledger, UNIT)
-    for path in (apply.STORED, _RULES, _PROFILE):
-        ledger.withdraw(path)
-    ledger.write_block(_NCCL, None)
-    if apply.ENVIRONMENT.exists() and ledger.did(f"- {apply.ENVIRONMENT}"):
-        apply.ENVIRONMENT.unlink()
-    _restore(ledger, ledger.section("qos"))
-    for section in ("qos", _RUNS):
-        ledger.forget(section, *ledger.section(section))
-
-
-def _to_restore(entries: dict[str, Any]) -> list[tuple[Nic, dict[str, Any], dict[str, Any]]]:
-    """Each port that differs from its entry, with what it has and what it had. Names may have changed."""
-    ports = [
-        Nic(each.parent.name, nic.rdma_devices(each.parent.name))
-        for each in Path("/sys/class/net").glob("*/device")
-    ]
-    found = [
-        (port, port.read(), entries[port.mac]["before"]) for port in ports if port.mac in entries
-    ]
-    return [(port, now, before) for port, now, before in found if settings.differing(before, now)]
-
-
-def _restore(ledger: Ledger, entries: dict[str, Any]) -> None:
-    for port, now, before in _to_restore(entries):
-        if ledger.did(f"~ {port.name}: {', '.join(settings.differing(before, now))} as before"):
-            apply.restore(port, before)
-
-
-def last_run(ledger: Ledger) -> str:
-    return max(ledger.section(_RUNS), default="")
-
-
-def roll_back(ledger: Ledger, request: Request, is_confirmation: bool) -> dict[str, Any]:
-    """Undoes one run. On the port that carries SSH that takes two calls, like any change there."""
-    entry = ledger.section(_RUNS).get(request.run)
-    if not entry:
-        return {"needs_confirmation": False}
-    with contextlib.nullcontext() if ledger.check_mode else locked(apply.LOCK, 300):
-        if is_confirmation:
-            _keep(ledger, request)
-        changing = _to_restore(entry["ports"])
-        bouncing = [
-            port.name
-            for port, now, before in changing
-            if set(settings.differing(before, now)) & set(settings.FLOW_CONTROL)
-        ]
-        if bouncing and not request.allow_link_flap and not ledger.check_mode:
-            raise Refusal(
-                f"Rolling back would bounce {', '.join(bouncing)}, so nothing was changed",
-                "Add ALLOW=link_flap",
-            )
-        risky = not ledger.check_mode and any(port.name in _ways_in() for port, _, _ in changing)
-        if risky:
-            _arm(
-                ledger,
-                {port.name: {"devices": port.devices, "before": now} for port, now, _ in changing},
-                request.revert_after,
-            )
-        _restore(ledger, entry["ports"])
-        if not risky:
-            if entry["stored"]:
-                _store(ledger, entry["stored"])
-            else:
-                absent(ledger)
-            ledger.forget(_RUNS, request.run)
-    return {"needs_confirmation": risky}

@@ -17,7 +17,7 @@ class Pair:
 
     __slots__ = ("gbps", "is_impossible", "largest_passed", "rail", "smallest_failed", "writes")
 
-    def __init__(self, rail: int | None) -> None:
+    def __init__(self, rail: int | str | None) -> None:
         self.rail, self.is_impossible = rail, False
         self.largest_passed = self.smallest_failed = 0  # in bytes; 0 for none
         self.writes: bool | None = None
@@ -44,7 +44,7 @@ class Measurements:
             raise TypeError
         pair = self.pairs.get((source, target)) or self.pairs.setdefault(
             (source, target), Pair(rail)
-        )  # type: ignore[arg-type]
+        )
         most = min(_FASTEST_GBPS, 1.01 * (probe.get("line_gbps") or _FASTEST_GBPS))
         is_rate = (
             rate is None or passed is False or (type(rate) in (int, float) and 0 < rate <= most)

@@ -89,26 +89,32 @@ def _small_map(ports: list[str], found: dict[Way, str], pairs: dict[Way, probes.
     return f'<table class="map"><thead><tr><td></td>{"".join(f"<th>{_text(each)}</th>" for each in ports)}</tr></thead>{rows}</table>'
 
 
-def _large_map(ports: list[str], found: dict[Way, str]) -> str:
-    """Runs of like cells are one stroke. The rows that are mostly bad are named, and some others for scale."""
-    strokes: dict[str, list[str]] = {}
-    labels, named_last = [], -9
+def _labels(ports: list[str], found: dict[Way, str]) -> list[str]:
+    """The rows that are mostly bad, and where there is room some others, for scale."""
     bad = [
         sum(found.get((source, target), HEALTHY) != HEALTHY for target in ports) for source in ports
     ]
     usual = sorted(bad)[len(bad) // 2]
+    worst = [row for row, count in enumerate(bad) if count > 4 + 2 * usual]
+    rows: list[int] = []
+    for row in (*worst, *range(0, len(ports), 32)):
+        rows += [row] if all(abs(row - other) >= 3 for other in rows) else []
+    return [
+        f'<text x="-4" y="{_CELL * row + 6}" text-anchor="end" font-weight="{700 if row in worst else 400}">{_text(ports[row][-24:])}</text>'
+        for row in rows
+    ]
+
+
+def _large_map(ports: list[str], found: dict[Way, str]) -> str:
+    """Runs of like cells are one stroke."""
+    strokes: dict[str, list[str]] = {}
     for row, source in enumerate(ports):
         column = 0
         for kind, run in itertools.groupby(found.get((source, target)) for target in ports):
             length = len(list(run))
             strokes.setdefault(kind or "", []).append(f"M{column} {row}h{length}v1h-{length}z")
             column += length
-        is_bad = bad[row] > 4 + 2 * usual
-        if row - named_last >= 3 and (is_bad or row % 32 == 0):
-            labels.append(
-                f'<text x="-4" y="{_CELL * row + 6}" text-anchor="end"{" font-weight=bold" * is_bad}>{_text(source[-24:])}</text>'
-            )
-            named_last = row
+    labels = _labels(ports, found)
     size = _CELL * len(ports)
     paths = "".join(
         f'<path class="{kind}" d="{"".join(each)}"/>' for kind, each in strokes.items() if kind

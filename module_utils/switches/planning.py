@@ -338,7 +338,10 @@ def back(switch: Switch, reading: Reading, entries: Sequence[Entry], run: str | 
     theirs = _without_us(platform, found, entries)
     going = [entry for entry in entries if run in (None, entry.run) or entry.is_open]
     kept = [entry for entry in entries if entry not in going]
-    target = journal.undone(found, going) if kept or (run is not None and not going) else theirs
+    # Our own objects go back even where someone has edited them since.
+    ours = [key for key, value in found.items() if platform.is_ours(key, value)]
+    forced = journal.undone(found, [replace(entry, is_open=True) for entry in going])
+    target = theirs if run is None else with_values(journal.undone(found, going), ours, forced)
     _check_references(audit_of(platform, found), audit_of(platform, target))
     # Broken off, this is like an apply that broke off: each setting is either the old or the new.
     changes = {key: (target.get(key), found.get(key)) for key in differing(found, target)}

@@ -451,3 +451,13 @@ def test_a_fault_of_our_own_in_mid_change_still_restores_the_switch(bench, monke
     monkeypatch.setattr(type(platforms.named("nxos")), "confirm", lambda *_: 1 / 0)
     assert "ZeroDivisionError" in leaf.act()["msg"]
     assert leaf.config() == old
+
+
+def test_a_rollback_after_the_journal_was_lost_undoes_only_the_run_that_it_knows(bench, tmp_path):
+    leaf = bench("nxos")
+    leaf.act()
+    first = leaf.config()
+    shutil.rmtree(tmp_path / "leaf")
+    leaf.act(intent=CHANGES[0])
+    leaf.act("rolled_back")
+    assert leaf.config() == first

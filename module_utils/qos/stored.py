@@ -1,0 +1,67 @@
+"""What brings the settings back at boot, and what tells applications of them."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from ..files import read_text, write_text
+from ..host import units
+from ..host.ledger import Ledger
+from . import applications, apply
+from .intent import Intent, parse
+
+UNIT = "shorttail-qos.service"
+_UNIT_TEXT = """\
+[Unit]
+Description=PFC, ECN and DCB on the fabric ports
+After=network.target openibd.service shorttail-ports.service sys-kernel-config.mount
+Before=network-online.target
+StartLimitIntervalSec=0
+
+[Service]
+Type=oneshot
+"""
+_RULES, _PROFILE, _NCCL = (
+    "/etc/udev/rules.d/90-shorttail-qos.rules",
+    "/etc/profile.d/shorttail-fabric.sh",
+    "/etc/nccl.conf",
+)
+
+
+def _nccl_settings(intent: Intent) -> str:
+    """NCCL takes the first line that names a variable."""
+    numbers = applications.numbers(intent)
+    return "".join(f"{name}={value}\n" for name, value in numbers.items() if "NCCL" in name)
+
+
+def read() -> dict[str, Any]:
+    stored: dict[str, Any] = json.loads(read_text(Path(apply.STORED), "{}"))
+    return stored
+
+
+def write(ledger: Ledger, stored: dict[str, Any]) -> None:
+    intent, names = parse(stored["intent"]), list(stored["interfaces"])
+    ledger.write(apply.STORED, json.dumps(stored, indent=1))
+    units.enable(ledger, UNIT, _UNIT_TEXT + units.boot_program(ledger, apply))
+    start = f'TAG+="systemd", ENV{{SYSTEMD_WANTS}}+="{UNIT}"\n'
+    macs = sorted({port.mac for port in apply.nics_of(names)})
+    rules = [f'ACTION=="add", SUBSYSTEM=="net", ATTR{{address}}=="{mac}", {start}' for mac in macs]
+    ledger.write(
+        _RULES, "".join([units.HEADER, *rules, f'ACTION=="add", SUBSYSTEM=="infiniband", {start}'])
+    )
+    ledger.write(_PROFILE, f"{units.HEADER}[ ! -r {apply.ENVIRONMENT} ] || . {apply.ENVIRONMENT}\n")
+    ledger.write_block(_NCCL, _nccl_settings(intent))
+    text = apply.environment_text(intent, names)
+    if read_text(apply.ENVIRONMENT) != text.strip() and ledger.did(f"+ {apply.ENVIRONMENT}"):
+        write_text(apply.ENVIRONMENT, text)
+
+
+def withdraw(ledger: Ledger) -> None:
+    units.withdraw(ledger, UNIT)
+    for path in (apply.STORED, _RULES, _PROFILE):
+        ledger.withdraw(path)
+    ledger.write_block(_NCCL, None)
+    if apply.ENVIRONMENT.exists() and ledger.did(f"- {apply.ENVIRONMENT}"):
+        apply.ENVIRONMENT.unlink()
