@@ -82,6 +82,7 @@ test-cuda: dev
 
 test-all: LAB_TESTS := slow or not slow
 test-all: test test-pytorch test-cuda
+	$(DEV) molecule test --scenario-name faults
 	$(DEV) molecule test --scenario-name mlnx_ofed
 	$(DEV) molecule test --scenario-name cuda
 	$(DEV) molecule test --scenario-name debian13

@@ -76,7 +76,7 @@ def stage(lab: VmLab, fault: str, node: str) -> None:
     if not lab.exists():
         raise Refusal(
             "Faults are staged in the lab of virtual machines, which is not up",
-            "Run `make qos LAB=vms`",
+            "Run `make lab-up LAB=vms`",
         )
     for name, value, known in (("FAULT", fault, list(FAULTS)), ("HOST", node, list(lab.ports()))):
         if value not in known:
