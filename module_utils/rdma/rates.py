@@ -150,7 +150,10 @@ def _measure(
         tos,
         time.monotonic() + patience,
     )
-    found.update({"gbps": gigabits(output)} if step["is_client"] else {})
+    if step["is_client"]:
+        # It counts whole messages, in the middle half of its time. With none, the rate was below one's worth.
+        rate = gigabits(output)
+        found.update(gbps=rate or 8 * MESSAGE / (seconds / 2) / 1e9, is_upper_bound=not rate)
     if not step["extras"]:
         return
     # Sends, since a write is waited for by spinning, which a host with few cores measures instead.

@@ -174,6 +174,7 @@ def judge(nodes: list[Node], settings: dict[str, Any], cabling: dict[str, str]) 
     result.probes = light + [
         {
             **{name: each[name] for name in ("from", "to", "rail", "gbps", "line_gbps")},
+            **({"is_upper_bound": True} if each.get("is_upper_bound") else {}),
             "bytes": rates.MESSAGE,
             "ok": True,
             "kind": "rate",

@@ -209,26 +209,24 @@ def test_a_fault_at_any_step_leaves_it_old_or_new_or_a_rollback_mends_it(
         done, endings = state(cluster, name), set()
         faults = [("refuse", False), ("drop", False), ("drop_after", True)]
         for step in range(len(done["log"]), 0, -every):
-            for how, stays_down in faults if every == 1 else [faults[step % 3]]:
-                for journal in cluster.scratch.glob(f"{name}/journal.json"):
-                    journal.unlink()
-                restore(
-                    name,
-                    {**old, **bare, "fault": {"at": step, "how": how, "stays_down": stays_down}},
-                )
-                result = act(cluster, name)
-                if "make rollback" in result.get("msg", ""):
-                    stage(cluster, name, is_down=False, fault=None)
-                    assert stays_down and not act(cluster, name, "rolled_back").get("failed"), (
-                        result
-                    )
-                now, wanted = state(cluster, name), bare if result.get("failed") else done
-                endings.add(result.get("failed", False))
-                assert (
-                    comparable(now["running"])
-                    == comparable(now["startup"])
-                    == comparable(wanted["running"])
-                ), (name, step, how, result)
+            how, stays_down = faults[step % 3]  # tests/switches tries each at every step
+            for journal in cluster.scratch.glob(f"{name}/journal.json"):
+                journal.unlink()
+            restore(
+                name,
+                {**old, **bare, "fault": {"at": step, "how": how, "stays_down": stays_down}},
+            )
+            result = act(cluster, name)
+            if "make rollback" in result.get("msg", ""):
+                stage(cluster, name, is_down=False, fault=None)
+                assert stays_down and not act(cluster, name, "rolled_back").get("failed"), result
+            now, wanted = state(cluster, name), bare if result.get("failed") else done
+            endings.add(result.get("failed", False))
+            assert (
+                comparable(now["running"])
+                == comparable(now["startup"])
+                == comparable(wanted["running"])
+            ), (name, step, how, result)
         assert True in endings
 
     def restore(name, whole):
