@@ -108,6 +108,12 @@ def test_review_consent_a_failure_and_a_rollback_as_a_user_meets_them(cluster):
     assert SECRET not in review.output + failed.output + back.output
 
 
+def test_a_password_that_is_part_of_a_name_garbles_nothing_between_the_modules(cluster):
+    cluster.make("qos", "-e", "ansible_become_password=onic", LIMIT="node1").says(
+        "switch/Ethernet49, switch/Ethernet50", ok=True
+    )
+
+
 def test_vaulted_passwords_through_a_jump_host_and_an_unknown_host_key(cluster):
     inventory = yaml.safe_load((cluster.lab.inventory / "hosts.yml").read_text())["switches"]
     for name in ("switch", "sonic"):
@@ -187,10 +193,6 @@ def test_vaulted_passwords_through_a_jump_host_and_an_unknown_host_key(cluster):
         ok=True,
     )
     assert "ecret" not in run.output
-    # A password that is part of a name must not garble what passes from one module to the next.
-    cluster.make("qos", "-e", "ansible_become_password=onic", LIMIT="node1").says(
-        "switch/Ethernet49, switch/Ethernet50", ok=True
-    )
 
 
 @pytest.mark.parametrize("every", [13, pytest.param(1, marks=pytest.mark.slow)])
