@@ -260,9 +260,9 @@ rdma:
   inbox_only: [ConnectX-3, Connect-IB]
   packages:
     deb: [ofed-scripts, mlnx-tools, mlnx-ofed-kernel-utils, mlnx-ofed-kernel-dkms, rdma-core, libibverbs1, libibverbs-dev,
-          ibverbs-providers, ibverbs-utils, librdmacm1, rdmacm-utils, infiniband-diags]
+          ibverbs-providers, ibverbs-utils, librdmacm1, rdmacm-utils, infiniband-diags, perftest]
     rpm: [ofed-scripts, mlnx-tools, mlnx-ofa_kernel, mlnx-ofa_kernel-devel, rdma-core, rdma-core-devel, libibverbs,
-          libibverbs-utils, librdmacm-utils, infiniband-diags]
+          libibverbs-utils, librdmacm-utils, infiniband-diags, perftest]
   # Installing this one flashes the NICs, and the vendor's metapackages depend on it.
   flasher: mlnx-fw-updater
   mlnx_ofed:

@@ -33,9 +33,14 @@ _SWITCH_OPTIONS = [
     "--http-proxy=false",
     "--cap-add=NET_RAW,AUDIT_WRITE",
 ]
+_SWITCH_SUITE = "bookworm"  # the stand-ins need its Python, whatever the nodes have
 _FIRST_SWITCH = 240  # the last byte of its management address
 _IDLE = ["sleep", "infinity"]
 _SECONDS_TO_BOOT = 60
+
+
+def _has_image(name: str) -> bool:
+    return host.as_root(*PODMAN, "image", "exists", name, check=False).returncode == 0
 
 
 def _keys(authorized: str) -> str:
@@ -56,6 +61,7 @@ class Lab:
         self.name = f"shorttail-{hashlib.sha256(bytes(self.directory)).hexdigest()[:8]}"
         self.inventory = self.directory / "inventory"
         self._image = f"localhost/{self.name}"
+        self._switch_image = f"{self._image}-switch"
         self._state = self.directory / "lab.json"
 
     def exists(self) -> bool:
@@ -108,9 +114,9 @@ class Lab:
             return
         host.install_tools(host.FOR_CONTAINERS)
         self.directory.mkdir(parents=True, exist_ok=True)
-        if host.as_root(*PODMAN, "image", "exists", self._image, check=False).returncode != 0:
-            archive = image.root_file_system(cache, suite)
-            host.as_root(*PODMAN, "import", "--quiet", str(archive), self._image, seconds=600)
+        self._import(self._image, cache, suite)
+        if suite != _SWITCH_SUITE:
+            self._import(self._switch_image, cache, _SWITCH_SUITE)
         print(f"Starting the lab: {len(names)} nodes, a stand-in switch and a gateway", flush=True)
 
         # The gateway keeps nothing, and its published ports are fixed when it is created.
@@ -170,6 +176,11 @@ class Lab:
                 )
             time.sleep(0.5)
 
+    def _import(self, name: str, cache: Path, suite: str) -> None:
+        if not _has_image(name):
+            archive = image.root_file_system(cache, suite)
+            host.as_root(*PODMAN, "import", "--quiet", str(archive), name, seconds=600)
+
     def down(self) -> None:
         if host.has("podman"):
             found = host.as_root(
@@ -177,8 +188,8 @@ class Lab:
             ).stdout.split()
             if found:
                 remove(*found)
-            if host.as_root(*PODMAN, "image", "exists", self._image, check=False).returncode == 0:
-                host.as_root(*PODMAN, "rmi", self._image)
+            for name in filter(_has_image, (self._image, self._switch_image)):
+                host.as_root(*PODMAN, "rmi", name)
         if self.directory.exists():
             shutil.rmtree(self.directory)
 
@@ -187,7 +198,8 @@ class Lab:
     ) -> str:
         """Returns its host key."""
         container = self.container(name)
-        pid = container.start(self._image, _SWITCH_OPTIONS, _IDLE)
+        own = self._switch_image if _has_image(self._switch_image) else self._image
+        pid = container.start(own, _SWITCH_OPTIONS, _IDLE)
         network.cable(
             gateway,
             name,

@@ -27,6 +27,7 @@ _LIBRARIES = (
     "librdmacm1",
     "rdmacm-utils",
     "infiniband-diags",
+    "perftest",
 )
 
 

@@ -25,8 +25,8 @@ def _usual_rates(pairs: dict[Way, Pair]) -> dict[int, float]:
 
 def _unmeasured(pairs: dict[Way, Pair]) -> dict[Way, Pair]:
     """The gaps on a rail where most ports went to all others; or, in a sample of both ways, the ways back."""
-    sent: dict[object, Counter[str]] = {}
-    ports: dict[object, set[str]] = {}
+    sent: dict[int | str | None, Counter[str]] = {}
+    ports: dict[int | str | None, set[str]] = {}
     for (source, target), pair in pairs.items():
         sent.setdefault(pair.rail, Counter())[source] += 1
         ports.setdefault(pair.rail, set()).update((source, target))

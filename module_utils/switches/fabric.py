@@ -52,7 +52,10 @@ class Fabric:
     def seen(self) -> dict[str, cabling.Seen]:
         return {
             name: cabling.Seen(
-                each.switch.known, each.audit, each.reading.neighbours, each.switch.login.host
+                each.switch.known,
+                each.audit,
+                [one for one in each.reading.neighbours if one.port in each.audit.ports],
+                each.switch.login.host,
             )
             for name, each in self.outcomes.items()
             if each.audit and each.reading

@@ -83,6 +83,11 @@ class Outcome:
             or f"Run `make qos{' ALLOW=' * bool(self.lacking)}{','.join(self.lacking)}`"
         )
 
+    def _is_unsaved(self) -> bool:
+        if not self.plan or self.plan.reading.saved is None:
+            return False
+        return not self.switch.save if self.is_done else not self.plan.is_saved(self.plan.reading)
+
     def judged(self) -> tuple[str, str, str | None]:
         """A status, what was found, and the remedy."""
         if self.failure:
@@ -115,12 +120,7 @@ class Outcome:
                 "an earlier change was neither completed nor undone",
                 f"{self.way_forward()}, or `make rollback WHAT=qos`",
             )
-        if (
-            self.plan
-            and not (self.is_done and self.switch.save)
-            and (self.is_done or not self.plan.is_saved(self.plan.reading))
-            and self.plan.reading.saved is not None
-        ):
+        if self._is_unsaved():
             return (
                 "warn",
                 "as intended, but not saved, so a reboot would undo it",

@@ -102,7 +102,7 @@ class Outline(Platform):
                 yield len(raw) - len(raw.lstrip()), line
 
     def _expanded(self, line: str, around: Key) -> list[str]:
-        if not around and line.startswith(INTERFACE) and not line.startswith("interface breakout"):
+        if not around and re.match(r"(?i)interface (range )?(et|po)[a-z-]* ?\d", line):
             listed = re.sub(r"^interface (range )?", "", line)
             if re.match(r"\w+ [\d/-]+ [a-z]{3}", listed):
                 raise ValueError("a port's settings belong on the lines below it")
