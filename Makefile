@@ -93,7 +93,8 @@ clean:
 	rm -rf build/report build/logs
 
 distclean: $(if $(wildcard build/lab),lab-down)
-	rm -rf $(filter-out build/switches,$(wildcard build/*)) .tools .venv
+	[ ! -d build ] || find build -mindepth 1 -maxdepth 1 ! -name switches -exec rm -rf {} +
+	rm -rf .tools .venv
 	@rmdir build 2>/dev/null || [ ! -d build ] || echo "The switches' backups stay, in build/switches."
 
 controller:

@@ -42,6 +42,10 @@ options:
     description: Whether flow control may change, which bounces the link.
     type: bool
     default: false
+  allow_busy_nodes:
+    description: Whether C(rolled_back) may bounce a link while a job is running.
+    type: bool
+    default: false
   revert_after:
     description:
       - A change on the port that carries SSH returns C(needs_confirmation), and undoes itself after
@@ -99,7 +103,12 @@ def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     )
     if going_back:
         result = history.roll_back(
-            ledger, request.run, request.allow_link_flap, request.revert_after, params["confirm"]
+            ledger,
+            request.run,
+            request.allow_link_flap,
+            params["allow_busy_nodes"],
+            request.revert_after,
+            params["confirm"],
         )
         return {**ledger.result(), **result, "run": request.run}
     result = (host.confirm if params["confirm"] else host.present)(ledger, request)
@@ -119,6 +128,7 @@ def main() -> None:
         "intent": {"type": "dict", "default": {}},
         "switches_ready": {"type": "bool", "default": False},
         "allow_link_flap": {"type": "bool", "default": False},
+        "allow_busy_nodes": {"type": "bool", "default": False},
         "revert_after": {"type": "int", "default": 120},
         "confirm": {"type": "bool", "default": False},
         "run": {"type": "str"},

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from ..files import locked
+from ..host import jobs
 from ..host.ledger import Ledger
 from ..refusal import Refusal
 from . import apply, nic, settings, stored, timer
@@ -63,7 +64,12 @@ def last_run(ledger: Ledger) -> str:
 
 
 def roll_back(
-    ledger: Ledger, run: str, may_flap: bool, revert_after: int, is_confirmation: bool
+    ledger: Ledger,
+    run: str,
+    may_flap: bool,
+    may_disturb: bool,
+    revert_after: int,
+    is_confirmation: bool,
 ) -> dict[str, Any]:
     """Undoes one run. On the port that carries SSH that takes two calls, like any change there."""
     entry = ledger.section(_RUNS).get(run)
@@ -82,6 +88,11 @@ def roll_back(
             raise Refusal(
                 f"Rolling back would bounce {', '.join(bouncing)}, so nothing was changed",
                 "Add ALLOW=link_flap",
+            )
+        if bouncing and not may_disturb and not ledger.check_mode and (busy := jobs.running()):
+            raise Refusal(
+                f"Rolling back would bounce {', '.join(bouncing)} under {busy[0]}, so nothing was changed",
+                "Wait for that job, or add ALLOW=busy_nodes",
             )
         risky = not ledger.check_mode and any(
             port.name in timer.ways_in() for port, _, _ in changing

@@ -266,3 +266,13 @@ def test_a_users_own_groups_are_not_misspellings():
         )
         is None
     )
+
+
+def test_a_misspelt_group_of_switches_is_refused_and_switches_alone_serve_only_qos():
+    for name in ("switch", "Switches", "swtiches"):
+        with pytest.raises(Refusal, match="Name it 'switches'"):
+            inventory.check({"gpu_nodes": ["a"], name: ["leaf"]}, None, [])
+    inventory.check({"gpu_nodes": ["a"], "ib_switches": ["leaf"]}, None, [])
+    inventory.check({"switches": ["leaf"]}, "leaf", ["leaf"], switches_suffice=True)
+    with pytest.raises(Refusal, match="no host in the group"):
+        inventory.check({"switches": ["leaf"]}, None, [])

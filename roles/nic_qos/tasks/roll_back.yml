@@ -3,7 +3,8 @@
   nic_qos:
     state: rolled_back
     run: "{{ nic_qos_run }}"
-    allow_link_flap: "{{ __nic_qos_may_flap }}"
+    allow_link_flap: "{{ 'link_flap' in __nic_qos_consents }}"
+    allow_busy_nodes: "{{ 'busy_nodes' in __nic_qos_consents }}"
     revert_after: "{{ nic_qos_revert_after }}"
   register: __nic_qos_back
 
