@@ -29,6 +29,7 @@ _ORDER = [
     ),
     *(
         "QoS",
+        "proof",
         "stand-in",
         "reload",
         "reboot",
