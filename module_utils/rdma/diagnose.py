@@ -115,11 +115,7 @@ class _Inquiry:
             for group in (("from", way[0]), ("to", way[1]), paths[way]):
                 self._showing[group].append(way)
         too_large = min(pairs[way].smallest_failed for way in self.ways)
-        clear = [
-            way
-            for way, symptom in found.items()
-            if symptoms.rules_out(kind, symptom, pairs[way], too_large)
-        ]
+        clear = symptoms.ruling_out(kind, pairs, found, too_large)
         self._clearing: Counter[Group] = Counter(map(paths.__getitem__, clear))
         for at, end in enumerate(("from", "to")):
             self._clearing.update(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from dataclasses import dataclass, field
 from typing import Any, Iterable
 
@@ -42,9 +43,9 @@ class Measurements:
             raise ValueError
         if not isinstance(rail, (int, str, type(None))):
             raise TypeError
-        pair = self.pairs.get((source, target)) or self.pairs.setdefault(
-            (source, target), Pair(rail)
-        )
+        # Half a million pairs then share two thousand names, whose hashes are known.
+        way = sys.intern(source), sys.intern(target)
+        pair = self.pairs.get(way) or self.pairs.setdefault(way, Pair(rail))
         most = min(_FASTEST_GBPS, 1.01 * (probe.get("line_gbps") or _FASTEST_GBPS))
         is_rate = (
             rate is None or passed is False or (type(rate) in (int, float) and 0 < rate <= most)
@@ -64,7 +65,8 @@ class Measurements:
         elif probe.get("kind") != "rate":  # a long message goes in packets that both ends agree on
             pair.largest_passed = max(pair.largest_passed, size)
         if passed is True and rate is not None and not pair.is_impossible:
-            pair.gbps = {**(pair.gbps or {}), size: min(rate, (pair.gbps or {}).get(size, rate))}
+            pair.gbps = pair.gbps or {}
+            pair.gbps[size] = min(rate, pair.gbps.get(size, rate))
 
 
 def of(probes: Iterable[dict[str, Any]]) -> Measurements:

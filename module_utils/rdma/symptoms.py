@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Dict, Tuple
+from typing import Callable, Dict, Tuple
 
 from .probes import Measurements, Pair
 
@@ -25,14 +25,13 @@ def _usual_rates(pairs: dict[Way, Pair]) -> dict[int, float]:
 
 def _unmeasured(pairs: dict[Way, Pair]) -> dict[Way, Pair]:
     """The gaps on a rail where most ports went to all others; or, in a sample of both ways, the ways back."""
-    sent: dict[int | str | None, Counter[str]] = {}
+    sent = Counter((pair.rail, way[0]) for way, pair in pairs.items())
     ports: dict[int | str | None, set[str]] = {}
-    for (source, target), pair in pairs.items():
-        sent.setdefault(pair.rail, Counter())[source] += 1
-        ports.setdefault(pair.rail, set()).update((source, target))
+    for rail, port in {*sent, *((pair.rail, way[1]) for way, pair in pairs.items())}:
+        ports.setdefault(rail, set()).add(port)
     gaps: dict[Way, Pair] = {}
     for rail, members in ports.items():
-        short = [port for port in members if sent[rail][port] < len(members) - 1]
+        short = [port for port in members if sent[rail, port] < len(members) - 1]
         if rail is not None and 2 * len(short) < len(members):
             gaps.update(
                 {
@@ -66,19 +65,24 @@ def _symptom(pair: Pair, usual: dict[int, float], slow_below: float) -> str:
 
 
 def of(measurements: Measurements, slow_below: float) -> tuple[dict[Way, Pair], Symptoms]:
-    """All pairs, the unmeasured ones too, and each one's symptom."""
+    """All pairs, the unmeasured ones too, and in the same order each one's symptom."""
     usual, gaps = _usual_rates(measurements.pairs), _unmeasured(measurements.pairs)
     symptoms = {way: _symptom(pair, usual, slow_below) for way, pair in measurements.pairs.items()}
     return {**measurements.pairs, **gaps}, {**symptoms, **dict.fromkeys(gaps, "missing")}
 
 
-def rules_out(kind: str, symptom: str, pair: Pair, too_large: int) -> bool:
-    """Whether this pair shows that nothing on its way has a fault of this kind."""
-    if symptom != HEALTHY and KINDS.index(symptom) <= KINDS.index(kind):
-        return False
-    shows = {
-        "mtu": pair.largest_passed >= too_large,
-        "writes": bool(pair.writes),
-        "slow": bool(pair.gbps),
+def ruling_out(kind: str, pairs: dict[Way, Pair], found: Symptoms, too_large: int) -> list[Way]:
+    """The pairs which show that nothing on their way has a fault of this kind."""
+    better = {HEALTHY, *KINDS[KINDS.index(kind) + 1 :]}
+    # A pair says nothing of what was not tried on it.
+    tried: dict[str, Callable[[Pair], object]] = {
+        "mtu": lambda pair: pair.largest_passed >= too_large,
+        "writes": lambda pair: pair.writes,
+        "slow": lambda pair: pair.gbps,
     }
-    return shows.get(kind, True)
+    shows = tried.get(kind, bool)
+    return [
+        way
+        for (way, symptom), pair in zip(found.items(), pairs.values())
+        if symptom in better and shows(pair)
+    ]
