@@ -4,7 +4,7 @@
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 # The tools read these from the environment, so that no value passes through a shell.
-export INVENTORY LIMIT CHECK OUT ARGS ALLOW LAB NODES YES WHAT FAULT HOST
+export INVENTORY LIMIT CHECK OUT ARGS ALLOW LAB NODES YES WHAT FAULT HOST PRESET MODEL DATA SCRIPT FILES BUNDLE HOSTS SSH_ARGS
 export GOAL := $(firstword $(MAKECMDGOALS))
 # A Python from conda-forge would otherwise not trust a site's own certificate authority.
 ifneq ($(wildcard /etc/ssl/certs/ca-certificates.crt),)
@@ -22,16 +22,22 @@ MANUAL := $(or $(CHOSEN),local)
 start = $(if $(filter lab,$(1)),lab-up,controller)
 
 .PHONY: help optireduce-full deploy all check preflight verify status install dpdk optireduce \
-	hadamard mlnx-ofed cuda-only qos rollback uninstall test-cuda \
+	hadamard mlnx-ofed cuda-only qos rollback uninstall test-cuda benchmark benchmark-only run \
+	init bundle dist support \
 	lab-up lab-down lab-fault lab-heal dev lint test test-pytorch test-all clean distclean controller lab-possible
 
 help:
 	@cat docs/make.txt
 
-optireduce-full deploy preflight mlnx-ofed cuda-only qos: $(call start,$(CLUSTER))
+optireduce-full deploy preflight mlnx-ofed cuda-only qos benchmark-only bundle: $(call start,$(CLUSTER))
 	@$(PYTHON) -m tools.operate $@ $(CLUSTER)
 
-verify status rollback: controller
+verify status rollback run support: controller
+	@$(PYTHON) -m tools.operate $@ $(CLUSTER)
+
+# The lab is made ready first. A real cluster is deployed only when its owner says so.
+benchmark: $(call start,$(CLUSTER))
+	@[ $(CLUSTER) != lab ] || ARGS= $(PYTHON) -m tools.operate deploy lab
 	@$(PYTHON) -m tools.operate $@ $(CLUSTER)
 
 install dpdk optireduce hadamard: $(call start,$(MANUAL))
@@ -39,6 +45,12 @@ install dpdk optireduce hadamard: $(call start,$(MANUAL))
 
 uninstall: controller
 	@$(PYTHON) -m tools.operate $@ $(if $(CHOSEN),$(CHOSEN),$(if $(wildcard build/local/hosts),local,lab))
+
+init: controller
+	@$(PYTHON) -m tools.init
+
+dist: controller
+	@LC_ALL=C.UTF-8 $(PYTHON) -m ansible galaxy collection build --force --output-path dist </dev/null
 
 all: check deploy
 
@@ -83,6 +95,7 @@ test-cuda: dev
 test-all: LAB_TESTS := slow or not slow
 test-all: test test-pytorch test-cuda
 	$(DEV) molecule test --scenario-name faults
+	$(DEV) molecule test --scenario-name offline
 	$(DEV) molecule test --scenario-name mlnx_ofed
 	$(DEV) molecule test --scenario-name cuda
 	$(DEV) molecule test --scenario-name debian13

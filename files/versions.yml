@@ -99,7 +99,7 @@ hadamard:
 families:
   deb:
     rdma: [rdma-core, ibverbs-providers, ibverbs-utils, rdmacm-utils, infiniband-diags, perftest]
-    dpdk: [libnuma1, libibverbs1, ibverbs-providers]
+    dpdk: [libnuma1, libibverbs1, ibverbs-providers, ethtool]
     build: [g++, cmake, meson, ninja-build, pkg-config, patch, xz-utils, libnuma-dev, libibverbs-dev, libbpf-dev]
     conda: [ca-certificates]
     modules: [dkms, gcc, make, "linux-headers-{kernel}"]
@@ -109,7 +109,7 @@ families:
     ofed_installer: [perl, pciutils, lsof]
   rpm:
     rdma: [rdma-core, libibverbs, libibverbs-utils, librdmacm-utils, infiniband-diags, perftest]
-    dpdk: [numactl-libs, libibverbs, libbpf, libxdp, tar]
+    dpdk: [numactl-libs, libibverbs, libbpf, libxdp, tar, ethtool]
     build: [gcc-c++, cmake, meson, ninja-build, pkgconf-pkg-config, patch, xz, numactl-devel, rdma-core-devel,
             libbpf-devel, libxdp-devel]
     conda: [ca-certificates]

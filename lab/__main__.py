@@ -53,9 +53,9 @@ def main() -> int:
                 {**host.FOR_CONTAINERS, **host.FOR_MACHINES, **host.FOR_TESTS, **slow}
             )
         elif options.action == "fault":
-            faults.stage(machines, os.environ.get("FAULT", ""), os.environ.get("HOST", ""))
+            faults.stage(lab, os.environ.get("FAULT", ""), os.environ.get("HOST", ""))
         elif options.action == "heal":
-            faults.heal(machines)
+            faults.heal(lab)
         elif options.action == "down":
             lab.down()
             print("The lab is gone.")

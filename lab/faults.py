@@ -1,12 +1,16 @@
-"""Real faults, staged in the lab of virtual machines. Nothing on a node says that they were staged."""
+"""Real faults, staged in either lab. Nothing on a node says that they were staged."""
 
 from __future__ import annotations
 
 import subprocess
 
+from module_utils.files import read_text, write_text
 from module_utils.plan.model import nearest
 from module_utils.refusal import Refusal
 
+from .cluster import Lab
+from .containers import PODMAN, in_network
+from .host import as_root
 from .vms import wiring
 from .vms.cluster import VmLab
 
@@ -57,7 +61,57 @@ FAULTS = {
 }
 
 
-def _run(lab: VmLab, fault: str, node: str, script: str) -> None:
+_OFFLOADS = "ethtool -K eth1 tso {0} gso {0} tx-udp-segmentation {0}; ethtool -K eth1 gro {1}"
+_TABLE = "table bridge loss_{node}"
+# Each step's place, how it is staged, and how it is healed.
+IN_CONTAINERS = {
+    # With no steering program of ours, DPDK's own takes every frame.
+    "swallow-kernel-traffic": [
+        (
+            "node",
+            "echo 'export OPTIREDUCE_DEVICE=net_af_xdp0,iface=eth1' >> /etc/optireduce/env",
+            "sed -i /net_af_xdp0/d /etc/optireduce/env; ip link set eth1 xdp off; ip link set eth1 xdpgeneric off",
+        ),
+    ],
+    "loss": [
+        # Otherwise the switch would drop a whole batch for one packet.
+        ("network", _OFFLOADS.format("off", "on"), _OFFLOADS.format("on", "off")),
+        (
+            "switch",
+            f"nft 'add {_TABLE}; add chain bridge loss_{{node}} wire {{{{ type filter hook forward priority 0; }}}}; "
+            "add rule bridge loss_{node} wire iifname {node} ether type ip numgen random mod 100 < 1 drop'",
+            f"nft delete {_TABLE}",
+        ),
+    ],
+    "slow-port": [
+        (
+            "switch",
+            "tc qdisc replace dev {node} root tbf rate 1gbit burst 128kb limit 2mb",
+            "tc qdisc del dev {node} root",
+        )
+    ],
+    "straggler": [
+        ("podman", "--cpu-period=200000 --cpu-quota=40000", "--cpu-period=100000 --cpu-quota=-1")
+    ],
+}
+
+
+def _in_containers(lab: Lab, fault: str, node: str, way: int) -> None:
+    for step in IN_CONTAINERS[fault]:
+        place, script = step[0], step[way].format(node=node)
+        container = lab.container("switch" if place == "switch" else node)
+        if not (process := container.process()):
+            raise Refusal(f"The lab's {container.host} is not running", "Run `make lab-up`")
+        if place == "podman":
+            as_root(*PODMAN, "update", *script.split(), container.name)
+        elif place == "node":
+            container.shell(script)
+        else:
+            in_network(process, script)
+
+
+def _in_machines(lab: VmLab, fault: str, node: str, way: int) -> None:
+    script = FAULTS[fault][way]
     words = [*lab.ssh_command(FAULTS[fault][0] or node), "sudo sh -e"]
     cable = wiring.switch_port(list(lab.ports()).index(node), "rail1")
     # `dcb` may report an error after it has done its work.
@@ -72,24 +126,37 @@ def _run(lab: VmLab, fault: str, node: str, script: str) -> None:
         )
 
 
-def stage(lab: VmLab, fault: str, node: str) -> None:
+def _run(lab: Lab | VmLab, fault: str, node: str, way: int) -> None:
+    if isinstance(lab, VmLab):
+        _in_machines(lab, fault, node, way)
+    else:
+        _in_containers(lab, fault, node, way)
+
+
+def _staged(lab: Lab | VmLab) -> list[str]:
+    return read_text(lab.directory / "faults").splitlines()
+
+
+def stage(lab: Lab | VmLab, fault: str, host: str) -> None:
     if not lab.exists():
+        raise Refusal("The lab is not up", "Run `make lab-up`, or `make lab-up LAB=vms`")
+    own, other = (FAULTS, "containers") if isinstance(lab, VmLab) else (IN_CONTAINERS, "vms")
+    if fault not in own and fault in (*FAULTS, *IN_CONTAINERS):
         raise Refusal(
-            "Faults are staged in the lab of virtual machines, which is not up",
-            "Run `make lab-up LAB=vms`",
+            f"{fault} is staged in the other lab",
+            f"Run `make lab-down`, then `make lab-up LAB={other}`",
         )
-    for name, value, known in (("FAULT", fault, list(FAULTS)), ("HOST", node, list(lab.ports()))):
+    for name, value, known in (("FAULT", fault, list(own)), ("HOST", host, [*lab.ports(), "all"])):
         if value not in known:
             raise Refusal(f"{name} is '{value}'", f"Use {nearest(value, known)}")
-    _run(lab, fault, node, FAULTS[fault][1])
-    with (lab.directory / "faults").open("a") as staged:
-        staged.write(f"{fault} {node}\n")
+    for node in lab.ports() if host == "all" else [host]:
+        if f"{fault} {node}" not in _staged(lab):
+            _run(lab, fault, node, 1)
+            write_text(lab.directory / "faults", "\n".join([*_staged(lab), f"{fault} {node}"]))
 
 
-def heal(lab: VmLab) -> None:
-    path = lab.directory / "faults"
-    staged = path.read_text().splitlines() if path.exists() else []
-    while staged:
+def heal(lab: Lab | VmLab) -> None:
+    while staged := _staged(lab):
         fault, node = staged.pop().split()
-        path.write_text("".join(f"{each}\n" for each in staged))
-        _run(lab, fault, node, FAULTS[fault][2])
+        write_text(lab.directory / "faults", "\n".join(staged))
+        _run(lab, fault, node, 2)

@@ -30,7 +30,7 @@ FOR_MACHINES = {
     "mmdebstrap": "mmdebstrap",
     "ssh": "openssh-client",
 }
-FOR_SLOW_TESTS = {"chromium": "chromium"}
+FOR_SLOW_TESTS = {"chromium": "chromium", "tinyproxy": "tinyproxy-bin"}
 FOR_TESTS = {"yanglint": "libyang2-tools"}
 DEBIAN_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 _PATH = f"{commands.SYSTEM_PATH}:/usr/local/sbin:/usr/local/bin"

@@ -1,6 +1,7 @@
 #!/usr/bin/python
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,17 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.files import digest_of, sha256_of, write_text
 from ..module_utils.host.facts import identity
-from ..module_utils.plan import cluster, model, pytorch, rails, software, tables, version_table
+from ..module_utils.plan import (
+    cluster,
+    inventory,
+    model,
+    original,
+    pytorch,
+    rails,
+    software,
+    tables,
+    version_table,
+)
 from ..module_utils.qos.runs import new_run
 from ..module_utils.refusal import run_module
 from ..module_utils.stack.cache import cached_identities
@@ -31,6 +42,10 @@ options:
   additions:
     description: The inventory's additions to the table.
     type: raw
+  variables:
+    description: For each variable that is set, the hosts that have it. Those that look like a misspelling are reported.
+    type: dict
+    default: {}
   parts:
     description: The parts that this run will install.
     type: list
@@ -58,6 +73,19 @@ EXAMPLES = r"""
 """
 
 
+def _misspelt(variables: dict[str, list[str]], project: Path) -> list[dict[str, Any]]:
+    specs = "".join(each.read_text() for each in project.glob("roles/*/meta/argument_specs.yml"))
+    known = {*re.findall(r"(?m)^      (\w+):$", specs), *original.NAMES}
+    return [
+        {
+            "hosts": variables[name],
+            "cause": f"the variable {name} is none of Shorttail's, and has no effect",
+            "remedy": f"If you meant {ours}, rename it",
+        }
+        for name, ours in inventory.misspelt(variables, known).items()
+    ]
+
+
 def act(params: dict[str, Any]) -> dict[str, Any]:
     build_dir, project, readings = (
         Path(params["build_dir"]),
@@ -70,6 +98,7 @@ def act(params: dict[str, Any]) -> dict[str, Any]:
     digests.update(pytorch.patch_digests(readings))
     cached = cached_identities(build_dir / "cache")
     plan = cluster.plan(readings, table, digests, params["parts"], cached, identity())
+    plan["cautions"] += _misspelt(params["variables"], project)
     drafts = plan.pop("drafts")
     overview = tables.plan_table(drafts, plan["cautions"], plan["problems"])
     if plan["proposal"]:
@@ -97,6 +126,7 @@ def main() -> None:
     options = {
         "readings": {"type": "list", "elements": "dict", "required": True},
         "table": {"type": "dict", "required": True},
+        "variables": {"type": "dict", "default": {}},
         "additions": {"type": "raw"},
         "parts": {"type": "list", "elements": "str", "required": True},
         "project": {"type": "path", "required": True},

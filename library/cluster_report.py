@@ -7,7 +7,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.refusal import run_module
-from ..module_utils.report import judge, rdma, render
+from ..module_utils.report import judge, load, rdma, render
 
 DOCUMENTATION = r"""
 module: cluster_report
@@ -38,6 +38,11 @@ options:
     description: How the RDMA probes were planned, as C(peers), C(routed) and C(slow_below).
     type: dict
     default: {}
+  lost:
+    description: The nodes that dropped out, each with its C(name), C(cause) and C(remedy).
+    type: list
+    elements: dict
+    default: []
   problems:
     description: The plan's reasons to refuse.
     type: list
@@ -65,12 +70,16 @@ def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
             for each in links
         }
         probed = rdma.judge(nodes, params["rdma"], cabling)
-        report = judge.proven(nodes, params["fabric"], params["stand_ins"], probed)
+        report = judge.proven(nodes, params["fabric"], params["stand_ins"], probed, params["lost"])
     else:
         report = judge.unfinished()
     if directory and not check_mode:
         render.write(
-            report, Path(directory), probed.probes, params["rdma"].get("slow_below", 90) / 100
+            report,
+            Path(directory),
+            probed.probes,
+            params["rdma"].get("slow_below", 90) / 100,
+            probed.cabling,
         )
     return {
         "changed": False,
@@ -81,6 +90,7 @@ def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
             node["plan"]["qos"]["applies"] or node["plan"]["rdma_required"] for node in nodes
         ),
         "load_withheld": rdma.load_withheld(nodes),
+        "runs_nccl": all(map(load.can_run_nccl, nodes)) and not rdma.load_withheld(nodes),
     }
 
 
@@ -91,6 +101,7 @@ def main() -> None:
         "fabric": {"type": "list", "elements": "dict", "default": []},
         "stand_ins": {"type": "list", "elements": "str", "default": []},
         "rdma": {"type": "dict", "default": {}},
+        "lost": {"type": "list", "elements": "dict", "default": []},
         "problems": {"type": "list", "elements": "dict", "default": []},
     }
     module = AnsibleModule(argument_spec=options, supports_check_mode=True)

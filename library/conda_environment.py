@@ -9,7 +9,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils.commands import LOG_DIRECTORY
 from ..module_utils.refusal import run_module
 from ..module_utils.stack import conda, pins
-from ..module_utils.stack.releases import Store
+from ..module_utils.stack.releases import LINKS, Store
 
 DOCUMENTATION = r"""
 module: conda_environment
@@ -18,9 +18,9 @@ description:
   - Every package is checked against the hash in the lock file.
 options:
   name:
-    description: The release. C(conda) has PyTorch, and C(cuda) the toolkit.
+    description: The release. C(conda) has PyTorch, C(cuda) the toolkit, and C(models) the benchmark's libraries.
     type: str
-    choices: [conda, cuda]
+    choices: [conda, cuda, models]
     default: conda
   existing_conda:
     description: The base directory of a conda whose mirror is to be used.
@@ -84,12 +84,17 @@ def act(params: dict[str, Any]) -> dict[str, Any]:
                 pins.adopt(directory, Path(compiled["path"]), compiled["version"])
             if name == "conda":
                 conda.try_pytorch(directory, log)
+                # Now, so that there is no moment in an upgrade without the runtime.
+                packages = next(directory.glob("lib/python3.??/site-packages"))
+                (packages / "optireduce.pth").write_text(f"{store.prefix}/runtime/python\n")
+            if name == "models":
+                conda.try_models(directory, store.prefix / LINKS["conda"], log)
     return {"changed": store.activate(name, params["key"], False)}
 
 
 def main() -> None:
     options = {
-        "name": {"type": "str", "choices": ["conda", "cuda"], "default": "conda"},
+        "name": {"type": "str", "choices": ["conda", "cuda", "models"], "default": "conda"},
         "existing_conda": {"type": "path"},
         "prefix": {"type": "path", "required": True},
         "key": {"type": "str", "required": True, "no_log": False},

@@ -21,15 +21,14 @@ options:
     type: path
     required: true
   cabling:
-    description: A map from C(host/port) to its switch.
+    description: A map from C(host/port) to its switch. By default, that of a C(fabric.json) beside the probes.
     type: dict
   earlier:
     description: An earlier run's probes. The result then also has the findings that are C(new), and those that are C(mended).
     type: path
   slow_below:
-    description: The percentage of the best pairs' rate under which a pair is slow.
+    description: The percentage of the best pairs' rate under which a pair is slow. By default, that file's, or 90.
     type: int
-    default: 90
 """
 
 EXAMPLES = r"""
@@ -47,9 +46,16 @@ def act(params: dict[str, Any]) -> dict[str, Any]:
             raise Refusal(
                 f"There is no file {path}", "Give the probes.jsonl that `make verify` saved"
             )
+        given = {name: value for name, value in params.items() if value is not None}
+        chosen: dict[str, Any] = {
+            "cabling": {},
+            "slow_below": 90,
+            **probes.fabric_beside(Path(path)),
+            **given,
+        }
         with Path(path).open(encoding="utf-8-sig", errors="replace") as lines:
             return diagnose.findings(
-                probes.read(lines), params["cabling"], params["slow_below"] / 100
+                probes.read(lines), chosen["cabling"], chosen["slow_below"] / 100
             )
 
     found = findings(params["probes"])
@@ -65,7 +71,7 @@ def main() -> None:
         "probes": {"type": "path", "required": True},
         "cabling": {"type": "dict"},
         "earlier": {"type": "path"},
-        "slow_below": {"type": "int", "default": 90},
+        "slow_below": {"type": "int"},
     }
     module = AnsibleModule(argument_spec=options, supports_check_mode=True)
     run_module(module, lambda: act(module.params))

@@ -5,7 +5,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.host import facts, limits, port_settings
+from ..module_utils.host import facts
 from ..module_utils.plan.model import words
 from ..module_utils.refusal import run_module
 
@@ -36,14 +36,6 @@ options:
     description: Where an existing conda may be.
     type: path
     default: ""
-  planned_ports:
-    description: The plan's C(ports), to compare with.
-    type: list
-    elements: dict
-    default: []
-  memlock_of:
-    description: An account whose limit on locked memory is to be measured.
-    type: str
 """
 
 EXAMPLES = r"""
@@ -59,9 +51,6 @@ def act(params: dict[str, Any]) -> dict[str, Any]:
     node = facts.gather(
         params["prefix"], params["work_dir"], users, params["firmware"], params["conda_dir"]
     )
-    node["port_drift"] = port_settings.drift(params["planned_ports"])
-    if params["memlock_of"] and node["rdma"]["devices"]:
-        node["memlock"] = limits.measure(params["memlock_of"])
     return {"changed": False, "node": node}
 
 
@@ -72,8 +61,6 @@ def main() -> None:
         "users": {"type": "list", "elements": "str", "default": []},
         "firmware": {"type": "bool", "default": False},
         "conda_dir": {"type": "path", "default": ""},
-        "planned_ports": {"type": "list", "elements": "dict", "default": []},
-        "memlock_of": {"type": "str"},
     }
     module = AnsibleModule(argument_spec=options, supports_check_mode=True)
     run_module(module, lambda: act(module.params))

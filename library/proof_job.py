@@ -15,7 +15,7 @@ description:
   - Run it on all nodes at once, with C(async). Returns C(evidence), with the runtime's counters.
 options:
   program:
-    description: C(allreduce) or C(train).
+    description: C(allreduce), C(train) or C(nccl).
     type: str
     required: true
   user:
@@ -24,6 +24,11 @@ options:
     required: true
   torchrun_options:
     description: Passed to optireduce-run.
+    type: list
+    elements: str
+    default: []
+  rails:
+    description: Ports whose counters are read before and after.
     type: list
     elements: str
     default: []
@@ -45,7 +50,11 @@ EXAMPLES = r"""
 
 def act(params: dict[str, Any]) -> dict[str, Any]:
     evidence = proofs.job(
-        params["program"], params["user"], params["torchrun_options"], params["timeout"]
+        params["program"],
+        params["user"],
+        params["torchrun_options"],
+        params["timeout"],
+        params["rails"],
     )
     return {"changed": False, "evidence": evidence}
 
@@ -55,6 +64,7 @@ def main() -> None:
         "program": {"type": "str", "required": True},
         "user": {"type": "str", "required": True},
         "torchrun_options": {"type": "list", "elements": "str", "default": []},
+        "rails": {"type": "list", "elements": "str", "default": []},
         "timeout": {"type": "int", "default": 180},
     }
     module = AnsibleModule(argument_spec=options, supports_check_mode=False)

@@ -3,14 +3,14 @@ from __future__ import annotations
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.host import proofs
+from ..module_utils.rdma import agent
 from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: proof_stop
 short_description: End a proof that an interrupted run left behind
 description:
-  - Touches only what C(flow_bifurcation) or C(proof_job) started, never a user's job.
+  - Touches only what M(rdma_reachability), M(flow_bifurcation) or M(proof_job) started, never a user's job.
 """
 
 EXAMPLES = r"""
@@ -20,7 +20,7 @@ EXAMPLES = r"""
 
 
 def main() -> None:
-    run_module(AnsibleModule(argument_spec={}), lambda: {"changed": proofs.stop_abandoned()})
+    run_module(AnsibleModule(argument_spec={}), lambda: {"changed": agent.end_all()})
 
 
 if __name__ == "__main__":

@@ -2,12 +2,11 @@
 from __future__ import annotations
 
 import hashlib
-import signal
-import sys
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.host import lease
 from ..module_utils.qos import intent
 from ..module_utils.rdma import agent, rates
 from ..module_utils.refusal import run_module
@@ -23,7 +22,7 @@ options:
     description:
       - C(listening) finds each port's device and GID, and leaves a listener. C(collected) ends it, and returns what it got.
       - C(sent) sends datagrams of two sizes on several flows, then writes each peer's memory and reads it back.
-      - C(measured) runs perftest at full rate. Start it on all nodes at once, with C(async).
+      - C(measured) runs perftest at full rate, in pairs and then as an incast. Start it on all nodes at once, with C(async).
     type: str
     choices: [listening, sent, collected, measured]
     required: true
@@ -36,6 +35,14 @@ options:
     type: list
     elements: dict
     default: []
+  number:
+    description: For C(listening), a number that no other node has. It lets the run go on if a node drops out.
+    type: int
+  gpudirect:
+    description: For C(listening), how GPU memory reaches the NIC, if it is to be measured too.
+    type: str
+    choices: [peermem, dmabuf, "off"]
+    default: "off"
   peers:
     description: For C(listening), how many ports may send to one.
     type: int
@@ -82,14 +89,19 @@ def _evidence(params: dict[str, Any]) -> Any:
             params["peers"],
             params["timeout"],
         )
-        return [{"name": each["name"], **found[each["name"]]} for each in params["ports"]]
+        for rail, (name, own) in enumerate(found.items()):
+            found[name] = {"name": name, **own}
+            if params["number"] is not None:
+                found[name]["id"] = params["number"] << 8 | rail
+            if params["gpudirect"] != "off":
+                found[name]["gpu_options"] = rates.gpu_options(name, params["gpudirect"])
+        return list(found.values())
     if params["state"] == "sent":
         return agent.send(run, params["work"] or {}, params["timeout"])
     if params["state"] == "collected":
         return agent.collect()
-    # Being ended, as by an async time limit, must end perftest too.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    return rates.measure(params["work"] or [], run.tos, params["seconds"], params["timeout"])
+    with lease.held():
+        return rates.measure(params["work"] or [], run.tos, params["seconds"], params["timeout"])
 
 
 def main() -> None:
@@ -101,6 +113,8 @@ def main() -> None:
         },
         "run": {"type": "str", "default": ""},
         "ports": {"type": "list", "elements": "dict", "default": []},
+        "number": {"type": "int"},
+        "gpudirect": {"type": "str", "choices": ["peermem", "dmabuf", "off"], "default": "off"},
         "peers": {"type": "int", "default": 48},
         "work": {"type": "raw"},
         "intent": {"type": "dict", "default": {}},

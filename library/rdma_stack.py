@@ -5,7 +5,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.host import rdma_stack
+from ..module_utils.host import limits, rdma_stack
 from ..module_utils.host.ledger import Ledger
 from ..module_utils.refusal import run_module
 
@@ -19,6 +19,10 @@ options:
     description: The plan's C(stack.rdma).
     type: dict
     required: true
+  lift_memlock:
+    description: Let every user lock any amount of memory, which RDMA needs for each buffer.
+    type: bool
+    default: false
   lock_timeout:
     description: Seconds to wait for the package lock.
     type: int
@@ -34,12 +38,15 @@ EXAMPLES = r"""
 
 def act(params: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
     rdma_stack.converge(ledger, params["wanted"], params["lock_timeout"])
+    if params["lift_memlock"]:
+        limits.lift(ledger)
     return ledger.result()
 
 
 def main() -> None:
     options = {
         "wanted": {"type": "dict", "required": True},
+        "lift_memlock": {"type": "bool", "default": False},
         "lock_timeout": {"type": "int", "default": 600},
     }
     module = AnsibleModule(argument_spec=options, supports_check_mode=True)

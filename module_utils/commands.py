@@ -8,6 +8,7 @@ import re
 import shutil
 import signal
 import subprocess
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Mapping, Sequence
@@ -19,6 +20,11 @@ LOG_DIRECTORY = Path("/var/log/shorttail")
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 _TELLING_LINE = re.compile(r"error|^E:|fatal|critical|failed|no space", re.IGNORECASE)
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@|(?<=/t/)[\w-]+/")
+_NAMED_SECRET = re.compile(
+    r"(?i)((?:passw(?:or)?d|secret|token|credential|_key|_pass)\w*\"?\s*[=:]\s*)(?:\"[^\"\n]*\"|.+)"
+)
+_running: set[subprocess.Popen[bytes]] = set()
+ending = threading.Event()
 
 
 @dataclass
@@ -30,6 +36,11 @@ class Outcome:
 def without_secrets(text: str) -> str:
     """Mirrors' URLs may hold a password or a token."""
     return _CREDENTIALS.sub(lambda found: "***" + found[0][-1], text)
+
+
+def without_any_secret(text: str) -> str:
+    """For what leaves the site: also whatever is named like a secret."""
+    return _NAMED_SECRET.sub(r"\1***", without_secrets(text))
 
 
 def run(
@@ -47,18 +58,30 @@ def run(
         pass_fds=keep_open,
         start_new_session=True,
     ) as process:
+        _running.add(process)
         try:
             output, _ = process.communicate(timeout=seconds)
             return Outcome(process.returncode, output.decode(errors="replace"))
         except subprocess.TimeoutExpired as expired:
-            _stop(process)
+            stop(process)
             return Outcome(None, (expired.output or b"").decode(errors="replace"))
         except BaseException:
-            _stop(process)
+            stop(process)
             raise
+        finally:
+            _running.discard(process)
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
+def end(*_: object) -> None:
+    """A handler for a signal, which only the main thread hears. Other threads' programs end too."""
+    ending.set()
+    for process in list(_running):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGTERM)
+    raise SystemExit(1)
+
+
+def stop(process: subprocess.Popen[bytes]) -> None:
     # Politely first: torchrun's workers are in sessions of their own, and only it can end them.
     for how, patience in ((signal.SIGTERM, 40), (signal.SIGKILL, 5)):
         with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):

@@ -2,7 +2,9 @@
 - name: Plan
   ansible.builtin.import_playbook: preflight.yml
   vars:
-    __deploy_parts: [rdma, cuda, ports, dpdk, conda, runtime, hadamard, qos]
+    __deploy_parts: >-
+      {{ ['rdma', 'cuda', 'ports', 'dpdk', 'conda', 'runtime', 'hadamard', 'qos']
+         + (['benchmark'] if 'benchmark' in ansible_run_tags or install_benchmark | default(false) | bool else []) }}
     preflight_parts: >-
       {{ __deploy_parts | reject('in', ansible_skip_tags)
          | select('in', __deploy_parts if 'all' in ansible_run_tags else ansible_run_tags) }}
@@ -12,6 +14,7 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
+  environment: "{{ shorttail_node_environment | default({}) }}"
   roles:
     # In this order: the GPU driver's peermem module is compiled against the RDMA stack.
     - role: mlnx_ofed
@@ -36,12 +39,21 @@
       tags: [hadamard]
       # A plain deploy leaves the CPU kernel to the proof.
       hadamard_check: "{{ 'hadamard' in ansible_run_tags or 'hadamard' in shorttail_plan.releases }}"
+    - role: benchmark
+      tags: [benchmark]
+      when: "'benchmark' in shorttail_controller.parts"
     # The switches first: a NIC gets PFC only once its switch port has it.
     - role: switch_qos
       tags: [qos]
     - role: nic_qos
       tags: [qos]
   post_tasks:
+    - name: Note the releases in use, for a rollback
+      runtime_generation:
+        state: settled
+        prefix: "{{ shorttail_plan.prefix }}"
+      tags: [runtime]
+
     # Before a proof, the report says it.
     - name: End with what is outstanding
       ansible.builtin.import_role:

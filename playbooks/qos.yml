@@ -10,6 +10,7 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
+  environment: "{{ shorttail_node_environment | default({}) }}"
   roles:
     # The switches first: a NIC gets PFC only once its switch port has it.
     - switch_qos

@@ -16,10 +16,5 @@
   hosts: gpu_nodes
   gather_facts: false
   become: true
-  pre_tasks:
-    - name: Note the settings
-      ansible.builtin.import_role:
-        name: preflight
-        tasks_from: settings
   roles:
     - uninstall

@@ -9,6 +9,5 @@
   hosts: gpu_nodes
   gather_facts: false
   become: true
-  any_errors_fatal: true
   roles:
     - verify

@@ -47,13 +47,30 @@ pinned_micromamba() {
   echo .tools/micromamba
 }
 
+# Each file is checked against this checkout's own pins as it is used.
+bundled_micromamba() {
+  tar --extract --no-same-owner --file "$bundle" --directory "$bundled" --wildcards 'wheels/*' 'sources/micromamba-*' \
+    $(sed -n 's|^\([^# ]*\) .*|conda/\1|p' files/conda/python.lock) >>$log 2>&1 ||
+    fail "The bundle $bundle lacks the controller's tools, or cannot be read."
+  set -- "$bundled"/sources/micromamba-*
+  grep -q "$(sha256sum <"$1" | cut -d ' ' -f 1)" files/versions.yml || fail "The bundle's micromamba is altered."
+  chmod +x "$1"
+  echo "$1"
+}
+
 own_python() {
   [ "$(uname -s) $(uname -m)" = "Linux x86_64" ] ||
     fail "Shorttail needs Python 3.11 to 3.14 here, and can bring its own only to Linux on x86_64. Install one."
-  echo "This machine has no Python 3.11 or later with venv. Installing one under .tools/"
-  tool=$(command -v micromamba || pinned_micromamba)
-  alias=$("$tool" config list channel_alias --json | sed -n 's/.*"channel_alias": *"\([^"]*\)".*/\1/p')
-  sed -n "1s/.*/@EXPLICIT/p; s|^\([^# ]*\) |${alias%/}/conda-forge/\1#sha256:|p" files/conda/python.lock >.tools/python.txt
+  [ -n "$bundle" ] || echo "This machine has no Python 3.11 or later with venv. Installing one under .tools/"
+  if [ -n "$bundle" ]; then
+    tool=$(bundled_micromamba)
+    channel="file://$bundled/conda"
+  else
+    tool=$(command -v micromamba || pinned_micromamba)
+    alias=$("$tool" config list channel_alias --json | sed -n 's/.*"channel_alias": *"\([^"]*\)".*/\1/p')
+    channel=${alias%/}/conda-forge
+  fi
+  sed -n "1s/.*/@EXPLICIT/p; s|^\([^# ]*\) |$channel/\1#sha256:|p" files/conda/python.lock >.tools/python.txt
   rm -rf .tools/python
   MAMBA_ROOT_PREFIX="$PWD/.tools/mamba" "$tool" create --yes --prefix "$PWD/.tools/python" \
     --file .tools/python.txt >>$log 2>&1 || { rm -rf .tools/python; fail "Python could not be installed."; }
@@ -62,10 +79,24 @@ own_python() {
 
 mkdir -p .tools
 : >$log
-suitable_python >/dev/null || own_python
+bundle=
+[ "${GOAL:-}" = bundle ] || bundle=${BUNDLE:-}
+case $bundle in '~/'*) bundle=$HOME/${bundle#??} ;; esac
+if [ -n "$bundle" ]; then
+  # Its wheels are for the Python that it brings.
+  bundled=$(mktemp -d)
+  trap 'rm -rf "$bundled"' EXIT
+  own_python
+  python=.tools/python/bin/python
+  set -- --no-index --find-links "$bundled/wheels"
+else
+  suitable_python >/dev/null || own_python
+  python=$(suitable_python)
+  set --
+fi
 echo "Setting up Ansible under .tools/"
 rm -rf $venv
-"$(suitable_python)" -m venv $venv >>$log 2>&1 || fail "The Python environment could not be created."
-$venv/bin/python -m pip install --require-hashes --requirement $lock >>$log 2>&1 ||
+$python -m venv $venv >>$log 2>&1 || fail "The Python environment could not be created."
+$venv/bin/python -m pip install "$@" --require-hashes --requirement $lock >>$log 2>&1 ||
   fail "Ansible could not be installed. Check that pip reaches its index."
 echo "$stamp" >$venv/stamp

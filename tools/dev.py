@@ -12,14 +12,17 @@ import yaml
 from module_utils import commands
 from module_utils.files import digest_of, read_text, write_text
 from module_utils.plan.pytorch import CPU_LOCK
+from module_utils.plan.software import MODEL_LOCKS
 from module_utils.refusal import Refusal
 from module_utils.stack import conda, mirrors, recipes, sources
-from module_utils.stack.cache import CachedBuild
+
+from . import gloo
 
 PROJECT = Path(__file__).resolve().parent.parent
 CACHE = PROJECT / "build/cache"
 WORK = PROJECT / ".tools/dev"
 TORCH = WORK / "torch"
+MODELS = WORK / "models"
 VENV = PROJECT / ".venv"
 TABLE = yaml.safe_load((PROJECT / "files/versions.yml").read_text())
 
@@ -47,36 +50,36 @@ def when_changed(title: str, made: Path, inputs: list[str], make: Callable[[], N
         write_text(stamp, wanted)
 
 
-def install_torch() -> None:
+def _from_conda(lock: str, target: Path) -> None:
     micromamba = fetch("micromamba")
     micromamba.chmod(0o755)
     conda.create(
-        str(micromamba),
-        (PROJECT / CPU_LOCK).read_text(),
-        TORCH,
-        WORK / "downloads",
-        WORK / "dev.log",
+        str(micromamba), (PROJECT / lock).read_text(), target, WORK / "downloads", WORK / "dev.log"
     )
+
+
+def install_torch() -> None:
+    _from_conda(CPU_LOCK, TORCH)
     conda.try_pytorch(TORCH, WORK / "dev.log")
+
+
+def install_models() -> None:
+    _from_conda(MODEL_LOCKS[CPU_LOCK], MODELS)
 
 
 def install_tools() -> None:
     run("Creating .venv", TORCH / "bin/python", "-m", "venv", "--system-site-packages", VENV)
     pip = (VENV / "bin/python", "-m", "pip", "install", "--ignore-installed", "--require-hashes")
     run("Installing the tools", *pip, "--requirement", PROJECT / "requirements/dev.txt")
+    packages = f"lib/python{TABLE['python']}/site-packages"
     write_text(
-        VENV / f"lib/python{TABLE['python']}/site-packages/optireduce.pth",
-        f"{WORK}/runtime/python\n",
+        VENV / packages / "optireduce.pth",
+        f"{WORK}/runtime/python\n{PROJECT}/runtime/benchmark\n{MODELS / packages}\n",
     )
 
 
 def patch_gloo() -> None:
-    packed = CachedBuild(WORK / "sources", "gloo")
-    packed.pack_inputs(fetch("gloo"), PROJECT, ["files/patches/gloo"])
-    script = 'cd "$1"\ntar --extract --no-same-owner --file "$2"\n' + recipes.unpack_and_patch(
-        "gloo"
-    )
-    run("Patching Gloo", "sh", "-ec", script, "sh", WORK / "sources", packed.inputs)
+    gloo.provide(WORK / "sources", CACHE)
 
 
 def build_runtime() -> None:
@@ -111,9 +114,12 @@ def main() -> int:
             )
         when_changed("Installing PyTorch", TORCH, [CPU_LOCK], install_torch)
         when_changed(
+            "Installing the models' libraries", MODELS, [MODEL_LOCKS[CPU_LOCK]], install_models
+        )
+        when_changed(
             "Installing the tools in .venv",
             VENV,
-            [CPU_LOCK, "requirements/dev.txt"],
+            [CPU_LOCK, "requirements/dev.txt", "tools/dev.py"],
             install_tools,
         )
         when_changed(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,11 @@ _COMPILE_PYTORCH = """gxx_linux-64=13 sysroot_linux-64=2.28 cmake=3.31 ninja pat
     nlohmann_json=3.11""".split()  # noqa: SIM905
 _TEST_TOOLS = ["pytest", "pytest-timeout", "hypothesis", "pyyaml"]
 _NVCC = ["cuda-nvcc-impl=12.9", "gxx_impl_linux-64=13", "sysroot_linux-64=2.28"]
+_MODELS = ["torchvision", "transformers"]
+# The models are loaded beside an environment that has these.
+_BESIDE_THE_MODELS = re.compile(
+    r"(lib|py)torch.*|numpy|sympy|networkx|mpmath|onednn|sleef|optree|pybind11.*|pip|lib(\w*blas|lapack|gfortran5?|protobuf)"
+)
 LOCKS = {
     "linux-64.lock": ["python=3.12", "pytorch=2.13.0=cpu_generic*", "numpy", "pip"],  # the nodes
     # The nodes, where there are GPUs.
@@ -33,6 +39,10 @@ LOCKS = {
     "test-newest.lock": ["python=3.11", "pip"],
     # The last nvcc that builds for Volta. It rejects newer systems' own compilers and headers.
     "nvcc.lock": _NVCC,
+    # The benchmark's libraries, for each PyTorch. torchvision's CPU build serves beside CUDA's too.
+    "models-linux-64.lock": ["python=3.12", "pytorch=2.13.0=cpu_generic*", *_MODELS],
+    "models-cuda-12.lock": ["python=3.13=*_cp313", "pytorch=2.10.0=cpu_generic*", *_MODELS],
+    "models-source.lock": ["python=3.13=*_cp313", "pytorch=2.6.0=cpu_generic*", *_MODELS],
 }
 
 
@@ -44,7 +54,9 @@ def lock(name: str, specs: list[str]) -> None:
         environment = {**os.environ, "CONDA_OVERRIDE_GLIBC": "2.31", "CONDA_OVERRIDE_CUDA": "12.9"}
         solved = json.loads(subprocess.check_output([*command, *specs], env=environment))
     lines = [
-        f"{each['subdir']}/{each['fn']} {each['sha256']}" for each in solved["actions"]["LINK"]
+        f"{each['subdir']}/{each['fn']} {each['sha256']}"
+        for each in solved["actions"]["LINK"]
+        if not (name.startswith("models") and _BESIDE_THE_MODELS.fullmatch(each["name"]))
     ]
     header = f"# conda-forge packages, in install order, for: {' '.join(specs)}"
     (DIRECTORY / name).write_text("\n".join([header, *lines, ""]))

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import shlex
+import signal
+import subprocess
 import sys
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from module_utils.files import replacing, write_text
+from module_utils.files import write_text
 from module_utils.refusal import Refusal
+
+from . import inventories
 
 PROJECT = Path(__file__).resolve().parent.parent
 LAB_INVENTORY = "build/lab/inventory"
 LOCAL_INVENTORY = "build/local/hosts"
-ORIGINAL_VARIABLES = "build/original/hosts"
 # target: (playbook, the tags that it is narrowed to)
 TARGETS: dict[str, tuple[str, list[str]]] = {
     "optireduce-full": ("site", []),
@@ -32,14 +37,23 @@ TARGETS: dict[str, tuple[str, list[str]]] = {
     "preflight": ("preflight", []),
     "verify": ("verify", []),
     "status": ("status", []),
+    "benchmark": ("benchmark", []),
+    "benchmark-only": ("deploy", ["benchmark"]),
+    "run": ("run", []),
+    "bundle": ("bundle", []),
+    "support": ("support", []),
 }
+_ROLLBACKS = {"qos": "rollback", "runtime": "rollback_runtime"}
 FLAGS = {
     "INSTALL_CUDA": ["cuda"],
     "INSTALL_MELLANOX": ["rdma"],
     "INSTALL_ANACONDA": ["conda"],
     "INSTALL_OPTIREDUCE": ["dpdk", "runtime", "hadamard"],
 }
-ABSENT_PARTS = {"INSTALL_BENCHMARK": "a benchmark suite"}
+# What these start on the nodes is ended after Ctrl-C.
+_PROOFS, _JOBS = ("optireduce-full", "verify"), ("benchmark", "run")
+_SECONDS_TO_STOP = 180
+_PLAYBOOK = [sys.executable, "-m", "ansible", "playbook"]
 _TRUTHS = {
     "1": True,
     "true": True,
@@ -66,17 +80,17 @@ def _at_home(path: str) -> str:
 
 def arguments(target: str, inventory: str, variables: Mapping[str, str]) -> list[str]:
     playbook, tags = TARGETS[target]
+    if target == "rollback":
+        playbook = _ROLLBACKS.get(variables.get("WHAT", "").strip().lower(), "")
+        if not playbook:
+            raise Refusal(
+                f"WHAT is '{variables.get('WHAT', '')}'",
+                "Use `make rollback WHAT=qos`, or WHAT=runtime",
+            )
     words = ["-i", inventory, f"playbooks/{playbook}.yml"]
-    if target == "rollback" and variables.get("WHAT", "").strip().lower() != "qos":
-        raise Refusal(f"WHAT is '{variables.get('WHAT', '')}'", "Use `make rollback WHAT=qos`")
     if tags:
         words += ["--tags", ",".join(tags)]
     if playbook == "deploy":
-        for flag, part in ABSENT_PARTS.items():
-            if is_on(variables, flag):
-                raise Refusal(
-                    f"{flag} is true, but Shorttail does not install {part}", "Leave the flag out"
-                )
         skipped = [
             tag
             for flag, parts in FLAGS.items()
@@ -88,25 +102,70 @@ def arguments(target: str, inventory: str, variables: Mapping[str, str]) -> list
         words += ["--limit", f"{limit},localhost"]  # the inventory is checked on localhost
     if is_on(variables, "CHECK"):
         words += ["--check", "--diff"]
-    extra = {
+    extra: dict[str, object] = {
         "shorttail_report_dir": _at_home(variables.get("OUT", "")),
+        "shorttail_bundle": _at_home(variables.get("BUNDLE", "")),
         "shorttail_also_allow": variables.get("ALLOW"),
+        "install_benchmark": playbook in ("deploy", "site")
+        and is_on(variables, "INSTALL_BENCHMARK"),
     }
-    if extra := {name: value for name, value in extra.items() if value}:
+    if target == "benchmark":
+        extra.update(
+            {
+                f"benchmark_{name.lower()}": variables.get(name)
+                for name in ("PRESET", "MODEL", "DATA")
+            }
+        )
+    if target == "run":
+        script, *rest = split(variables, "SCRIPT") or [""]
+        extra.update(job_script=script, job_arguments=rest, job_files=split(variables, "FILES"))
+    if extra := {name: _as_text(value) for name, value in extra.items() if value}:
         words += ["--extra-vars", json.dumps(extra)]
+    return words + split(variables, "ARGS")
+
+
+def split(variables: Mapping[str, str], name: str) -> list[str]:
     try:
-        return words + shlex.split(variables.get("ARGS", ""))
+        return shlex.split(variables.get(name, ""))
     except ValueError as error:
-        raise Refusal(f"ARGS cannot be read: {error}", "Quote it as for a shell") from None
+        raise Refusal(f"{name} cannot be read: {error}", "Quote it as for a shell") from None
+
+
+def _as_text(value: object) -> object:
+    """Ansible would take braces in a user's text for a template."""
+    if isinstance(value, list):
+        return list(map(_as_text, value))
+    return {"__ansible_unsafe": value} if isinstance(value, str) and "{" in value else value
+
+
+def _play(
+    words: list[str], environment: Mapping[str, str], seconds: float | None = None
+) -> int | None:
+    """None if it was interrupted."""
+    heard = []
+    with subprocess.Popen([*_PLAYBOOK, *words], env=environment) as process:
+
+        def hear(number: int, _: object) -> None:
+            heard.append(number)
+            process.send_signal(signal.SIGINT)
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, hear)
+        try:
+            process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            process.kill()
+    return None if heard else process.returncode
+
+
+def agrees(question: str) -> bool:
+    return sys.stdin.isatty() and input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
 
 
 def _this_machine(target: str, variables: Mapping[str, str]) -> str:
     if not is_on(variables, "YES") and not is_on(variables, "CHECK"):
         question = f"There is no inventory, so `make {target}` changes this machine, as root"
-        if not sys.stdin.isatty() or input(f"{question}. Go on? [y/N] ").strip().lower() not in (
-            "y",
-            "yes",
-        ):
+        if not agrees(f"{question}. Go on?"):
             raise Refusal(question, "Add YES=1 to agree, or else INVENTORY=path or LAB=containers")
     write_text(Path(LOCAL_INVENTORY), "[gpu_nodes]\nthis-machine ansible_connection=local\n")
     return LOCAL_INVENTORY
@@ -125,26 +184,10 @@ def _inventory(target: str, where: str, variables: Mapping[str, str]) -> str:
     path = _at_home(variables.get("INVENTORY") or "inventory/hosts")
     if "," not in path and not Path(path).exists():
         raise Refusal(
-            f"The inventory {path} does not exist", "Copy one of the examples in inventories/"
+            f"The inventory {path} does not exist",
+            "Run `make init HOSTS=...`, or copy one of the examples in inventories/",
         )
     return path
-
-
-def _original_variables(inventory: str) -> list[str]:
-    """The OptiReduce authors keep group_vars/ beside inventory/, where their playbook is.
-
-    Ansible looks for it only beside an inventory, so it gets an empty one. That comes first, and
-    the real one's variables win.
-    """
-    path = Path(inventory).absolute()
-    directory = path if path.is_dir() else path.parent
-    beside = directory.parent / "group_vars"
-    if directory.name != "inventory" or not beside.is_dir():
-        return []
-    write_text(Path(ORIGINAL_VARIABLES), "[gpu_nodes]\n")
-    with replacing(Path(ORIGINAL_VARIABLES).with_name("group_vars")) as link:
-        link.symlink_to(beside)
-    return ["-i", ORIGINAL_VARIABLES]
 
 
 def main(target: str, where: str = "") -> None:
@@ -153,9 +196,11 @@ def main(target: str, where: str = "") -> None:
         if target == "check":
             for flag in FLAGS:
                 print(f"{flag}={str(is_on(variables, flag, True)).lower()}")
+            print(f"INSTALL_BENCHMARK={str(is_on(variables, 'INSTALL_BENCHMARK')).lower()}")
             return
         inventory = _inventory(target, where, variables)
-        first = _original_variables(inventory) if where == "inventory" else []
+        first = inventories.original_variables(inventory) if where == "inventory" else []
+        inventory = inventories.readable(inventory)
         words = first + arguments(target, inventory, variables)
     except Refusal as refusal:
         sys.exit(f"FAILED: {refusal}")
@@ -167,7 +212,20 @@ def main(target: str, where: str = "") -> None:
     print(f"$ ansible-playbook {shlex.join(shown)}{' $ARGS' if shown != words else ''}", flush=True)
     utf8 = "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8"  # Ansible refuses any other
     environment = {**variables, "ANSIBLE_CONFIG": str(PROJECT / "ansible.cfg"), "LC_ALL": utf8}
-    os.execve(sys.executable, [sys.executable, "-m", "ansible", "playbook", *words], environment)
+    if target not in (*_PROOFS, *_JOBS):
+        os.execve(sys.executable, [*_PLAYBOOK, *words], environment)
+    if target in _JOBS:
+        words += ["--extra-vars", f"shorttail_call={time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"]
+    status = _play(words, environment)
+    if status is None:
+        with contextlib.suppress(OSError):  # the terminal may be gone
+            print("Interrupted. Ending what was started on the nodes.", flush=True)
+        stopping = [
+            "playbooks/stop.yml" if each == f"playbooks/{TARGETS[target][0]}.yml" else each
+            for each in words
+        ]
+        _play(stopping, environment, _SECONDS_TO_STOP)
+    sys.exit(130 if status is None else status)
 
 
 if __name__ == "__main__":

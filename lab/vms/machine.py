@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import signal
 import time
@@ -23,10 +24,39 @@ _KERNEL_OPTIONS = (
     "systemd.default_timeout_start_sec=900 udev.event_timeout=900"
 )
 _NUMA_NODE_MIB = 512
+_CPU = "Nehalem"  # DPDK's baseline is also the quickest processor to emulate
+_SECONDS_FOR_KVM = 6
 
 
 def _option(path: Path) -> str:
     return str(path).replace(",", ",,")
+
+
+@functools.cache
+def accelerator(kernel: Path) -> str:
+    """Inside another virtual machine, KVM may open and then run nothing. So a kernel has to boot on it."""
+    machine = (
+        "-machine",
+        "q35,accel=kvm",
+        "-cpu",
+        _CPU,
+        "-m",
+        "256",
+        "-nodefaults",
+        "-display",
+        "none",
+    )
+    boot = (
+        "-serial",
+        "stdio",
+        "-no-reboot",
+        "-kernel",
+        str(kernel),
+        "-append",
+        "console=ttyS0 panic=-1",
+    )
+    outcome = commands.system(QEMU, *machine, *boot, seconds=_SECONDS_FOR_KVM)
+    return "kvm" if outcome.status == 0 and "Unable to mount root" in outcome.output else "tcg"
 
 
 @dataclass(frozen=True)
@@ -41,13 +71,12 @@ class Machine:
         )
         return int(pid) if is_ours else None
 
-    def _hardware(self) -> list[str]:
-        # KVM is tried first. DPDK's baseline is also the quickest processor to emulate.
+    def _hardware(self, image: Path) -> list[str]:
         words = [
             "-machine",
-            "q35,accel=kvm:tcg,sata=off,usb=off",
+            f"q35,accel={accelerator(image / 'kernel')},sata=off,usb=off",
             "-cpu",
-            "Nehalem",
+            _CPU,
             "-nodefaults",
             "-display",
             "none",
@@ -91,7 +120,7 @@ class Machine:
                 str(disk),
             )
         words = [
-            *self._hardware(),
+            *self._hardware(image),
             *(
                 "-kernel",
                 str(image / "kernel"),

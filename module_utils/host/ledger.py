@@ -13,9 +13,9 @@ import os
 import re
 import stat
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
-from ..files import replacing
+from ..files import locked, replacing
 from ..refusal import Refusal
 
 PATH = "/var/lib/shorttail/ledger.json"
@@ -59,14 +59,18 @@ class Ledger:
         self.root = root
         self.changes: list[str] = []
         self._path = self.locate(PATH)
+        self._sections = self._read()
+
+    def _read(self) -> dict[str, Any]:
         try:
-            self._sections: dict[str, Any] = json.loads(self._path.read_text())
+            sections: dict[str, Any] = json.loads(self._path.read_text())
         except (FileNotFoundError, PermissionError):  # a peer outside the limit is read as a user
-            self._sections = {"schema": SCHEMA}
+            return {"schema": SCHEMA}
         except ValueError as error:
             raise Refusal(f"{PATH} is damaged ({error})", "Restore it from a backup") from None
-        if self._sections.get("schema") != SCHEMA:
+        if sections.get("schema") != SCHEMA:
             raise Refusal(f"{PATH} was written by a later Shorttail", "Use that version")
+        return sections
 
     def locate(self, path: str) -> Path:
         return self.root / path.lstrip("/")
@@ -75,28 +79,29 @@ class Ledger:
         return dict(self._sections.get(name, {}))
 
     def record(self, name: str, entries: dict[str, Any]) -> None:
-        self._store(name, {**self.section(name), **entries})
+        self._change(name, lambda found: {**found, **entries})
 
     def remember(self, name: str, entries: dict[str, Any]) -> None:
         """For what was there before: the first answer stands."""
-        self._store(name, {**entries, **self.section(name)})
+        self._change(name, lambda found: {**entries, **found})
 
     def forget(self, name: str, *keys: str) -> None:
-        kept = {key: value for key, value in self.section(name).items() if key not in keys}
-        self._store(name, kept)
+        self._change(name, lambda found: {key: found[key] for key in found if key not in keys})
 
-    def _store(self, name: str, entries: dict[str, Any]) -> None:
-        if entries == self.section(name):
+    def _change(self, name: str, change: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+        if change(self.section(name)) == self.section(name):
             return
-        self._sections[name] = entries
-        if not self.check_mode:
-            text = json.dumps(self._sections, indent=1, sort_keys=True)
-            with replacing(self._path) as partial:
-                partial.touch(0o600)  # a file that we replaced may have held a secret
-                with partial.open("w") as stream:
-                    stream.write(text)
-                    stream.flush()
-                    os.fsync(stream.fileno())
+        if self.check_mode:
+            self._sections[name] = change(self.section(name))
+            return
+        with locked(self._path.with_name(".ledger.lock"), 60), replacing(self._path) as partial:
+            self._sections = self._read()  # another run may have written since
+            self._sections[name] = change(self.section(name))
+            partial.touch(0o600)  # a file that we replaced may have held a secret
+            with partial.open("w") as stream:
+                stream.write(json.dumps(self._sections, indent=1, sort_keys=True))
+                stream.flush()
+                os.fsync(stream.fileno())
 
     def did(self, change: str) -> bool:
         """Reports a change. Returns whether to make it, which check mode does not."""

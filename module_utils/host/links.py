@@ -34,6 +34,7 @@ def _port(link: dict[str, Any], root: Path) -> dict[str, Any]:
     # A virtio NIC is one step below its PCI function.
     steps = (device.resolve(), device.resolve().parent)
     function = next((each for each in steps if (each / "class").is_file()), None)
+    speed = read_text(root / "sys/class/net" / link["ifname"] / "speed")
     return {
         "name": link["ifname"],
         "mac": link.get("address"),
@@ -41,6 +42,7 @@ def _port(link: dict[str, Any], root: Path) -> dict[str, Any]:
         "type": link.get("link_type"),
         "kind": kind,
         "mtu": link["mtu"],
+        "megabits": int(speed) if speed.isdigit() else None,
         "largest_mtu": link.get("max_mtu") or None,
         "enabled": "UP" in link["flags"],
         "up": "LOWER_UP" in link["flags"],

@@ -7,22 +7,21 @@ import os
 import pwd
 import re
 import shutil
-import signal
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from .. import commands
-from ..files import locked, try_lock
+from ..rdma import counters as nic_counters
+from . import lease
 from .links import ip_json
 
 LAUNCHER = "/usr/local/bin/optireduce-run"
 _SECONDS_TO_START = 60
-_SECONDS_TO_STOP = 60
-# Locked by the module that is running a proof, and holds its process id.
-_RUNNING = commands.LOG_DIRECTORY / ".proof"
-_PYTHON_ERROR = re.compile(r"\b\w*(?:Error|Exception): (?!\s*$)(.*(?:\n.*\brank \d+: .*)*)")
+_CERTIFICATES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
+_PYTHON_ERROR = re.compile(
+    r"\b(?:\w*(?:Error|Exception)|Unfit|(?<![^\n])error): (?!\s*$)(.*(?:\n.*\brank \d+: .*)*)"
+)
 
 
 def cause_of(output: str) -> str:
@@ -31,25 +30,10 @@ def cause_of(output: str) -> str:
     return " ".join(found[1].split())[:900] if found else commands.cause_in(output)
 
 
-def stop_abandoned() -> bool:
-    """End a proof that an interrupted run left waiting for its peers."""
-    if not _RUNNING.exists():
-        return False
-    with _RUNNING.open() as running:
-        if try_lock(running.fileno()):
-            return False
-        os.kill(int(running.read()), signal.SIGTERM)
-    with locked(_RUNNING, _SECONDS_TO_STOP):
-        return True
-
-
 def _evidence(command: list[str], name: str, seconds: float) -> dict[str, Any]:
     if not os.access(LAUNCHER, os.X_OK):
         return {"error": "the runtime is not installed"}
-    # Being ended, as by an async time limit, must end the job too.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    with locked(_RUNNING, _SECONDS_TO_STOP):
-        _RUNNING.write_text(str(os.getpid()))
+    with lease.held():
         outcome = commands.run(command, seconds)
     log = commands.LOG_DIRECTORY / f"{name}.log"
     commands.keep_log(log, outcome.output)
@@ -84,26 +68,41 @@ def hadamard(with_gpus: bool, seconds: int) -> dict[str, Any]:
     return _evidence([*command, "--gpu"] if with_gpus else command, "hadamard", seconds)
 
 
-def job(program: str, user: str, torchrun_options: list[str], seconds: int) -> dict[str, Any]:
-    """As the user would: through the launcher, in a clean environment, without root."""
+def as_user(user: str, directory: Path, settings: dict[str, Any]) -> list[str]:
+    """The launcher, as the user would start it: in a clean environment, without root."""
+    account = pwd.getpwnam(user)
+    usual = {
+        "HOME": account.pw_dir,
+        "USER": user,
+        "PATH": f"/usr/local/bin:{commands.SYSTEM_PATH}",
+        "PYTHONUNBUFFERED": 1,
+    }
+    # Python's own list lacks a site's certificate authority.
+    usual.update(("SSL_CERT_FILE", each) for each in _CERTIFICATES if Path(each).is_file())
+    given = [f"{name}={value}" for name, value in {**usual, **settings}.items()]
+    drop = ["setpriv", f"--reuid={user}", f"--regid={account.pw_gid}", "--init-groups", "--"]
+    return [*drop, "env", "-i", f"--chdir={directory}", "--", *given, LAUNCHER]
+
+
+def job(
+    program: str, user: str, torchrun_options: list[str], seconds: int, rails: list[str]
+) -> dict[str, Any]:
+    before = {name: nic_counters.read(name) for name in rails}
     with tempfile.TemporaryDirectory(prefix="shorttail-") as directory:
         shutil.chown(directory, user)
-        settings = [f"{name}={directory}" for name in ("HOME", "TMPDIR")]
-        settings += [
-            f"PATH={commands.SYSTEM_PATH}",
-            f"USER={user}",
-            f"GLOO_DPDK_FILE_PREFIX={directory}/counters",
+        settings = {
+            "HOME": directory,
+            "TMPDIR": directory,
+            "GLOO_DPDK_FILE_PREFIX": f"{directory}/counters",
+        }
+        command = [
+            *as_user(user, Path(directory), settings),
+            *torchrun_options,
+            "-m",
+            f"optireduce.proof.{program}",
         ]
-        command = ["env", "-i", f"--chdir={directory}", *settings]
-        command += [
-            "setpriv",
-            f"--reuid={user}",
-            f"--regid={pwd.getpwnam(user).pw_gid}",
-            "--init-groups",
-            "--",
-        ]
-        command += [LAUNCHER, *torchrun_options, "-m", f"optireduce.proof.{program}"]
         evidence = _evidence(command, program, seconds)
         counters = Path(directory, "counters_out.log")
         evidence["counters"] = json.loads(counters.read_text()) if counters.is_file() else None
-    return {**evidence, "user": user}
+    moved = {name: nic_counters.since(before[name], name) for name in rails}
+    return {**evidence, "user": user, "rails": moved}

@@ -7,10 +7,12 @@ import shutil
 from pathlib import Path
 
 from .. import commands
+from ..bundle.node import STAMP
 from ..files import read_text
 from ..packages import orders, removal
 from ..qos import history as qos
 from ..refusal import Refusal
+from ..stack import generations
 from ..stack.releases import LINKS
 from . import access, facts, firmware, gpu_stack, hugepages, jobs, kernel, ports, second_nic, units
 from .ledger import PATH, Ledger
@@ -41,10 +43,17 @@ def _remove_software(ledger: Ledger, prefix: Path, work_dir: Path) -> None:
     for name in LINKS:
         for path in (
             *work_dir.glob(f"{name}/{'[0-9a-f]' * 12}"),
-            *work_dir.glob(f"{name}-*.tar.gz"),
+            *work_dir.glob(f"{name}-*.tar*"),
         ):
             _remove(ledger, path)
-    shells = [prefix / "store", *(prefix / name for name in _SHELLS), Path("/etc/optireduce")]
+    if (work_dir / "bundle" / STAMP).exists():
+        _remove(ledger, work_dir / "bundle")
+    shells = [
+        work_dir / "jobs",
+        prefix / "store",
+        *(prefix / name for name in _SHELLS),
+        Path("/etc/optireduce"),
+    ]
     for path in (
         [] if ledger.check_mode else (*shells, *(work_dir / name for name in LINKS), work_dir)
     ):
@@ -55,6 +64,7 @@ def _remove_software(ledger: Ledger, prefix: Path, work_dir: Path) -> None:
 
 def _in_store(prefix: Path) -> list[Path]:
     patterns = [each for name in LINKS for each in (f"{name}-{'[0-9a-f]' * 12}", f".{name}.lock")]
+    patterns.append(Path(generations.FILE).name)
     return [path for pattern in patterns for path in sorted((prefix / "store").glob(pattern))]
 
 

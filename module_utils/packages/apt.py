@@ -10,7 +10,8 @@ import shutil
 from pathlib import Path
 
 from .. import commands
-from ..files import read_text
+from ..bundle import node as bundle
+from ..files import read_text, sha256_of
 from ..host.units import HEADER
 from ..refusal import Refusal
 from . import apt_sources, keys
@@ -50,6 +51,7 @@ class Apt(Tool):
         self._update_errors = ""
         if scratch:
             self._options += self._copy_state(scratch)
+        self._options += bundle.apt_options(scratch)
 
     @staticmethod
     def _copy_state(scratch: Path) -> list[str]:
@@ -178,6 +180,39 @@ class Apt(Tool):
     def apply(self, order: Order, wanted: dict[str, str], remove: list[str]) -> None:
         what = describe("Installing" if wanted else "Removing", wanted or remove)
         self.must(what, _REMEDY, *self._command(order, wanted, remove))
+
+    def download(self, order: Order, wanted: dict[str, str], into: Path) -> None:
+        """As for a machine with nothing installed; and what has to move along with that on one like this."""
+        assert self.scratch
+        (self.scratch / "status").touch()
+        bare = [
+            "-o",
+            f"Dir::State::status={self.scratch}/status",
+            "-o",
+            f"Dir::Cache::archives={into}",
+        ]
+        apt, *rest = self._command(order, wanted, [])
+        needed = parse_simulation(
+            self.must("Finding the packages", _REMEDY, apt, "--simulate", *bare, *rest)
+        ).install
+        listed = commands.must(
+            _REMEDY, "dpkg-query", "--show", "--showformat=${Package} ${source:Package}\n"
+        )
+        sources = dict(line.split() for line in listed.splitlines())
+        shared = {sources[name] for name in needed if name in sources}
+        siblings = {
+            name: ""
+            for name, source in sources.items()
+            if source in shared and name not in needed and self.available(name)
+        }
+        for names in filter(None, (wanted, siblings)):
+            apt, *rest = self._command(order, names, [])
+            self.must(describe("Downloading", names), _REMEDY, apt, "--download-only", *bare, *rest)
+
+    @staticmethod
+    def record(deb: Path) -> str:
+        fields = commands.must("Run the same command again", "dpkg-deb", "--field", str(deb))
+        return f"{fields.rstrip()}\nFilename: ./{deb.name}\nSize: {deb.stat().st_size}\nSHA256: {sha256_of(deb)}\n\n"
 
     def available(self, name: str) -> list[str]:
         rows = [

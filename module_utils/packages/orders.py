@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import re
 import tempfile
 from pathlib import Path
 from typing import Callable, Iterator
 
 from .. import commands
+from ..bundle import node as bundle
 from ..files import read_text
 from ..host.ledger import Ledger
 from ..refusal import Refusal
@@ -65,6 +67,8 @@ def judge(order: Order, changes: Changes, held_by_others: list[str]) -> None:
 def _settings(packages: Tool, ledger: Ledger, order: Order) -> dict[str, bytes]:
     if not order.name:
         return {}
+    if bundle.directory():  # it stands in for every repository
+        order = dataclasses.replace(order, repositories=[], components=[])
     armoured = {each["name"]: keys.fetch(each) for each in order.repositories}
     return packages.settings(order, armoured, list(ledger.section("files")))
 
@@ -88,7 +92,7 @@ def _earlier_driver(packages: Tool, order: Order) -> tuple[dict[str, str], list[
     return moving, going
 
 
-def _resolve(
+def resolve(
     packages: Tool, ledger: Ledger, order: Order
 ) -> tuple[dict[str, str], Changes, list[str]]:
     """What to ask for, what would come of it, and the kernels that cannot be let to move."""
@@ -117,14 +121,20 @@ def _resolve(
     return wanted, changes, kernels
 
 
-def rehearse(ledger: Ledger, order: Order) -> Changes:
+@contextlib.contextmanager
+def on_paper(ledger: Ledger, order: Order) -> Iterator[Tool]:
     with tempfile.TemporaryDirectory(prefix="shorttail-", dir="/var/tmp") as scratch:
         packages = tool(scratch=Path(scratch))
         for path, content in _settings(packages, ledger, order).items():
             copy = Path(scratch + path)
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(content)
-        return _resolve(packages, ledger, order)[1]
+        yield packages
+
+
+def rehearse(ledger: Ledger, order: Order) -> Changes:
+    with on_paper(ledger, order) as packages:
+        return resolve(packages, ledger, order)[1]
 
 
 def account_for(ledger: Ledger, before: dict[str, str], names: list[str]) -> None:
@@ -203,7 +213,7 @@ def carry_out(
                 commands.without_secrets(content.decode("latin-1")).encode("latin-1") != content
             )
             ledger.write(path, content, 0o600 if secret and "keyrings" not in path else 0o644)
-        wanted, changes, kernels = _resolve(packages, ledger, order)
+        wanted, changes, kernels = resolve(packages, ledger, order)
         touched += [*changes.install, *changes.remove]
         account_for(ledger, packages.installed(), touched)
         if touched:

@@ -6,6 +6,7 @@ from typing import Any
 
 from . import (
     datapath,
+    foreign,
     hadamard,
     node,
     original,
@@ -36,19 +37,20 @@ _CONNECTION_REMEDIES = [
 ]
 
 
-def _unreadable(name: str, error: str, selected: bool, notes: Notes) -> None:
+def _unreadable(name: str, error: str, selected: bool, notes: Notes, dead: Notes) -> None:
     lines = [line.strip() for line in error.splitlines() if line.strip()] or ["no answer"]
     cause = f"it could not be read ({lines[-1].replace('Task failed: ', '').rstrip('.')})"
+    sign, remedy = next(each for each in _CONNECTION_REMEDIES if each[0] in error)
+    if selected and sign:
+        notes.refuse(name, cause, remedy)
+        return
     if selected:
-        notes.refuse(
-            name, cause, next(remedy for sign, remedy in _CONNECTION_REMEDIES if sign in error)
-        )
-    else:
-        notes.warn(
-            name,
-            f"{cause}, so it is left out of dpdk.cfg and of the job's size",
-            "Run `make deploy` on all nodes once it is back",
-        )
+        dead.refuse(name, cause, remedy)
+    notes.warn(
+        name,
+        f"{cause}, so it is left out of dpdk.cfg and of the job's size",
+        "Run `make deploy` on all nodes once it is back",
+    )
 
 
 def _address_map(
@@ -81,7 +83,7 @@ def _check_installs(
         ]
         steps = [name for name in software.parts_of(parts, wanted) if name in lacking]
         identities = {
-            name: f"{name}-{wanted[name]['key']}" for name in steps if "lock" not in wanted[name]
+            name: f"{name}-{wanted[name]['key']}" for name in steps if "script" in wanted[name]
         }
         if to_build := [name for name, identity in identities.items() if identity not in built]:
             built.update(identities.values())
@@ -96,6 +98,19 @@ def _check_installs(
                 host.name,
                 "the conda environment needs the compiled PyTorch, which this run leaves out",
                 "Run `make install`, with no INSTALL_ flag turned off",
+            )
+        needed = [name for name in ("conda", "runtime") if name in lacking and name not in parts]
+        if "benchmark" in parts and needed:
+            notes.refuse(
+                host.name,
+                f"its {' and '.join(needed)} is missing or out of date",
+                "Run `make deploy` first",
+            )
+        if "benchmark" in parts and "models" not in wanted:
+            notes.refuse(
+                host.name,
+                "there is no lock file of models for its PyTorch",
+                "Use a PyTorch that Shorttail comes with",
             )
         absent = [name for name in ("dpdk", "conda") if name not in parts and name in lacking]
         if "runtime" in parts and absent:
@@ -153,13 +168,21 @@ def _on_fabric(
     for before, host in zip(found, hosts):
         if host.selected and host.name in chosen:
             is_probed = not parts and qos.has_rdma(host, [each.port for each in chosen[host.name]])
-            datapath.check_rails(host, chosen[host.name], len(hosts) > 1, notes, is_probed)
+            heard = Notes() if foreign.is_foreign(host, parts) else notes
+            datapath.check_rails(host, chosen[host.name], len(hosts) > 1, heard, is_probed)
         if host.name in plans and host.name in chosen:
             plan = plans[host.name]
             # A run for some other part is not left waiting for a port's consent.
             waiting = plan["stack"] if "ports" in parts or not parts else {"withheld": []}
             plan["is_deployed"] = "runtime" in parts
             plan["ports"] = ports.choose(before, chosen[host.name], waiting, notes)
+            is_ours = (
+                plan["has_port_settings"]
+                or host.wishes["fabric_mtu"]
+                or host.wishes["fabric_ports"]
+            )
+            if foreign.is_foreign(host, parts) and not is_ours:
+                plan["ports"] = []
             plan.update(node.on_fabric(host, chosen[host.name], table, notes))
             waiting, heard = (
                 (plan["stack"], notes) if "qos" in parts else ({"withheld": []}, Notes())
@@ -177,7 +200,7 @@ def plan(
     controller: str = "",
 ) -> dict[str, Any]:
     """`readings` are in inventory order. `parts` are what this run will install."""
-    notes = Notes()
+    notes, dead = Notes(), Notes()
     hosts = []
     for reading in readings:
         if reading.get("facts"):
@@ -185,7 +208,10 @@ def plan(
                 Host(reading["name"], reading["facts"], reading["wishes"], reading["selected"])
             )
         else:
-            _unreadable(reading["name"], reading.get("error") or "", reading["selected"], notes)
+            _unreadable(
+                reading["name"], reading.get("error") or "", reading["selected"], notes, dead
+            )
+    hosts = foreign.adapt(hosts, parts, table)
     rehearsals = {reading["name"]: reading.get("rehearsal") or {} for reading in readings}
 
     pytorch.check_wishes(hosts, digests, notes)
@@ -193,7 +219,9 @@ def plan(
     for host in (host for host in hosts if host.selected):
         node.check_wishes(host, notes)
         second_nic.check_stranded(host, notes)
-        if software.is_supported(host, table, notes):
+        if foreign.is_foreign(host, parts):
+            stacks[host.name] = stack.choose(host, table, parts, controller, Notes())
+        elif software.is_supported(host, table, notes):
             if "hadamard" in parts and "cuda" not in parts:
                 hadamard.check_gpus(host, table, notes)
             stacks[host.name] = stack.choose(host, table, parts, controller, notes)
@@ -220,15 +248,30 @@ def plan(
     for each in stacks.values():
         each["pending"] = stack.pending(each["restart"], each["withheld"])
 
+    # A dead node holds no other up. If the run is refused anyway, it is one more reason.
+    if notes.problems or not plans:
+        notes.add(dead)
     result: dict[str, Any] = {
+        "dead": {
+            name: {"name": name, "cause": cause, "remedy": remedy}
+            for (cause, remedy), names in dead.problems.items()
+            for name in names
+        },
         "problems": listed(notes.problems),
         "cautions": listed(notes.warnings),
         "proposal": proposal,
         "drafts": plans,  # also where something is refused
         "hosts": {} if notes.problems else plans,
         "address_map": [],
+        "peers": {},
     }
     if needs_fabric and not notes.problems:
         _join(hosts, plans, chosen)
         result["address_map"] = _address_map(hosts, chosen)
+        master = str(chosen[hosts[0].name][0].address.ip)
+        result["peers"] = {
+            host.name: node.place(rank, len(hosts), master)
+            for rank, host in enumerate(hosts)
+            if not host.selected and "runtime" in host.facts["releases"]
+        }
     return result

@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 import difflib
+from typing import Iterable
 
 from ..refusal import Refusal
 from .model import some_of
 
 GROUP = "gpu_nodes"
+MOST_NODES, MOST_RAILS = 4096, 32
 
 
 def _looks_like(name: str, ours: str) -> bool:
     return name != ours and difflib.SequenceMatcher(None, name.lower(), ours).ratio() >= 0.85
+
+
+def misspelt(names: Iterable[str], known: set[str]) -> dict[str, str]:
+    """Those that are nearly one of our variables, each with that one. The rest are the user's own."""
+    near = {
+        name: difflib.get_close_matches(name.lower(), known, 1, 0.88) for name in set(names) - known
+    }
+    return {name: found[0] for name, found in sorted(near.items()) if found}
 
 
 def check(
@@ -21,6 +31,11 @@ def check(
     switches_suffice: bool = False,
 ) -> None:
     nodes, switches = groups.get(GROUP, []), groups.get("switches", [])
+    if len(nodes) > MOST_NODES:
+        raise Refusal(
+            f"'{GROUP}' has {len(nodes)} hosts, and the limit is {MOST_NODES}",
+            "Check its ranges, or split the inventory",
+        )
     if both := [name for name in nodes if name in switches]:
         raise Refusal(f"{some_of(both)} is in both '{GROUP}' and 'switches'", "Keep it in one")
     for name, members in groups.items():

@@ -8,6 +8,7 @@ from ..host.capabilities import for_setpriv
 from ..qos import applications, intent
 from ..stack.releases import LINKS
 from . import datapath, hadamard, memory, rails, second_nic, software
+from .inventory import MOST_RAILS
 from .model import Host, Notes, nearest
 
 CONSENTS = [
@@ -32,6 +33,12 @@ def check_wishes(host: Host, notes: Notes) -> None:
                 f"'{consent}' is no consent that cluster_allow or ALLOW knows",
                 f"Use {nearest(consent, CONSENTS)}",
             )
+    if len(wishes["fabric_rails"]) > MOST_RAILS:
+        notes.refuse(
+            host.name,
+            f"fabric_rails has more than {MOST_RAILS} rails",
+            "List only the training fabric",
+        )
     if not facts["is_root"]:
         notes.refuse(
             host.name,
@@ -60,6 +67,13 @@ def _conda_dir(host: Host, notes: Notes) -> str | None:
     return directory if found["present"] else None
 
 
+def _libraries(host: Host, stack: dict[str, Any]) -> list[str]:
+    """Those that jobs load by name as they run."""
+    uses_rdma = host.facts["rdma"]["devices"] and host.wishes["fabric_rdma"] != "off"
+    has_driver = stack["driver"]["action"] != "none" and "version" in host.facts["gpu_driver"]
+    return [*(["libibverbs.so.1"] if uses_rdma else []), *(["libcuda.so.1"] if has_driver else [])]
+
+
 def base(
     host: Host,
     stack: dict[str, Any],
@@ -72,7 +86,9 @@ def base(
     prefix = host.wishes["shorttail_prefix"].rstrip("/")
     paths = {name: f"{prefix}/{link}" for name, link in LINKS.items()}
     return {
-        "system": f"{host.facts['system']}, kernel {host.facts['kernel']}",
+        "system": f"{host.facts.get('true_system', host.facts['system'])}, kernel {host.facts['kernel']}",
+        "os": host.facts["system"],
+        "family": table["systems"][host.facts["system"]]["family"],
         "stack": stack,
         "pytorch": build["summary"],
         "packages": software.packages(host, table),
@@ -90,6 +106,9 @@ def base(
         "ansible_host": host.wishes.get("ansible_host"),
         "uses_rdma": host.wishes["fabric_rdma"] != "off",
         "has_port_settings": host.facts["has_port_settings"],
+        "has_rdma_device": bool(host.facts["rdma"]["devices"]),
+        "trains_on_gpus": bool(build["cuda"]) and stack["driver"]["action"] != "none",
+        "libraries": _libraries(host, stack),
         "lifts_memlock": host.facts["can_lift_memlock"],
         "hadamard_gpu": hadamard.gpu_wish(host),
         "busy": host.facts["busy"],
@@ -123,16 +142,37 @@ def on_fabric(
     return {
         "port": port["name"],
         "rails": [rail.port for rail in own],
-        "rail_ports": [{"name": rail.port, "address": str(rail.address.ip)} for rail in own],
+        "rail_ports": [
+            {
+                "name": rail.port,
+                "address": str(rail.address.ip),
+                "subnet": str(rail.address.network),
+            }
+            for rail in own
+        ],
         "address": str(own[0].address.ip),
         "driver": port["driver"],
         "mtu": port["mtu"],
+        # A rank uses one rail, and there is a rank for each GPU.
+        "line_gbps": sum(
+            (host.port(rail.port) or {}).get("megabits") or 0
+            for rail in own[: max(len(host.facts["gpus"]), 1)]
+        )
+        / 1000,
         "cores": host.facts["cores"],
         **vars(path),
         "core": memory.core(host, path.numa_node, notes),
         "hugepages": memory.hugepages(host, near, notes) if path.steering != "socket" else {},
         "probe_target": None,
         "rdma_required": host.wishes["fabric_rdma"] == "required",
+    }
+
+
+def place(rank: int, nodes: int, master: str) -> dict[str, str]:
+    return {
+        "OPTIREDUCE_NNODES": str(nodes),
+        "OPTIREDUCE_NODE_RANK": str(rank),
+        "MASTER_ADDR": master,
     }
 
 
@@ -159,9 +199,7 @@ def environment(
         "OPTIREDUCE_CAPABILITIES": for_setpriv(plan["capabilities"]),
         "OPTIREDUCE_SETPRIV": f"{plan['prefix']}/libexec/setpriv",
         "OPTIREDUCE_ADDRESS": plan["address"],
-        "OPTIREDUCE_NNODES": nodes,
-        "OPTIREDUCE_NODE_RANK": rank,
-        "MASTER_ADDR": master,
+        **place(rank, nodes, master),
         "MASTER_PORT": host.wishes["optireduce_master_port"],
     }
     return {name: str(value) for name, value in settings.items() if value not in (None, "")}

@@ -87,3 +87,9 @@ def explain(host: Host, table: dict[str, Any], python: str, notes: Notes) -> Non
             f"dpdk_version ({wish}) cannot be used: the patches are for DPDK {ours}",
             _REMEDY,
         )
+
+
+# Theirs, which are therefore no misspelling of ours.
+NAMES = [
+    f"{each}_version" for each in ("ofed", "nvidia", "cuda", "cudnn", "python", "dpdk", "conda")
+]

@@ -15,11 +15,11 @@ _LOCAL_KINDS = {"bridge", "dummy", "tun", "wireguard", "vxlan", "ipip", "openvsw
 @dataclass(frozen=True)
 class Attachment:
     port: str
-    address: ipaddress.IPv4Interface
+    address: ipaddress.IPv4Interface | ipaddress.IPv6Interface  # IPv6 only on a foreign node
 
 
 def _attachments(port: dict[str, Any]) -> list[Attachment]:
-    return [Attachment(port["name"], ipaddress.IPv4Interface(each)) for each in port["addresses"]]
+    return [Attachment(port["name"], ipaddress.ip_interface(each)) for each in port["addresses"]]
 
 
 def _all_attachments(host: Host) -> list[Attachment]:
@@ -47,7 +47,7 @@ def _named(host: Host, rail: str, notes: Notes) -> Attachment | None:
     if port:
         return _attachments(port)[0]
     try:
-        subnet = ipaddress.IPv4Network(rail, strict=False)
+        subnet = ipaddress.ip_network(rail, strict=False)
     except ValueError:
         cause = f"fabric_rails has '{rail}', which is neither a port here nor an IPv4 subnet"
         notes.refuse(host.name, cause, f"Choose from: {_described(host)}")
@@ -81,7 +81,7 @@ def _candidates(host: Host) -> list[Attachment]:
 
 def _discover(hosts: list[Host], notes: Notes) -> tuple[str | None, list[str]]:
     """Return the one subnet that can be the fabric, or else the ones to choose from."""
-    seen: dict[ipaddress.IPv4Network, dict[str, Attachment]] = {}
+    seen: dict[Any, dict[str, Attachment]] = {}
     for host in hosts:
         for each in _candidates(host):
             seen.setdefault(each.address.network, {})[host.name] = each
@@ -103,7 +103,7 @@ def _discover(hosts: list[Host], notes: Notes) -> tuple[str | None, list[str]]:
         or [net for net, on in spare.items() if len(on) > len(hosts) / 2]
         or [net for net, on in shared.items() if len(on) == len(hosts)]
     )
-    subnets = [str(net) for net in sorted(choices)]
+    subnets = [str(net) for net in sorted(choices, key=lambda net: (net.version, net))]
     if len(subnets) == 1:
         return subnets[0], []
     for host in hosts:
@@ -136,7 +136,7 @@ def choose(hosts: list[Host], notes: Notes) -> tuple[dict[str, list[Attachment]]
         if found and len(found) == len(rails):
             chosen[host.name] = found
 
-    owners: dict[ipaddress.IPv4Address, str] = {}
+    owners: dict[object, str] = {}
     for name, attachments in chosen.items():
         for each in attachments:
             owner = owners.setdefault(each.address.ip, name)

@@ -22,6 +22,18 @@ INPUTS = {
     "runtime": recipes.RUNTIME_INPUTS,
     "pytorch": pytorch_recipe.INPUTS,
     "hadamard": hadamard_recipe.INPUTS,
+    "benchmark": [
+        *(
+            f"runtime/benchmark/{name}"
+            for name in ("optireduce_bench", "examples", "run_training.sh", "run_background.sh")
+        ),
+        "files/train.sbatch",
+    ],
+}
+# For each lock with a PyTorch, the one with the transformers and torchvision that fit it.
+MODEL_LOCKS = {
+    f"files/conda/{name}.lock": f"files/conda/models-{name}.lock"
+    for name in ("linux-64", "cuda-12", "source")
 }
 _PYTORCH_SECONDS = 24 * 3600
 # MiB on each disk, with a margin over what was measured.
@@ -38,6 +50,8 @@ _SPACE = {
     "runtime": {"prefix": 10},
     "pytorch": {"prefix": 800, "work": 250},
     "hadamard": {"prefix": 20},
+    "benchmark": {"prefix": 1},
+    "models": {"prefix": 600, "work": 700},
     "compile": {"work": 400},
     "compile hadamard": {"work": 2000},
     "compile pytorch": {"work": 8000},
@@ -89,12 +103,14 @@ def is_supported(host: Host, table: dict[str, Any], notes: Notes) -> bool:
 def locks(table: dict[str, Any]) -> list[str]:
     """Every conda lock file that a plan may name. Each has its digest under its own path."""
     for_gpus = [each["lock"] for each in table["pytorch_for_gpus"].values()]
-    return [pytorch.CPU_LOCK, pytorch.SOURCE_LOCK, table["cuda"]["conda_forge"]["lock"], *for_gpus]
+    plain = [pytorch.CPU_LOCK, pytorch.SOURCE_LOCK, table["cuda"]["conda_forge"]["lock"], *for_gpus]
+    return [*plain, *MODEL_LOCKS.values()]
 
 
 def packages(host: Host, table: dict[str, Any]) -> dict[str, list[str]]:
     chosen = {
-        purpose: system.packages(host, table, purpose) for purpose in ("dpdk", "build", "conda")
+        purpose: system.packages(host, table, purpose)
+        for purpose in ("dpdk", "build", "conda", "qos")
     }
     return {**chosen, "components": system.entry(host, table).get("components", [])}
 
@@ -152,16 +168,24 @@ def releases(
     from_source = pytorch.is_compiled(host)
     runtime = compiled("runtime", "gloo", recipes.runtime(dpdk["directory"], from_source))
     conda = {**_from_lock("conda", build["lock"], table, digests), "for_gpus": bool(build["cuda"])}
-    for_gpus = {}
+    others: dict[str, dict[str, Any]] = {
+        "benchmark": {
+            "name": "benchmark",
+            "key": _key(digests["benchmark"]),
+            "inputs": INPUTS["benchmark"],
+        }
+    }
+    if build["lock"] in MODEL_LOCKS:
+        others["models"] = _from_lock("models", MODEL_LOCKS[build["lock"]], table, digests)
     if stack["toolkit"]["source"] == "conda-forge":
-        for_gpus["cuda"] = _from_lock("cuda", table["cuda"]["conda_forge"]["lock"], table, digests)
+        others["cuda"] = _from_lock("cuda", table["cuda"]["conda_forge"]["lock"], table, digests)
     if architectures := hadamard.architectures(host, table):
-        for_gpus["hadamard"] = {
+        others["hadamard"] = {
             **compiled("hadamard", None, hadamard_recipe.script(architectures)),
             "tools": hadamard_recipe.TOOLS_LOCK,
         }
     if not from_source:
-        return {"dpdk": dpdk, "runtime": runtime, "conda": conda, **for_gpus}
+        return {"dpdk": dpdk, "runtime": runtime, "conda": conda, **others}
 
     version, landmarks = table["sources"]["pytorch"]["version"], table["pytorch"]["submodules"]
     # The environment's records name the version, so another version makes another environment.
@@ -186,12 +210,13 @@ def releases(
         "tools": pytorch_recipe.TOOLS_LOCK,
         "limit": _PYTORCH_SECONDS,
     }
-    return {"dpdk": dpdk, "runtime": runtime, "pytorch": torch, "conda": conda, **for_gpus}
+    return {"dpdk": dpdk, "runtime": runtime, "pytorch": torch, "conda": conda, **others}
 
 
 def parts_of(parts: list[str], wanted: dict[str, dict[str, Any]]) -> list[str]:
-    """A compiled PyTorch is installed with the runtime that it is linked to."""
-    return [*parts, "pytorch"] if "pytorch" in wanted and "runtime" in parts else parts
+    """A compiled PyTorch is installed with the runtime that it is linked to, and the models with the suite."""
+    along = {"pytorch": "runtime", "models": "benchmark"}
+    return [*parts, *(name for name, part in along.items() if name in wanted and part in parts)]
 
 
 def compile_steps(host: Host, names: list[str], notes: Notes) -> list[str]:

@@ -7,13 +7,13 @@ import json
 import os
 import select
 import socket
-import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..host import lease
 from ..refusal import Refusal
 from . import endpoints, exchange
 from .verbs import VerbsError
@@ -52,11 +52,6 @@ def _open(
     return listeners, found
 
 
-def _is_ours(caller: socket.socket) -> bool:
-    _, user, _ = struct.unpack("3i", caller.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-    return bool(user == os.geteuid())
-
-
 def _serve(control: socket.socket, listeners: dict[str, exchange.Listener], seconds: int) -> None:
     end = time.monotonic() + seconds
     while time.monotonic() < end:
@@ -65,7 +60,7 @@ def _serve(control: socket.socket, listeners: dict[str, exchange.Listener], seco
             each.serve()
         if is_called:
             with control.accept()[0] as caller:
-                if _is_ours(caller):
+                if lease.own_process_at(caller):
                     control.close()
                     heard = {
                         name: {
@@ -85,9 +80,16 @@ def collect() -> dict[str, Any] | None:
     with socket.socket(socket.AF_UNIX) as control, contextlib.suppress(OSError, ValueError):
         control.settimeout(60)
         control.connect(_CONTROL)
-        heard: dict[str, Any] | None = json.load(control.makefile()) if _is_ours(control) else None
+        heard: dict[str, Any] | None = (
+            json.load(control.makefile()) if lease.own_process_at(control) else None
+        )
         return heard
     return None
+
+
+def end_all() -> bool:
+    """Whatever an interrupted run left: its listener, its perftest, or a proof that waits for its peers."""
+    return any([collect() is not None, lease.end_holder()])
 
 
 def listen(run: Run, ports: dict[str, str], peers: int, seconds: int) -> dict[str, Any]:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 import sys
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Iterable
 
 from ..refusal import Refusal
 
 SCHEMA = 1
+FABRIC = "fabric.json"  # beside the probes: the cabling and the limit that they were judged with
 _FASTEST_GBPS = 1600  # twice the fastest port there is
 
 
@@ -91,6 +93,17 @@ def read(lines: Iterable[str]) -> Measurements:
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             found.unreadable.append(number)
     return found
+
+
+def fabric_beside(path: Path) -> dict[str, Any]:
+    saved = path.with_name(FABRIC)
+    if path.name != "probes.jsonl" or not saved.is_file():
+        return {}
+    try:
+        found = json.loads(saved.read_text(encoding="utf-8-sig"))
+        return {"cabling": dict(found["cabling"]), "slow_below": int(found["slow_below"])}
+    except (ValueError, KeyError, TypeError) as error:
+        raise Refusal(f"{saved} cannot be read ({error})", "Mend it, or remove it") from None
 
 
 def text(probes: Iterable[dict[str, Any]]) -> str:

@@ -1,4 +1,4 @@
-"""Bandwidth and latency by perftest, with TCP's beside them. All nodes go through their steps at once."""
+"""Bandwidth, latency and an incast by perftest, with TCP's figures beside them. All nodes go through their steps at once."""
 
 from __future__ import annotations
 
@@ -8,11 +8,15 @@ import re
 import socket
 import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from .. import commands
 from ..files import read_text
+from ..host import health, pcie
+from ..qos import nic
+from . import counters
 
 MESSAGE = 65536
 _FLOWS, _PINGS = 4, 100
@@ -73,16 +77,18 @@ def _perftest(
         outcome = commands.system(*words, seconds=max(end - time.monotonic(), 1))
         if outcome.status == 0:
             return outcome.output
+        if outcome.status is None or time.monotonic() > end:
+            raise Failed(f"{program} got no answer")
+        was_ended = outcome.status < 0
         if (
-            outcome.status in (None, 127)
+            was_ended
+            or outcome.status == 127
             or "#bytes" in outcome.output
             or not step["is_client"]
-            or time.monotonic() > end
         ):
-            raise Failed(
-                f"{program} {'got no answer' if outcome.status is None else 'failed: ' + commands.cause_in(outcome.output)}"
-            )
-        time.sleep(0.5)
+            raise Failed(f"{program} failed: {commands.cause_in(outcome.output)}")
+        if commands.ending.wait(0.5):
+            raise Failed("the run was ended")
 
 
 def _busy_seconds() -> float:
@@ -138,22 +144,20 @@ def _tcp(step: dict[str, Any], port: int, seconds: int, end: float) -> dict[str,
     }
 
 
+def _write(step: dict[str, Any], tos: int, seconds: int, patience: int, *more: str) -> float:
+    options = ["-s", str(MESSAGE), "-q", str(_FLOWS), "-t", "16", "-D", str(seconds), *more]
+    output = _perftest(
+        "ib_write_bw", step, step["control_port"], options, tos, time.monotonic() + patience
+    )
+    return gigabits(output) if step["is_client"] else 0
+
+
 def _measure(
     step: dict[str, Any], tos: int, seconds: int, patience: int, found: dict[str, Any]
 ) -> None:
-    port = step["control_port"]
-    output = _perftest(
-        "ib_write_bw",
-        step,
-        port,
-        ["-s", str(MESSAGE), "-q", str(_FLOWS), "-t", "16", "-D", str(seconds)],
-        tos,
-        time.monotonic() + patience,
-    )
-    if step["is_client"]:
-        # It counts whole messages, in the middle half of its time. With none, the rate was below one's worth.
-        rate = gigabits(output)
-        found.update(gbps=rate or 8 * MESSAGE / (seconds / 2) / 1e9, is_upper_bound=not rate)
+    port, rate = step["control_port"], _write(step, tos, seconds, patience)
+    # It counts whole messages, in the middle half of its time. With none, the rate was below one's worth.
+    found.update(gbps=rate or 8 * MESSAGE / (seconds / 2) / 1e9, is_upper_bound=not rate)
     if not step["extras"]:
         return
     # Sends, since a write is waited for by spinning, which a host with few cores measures instead.
@@ -161,29 +165,81 @@ def _measure(
         "ib_send_lat", step, port + 1, ["-n", str(_PINGS)], tos, time.monotonic() + patience
     )
     found.update({"microseconds": column(output, "t_typical")[0]} if step["is_client"] else {})
-    with contextlib.suppress(
-        OSError
-    ):  # a firewall may allow RoCE alone; TCP's figures are then absent
+    with contextlib.suppress(OSError):  # a firewall may allow RoCE alone
         if step["is_client"]:
-            found.update(_tcp(step, port + 2, seconds, time.monotonic() + patience))
+            found.update(_tcp(step, port + 2, seconds, time.monotonic() + min(patience, 20)))
         else:
             _echo(step, port + 2, time.monotonic() + min(patience, 20))
+    if step["gpus"]:
+        try:
+            on_gpus = {**step, "control_port": port + 3}
+            found["gpu_gbps"] = _write(
+                on_gpus, tos, seconds, min(patience, 60), *step["own"]["gpu_options"]
+            )
+        except Failed as failure:
+            found["gpu_error"] = str(failure)
+
+
+def _incast(
+    flows: list[dict[str, Any]], tos: int, seconds: int, patience: int
+) -> counters.Counters:
+    def greet(flow: dict[str, Any]) -> None:
+        """The receiver starts only when each sender has come, and so all start together."""
+        options = ["-s", "64", "-n", "5"]
+        _perftest(
+            "ib_write_bw", flow, flow["control_port"] + 1, options, tos, time.monotonic() + patience
+        )
+
+    name = flows[0]["own"]["name"]
+    with ThreadPoolExecutor(len(flows)) as pool:
+        list(pool.map(greet, flows))
+        before = counters.read(name)
+        list(pool.map(lambda flow: _write(flow, tos, 2 * seconds, patience), flows))
+    return counters.since(before, name)
+
+
+def gpu_options(interface: str, gpudirect: str) -> list[str]:
+    """What makes perftest use the memory of the GPU nearest to this port. Empty if it cannot."""
+    function, gpus = health.function_of(nic.physical(interface)[0]), health.gpus()
+    if not gpus or "--use_cuda_bus_id" not in commands.system("ib_write_bw", "--help").output:
+        return []
+    gpu = pcie.nearest(pcie.describe(function), gpus) if function else gpus[0]
+    return [
+        f"--use_cuda_bus_id={gpu['address']}",
+        *(["--use_cuda_dmabuf"] if gpudirect == "dmabuf" else []),
+    ]
 
 
 def measure(
     steps: list[dict[str, Any]], tos: int, seconds: int, patience: int
 ) -> list[dict[str, Any]]:
-    """A result for each step in which this node sends. A peer that is silent is waited for once."""
-    results, silent = [], set()
+    """A result for each incast, and each step in which this node sends. A silent peer is waited for once."""
+
+    def peer(step: dict[str, Any]) -> str:
+        return str(step["to" if step["is_client"] else "from"].partition("/")[0])
+
+    results: list[dict[str, Any]] = []
+    silent: set[str] = set()
     for step in steps:
-        peer = step["to" if step["is_client"] else "from"].partition("/")[0]
-        found = {name: step[name] for name in ("from", "to", "rail")}
+        if "incast" in step:
+            flows = [each for each in step["incast"] if peer(each) not in silent]
+            try:
+                found: dict[str, Any] = (
+                    {"counters": _incast(flows, tos, seconds, patience)} if flows else {}
+                )
+            except Failed as failure:
+                found = {"error": str(failure)}
+                silent.update(map(peer, flows) if "no answer" in str(failure) else ())
+            results += [{"port": step["port"], **found}] if flows else []
+            continue
+        measured = {name: step[name] for name in ("from", "to", "rail")}
         try:
-            if peer in silent:
-                raise Failed(f"{peer} did not answer earlier")
-            _measure(step, tos, seconds, patience, found)
+            if peer(step) in silent:
+                raise Failed(f"{peer(step)} did not answer earlier")
+            _measure(step, tos, seconds, patience, measured)
         except Failed as failure:
-            found["error"] = str(failure)
-            silent.update([peer] * ("no answer" in str(failure)))
-        results += [{**found, "line_gbps": step["own"]["line_gbps"]}] * step["is_client"]
+            measured["error"] = str(failure)
+            silent.update([peer(step)] if "no answer" in str(failure) else [])
+        if step["is_client"]:
+            results.append({**measured, "line_gbps": step["own"]["line_gbps"]})
     return results

@@ -6,13 +6,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 from .exchange import FLOWS, REPEATS, SMALL, WRITTEN
 
 _NEEDED_OF_A_PEER = ("gid", "lid", "number", "mtu")
 _ROUNDS = 3  # with three partners, a slow port is told from a slow pair
-_FIRST_PORT = 18600
+_FIRST_PORT, _FIRST_INCAST_PORT = 18600, 19600
+_MOST_IN_AN_INCAST = 9
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def ports_of(nodes: dict[str, list[dict[str, Any]]]) -> list[Port]:
         (host, rail, each) for host, ports in nodes.items() for rail, each in enumerate(ports)
     ]
     return [
-        Port(number, host, each["name"], rail, each)
+        Port(each.get("id", number), host, each["name"], rail, each)
         for number, (host, rail, each) in enumerate(listed)
     ]
 
@@ -160,42 +161,62 @@ def probes(
                 }
 
 
+def _partners(rail: list[Port]) -> Iterator[tuple[int, Port, Port]]:
+    """Each pair with the number of its round, in which no port has two partners."""
+    circle: list[Port | None] = [*rail, *[None] * (len(rail) % 2)]
+    count = len(circle) - 1
+    for number, turn in enumerate(sorted({each * count // _ROUNDS for each in range(_ROUNDS)})):
+        seats = [circle[0], *circle[1 + turn :], *circle[1 : 1 + turn]]
+        for one, other in zip(seats[: len(seats) // 2], reversed(seats)):
+            if one and other:
+                yield number, one, other
+
+
+def _ends(client: Port, server: Port, **step: Any) -> list[dict[str, Any]]:
+    way = {"from": client.title, "to": server.title, "rail": client.rail}
+    step.update(way, address=server.found["address"])
+    return [{**step, "own": each.found, "is_client": each is client} for each in (client, server)]
+
+
+def _incasts(
+    rail: list[Port], is_fit: Callable[[Port, Port], bool]
+) -> Iterator[tuple[Port, list[dict[str, Any]]]]:
+    """In each group, all send to the first. Members are far apart, so that the spines take part."""
+    count = -(-len(rail) // _MOST_IN_AN_INCAST)
+    for group in (rail[start::count] for start in range(count)):
+        target = max(group, key=lambda port: sum(is_fit(port, other) for other in group))
+        senders = [port for port in group if is_fit(port, target)]
+        first = _FIRST_INCAST_PORT + 2 * _MOST_IN_AN_INCAST * target.rail
+        ends = [_ends(port, target, control_port=first + 2 * at) for at, port in enumerate(senders)]
+        yield from ((port, [own]) for port, (own, _) in zip(senders, ends))
+        if senders:
+            yield target, [own for _, own in ends]
+
+
 def rounds(ports: list[Port], failing: set[tuple[str, str]]) -> dict[str, list[dict[str, Any]]]:
-    """Each host's steps, in an order that all share. In a round no port has two partners."""
+    """Each host's steps, in an order that all share."""
+
+    def is_fit(one: Port, other: Port) -> bool:
+        both = {(one.title, other.title), (other.title, one.title)}
+        return one is not other and one.works and other.works and not both & failing
+
     steps: dict[str, list[dict[str, Any]]] = {port.host: [] for port in ports}
-    for rail in _rails(ports):
-        circle: list[Port | None] = [*rail, *[None] * (len(rail) % 2)]
-        count = len(circle) - 1
-        for number, turn in enumerate(sorted({each * count // _ROUNDS for each in range(_ROUNDS)})):
-            seats = [circle[0], *circle[1 + turn :], *circle[1 : 1 + turn]]
-            for one, other in zip(seats[: len(seats) // 2], reversed(seats)):
-                for client, server in ((one, other), (other, one)):
-                    if (
-                        client
-                        and server
-                        and client.works
-                        and server.works
-                        and not {(client.title, server.title), (server.title, client.title)}
-                        & failing
-                    ):
-                        # Latency and TCP once a port are enough.
-                        with_extras = client is one and (
-                            number == 0
-                            or not all(
-                                any(step["rail"] == each.rail for step in steps[each.host])
-                                for each in (client, server)
-                            )
-                        )
-                        step = {
-                            "from": client.title,
-                            "to": server.title,
-                            "rail": client.rail,
-                            "address": server.found["address"],
-                            "extras": with_extras,
-                        }
-                        step["control_port"] = (
-                            _FIRST_PORT + 6 * (client.rail * _ROUNDS + number) + 3 * (client is one)
-                        )
-                        steps[client.host].append({**step, "own": client.found, "is_client": True})
-                        steps[server.host].append({**step, "own": server.found, "is_client": False})
+    seen: set[int] = set()
+    for number, one, other in (each for rail in _rails(ports) for each in _partners(rail)):
+        if not is_fit(one, other):
+            continue
+        for client, server in ((one, other), (other, one)):
+            extras = not {one.id, other.id} <= seen  # latency and TCP once a port are enough
+            seen.update((one.id, other.id))
+            ends = _ends(
+                client,
+                server,
+                extras=extras,
+                gpus=extras and all(each.found.get("gpu_options") for each in (one, other)),
+                control_port=_FIRST_PORT + 8 * (one.rail * _ROUNDS + number) + 4 * (client is one),
+            )
+            steps[client.host].append(ends[0])
+            steps[server.host].append(ends[1])
+    for port, own in (each for rail in _rails(ports) for each in _incasts(rail, is_fit)):
+        steps[port.host].append({"port": port.title, "incast": own})
     return steps

@@ -14,14 +14,34 @@ Node = dict[str, Any]  # name, plan, facts, and the evidence of each proof that 
 Judgement = tuple[str, str, "str | None"]
 
 
-def _failed_to_run(evidence: dict[str, Any]) -> Judgement:
+def failed_to_run(evidence: dict[str, Any]) -> Judgement:
     where = f"Read {evidence['log']} on the node" if "log" in evidence else "Run `make deploy`"
     return "fail", evidence["error"].rstrip("."), f"{where}, then run `make verify`"
 
 
-def bifurcation(evidence: dict[str, Any], steering: str, sender: Node) -> Judgement:
+def swallows(node: Node) -> bool:
+    """DPDK got frames that were not for it, and the kernel went without. A NIC of its own gets all."""
+    evidence = node.get("bifurcation") or {}
+    starved = not evidence.get("tcp_in_kernel") or evidence["other_in_kernel"] < evidence["sent"]
+    return bool(starved and evidence.get("others_in_dpdk") and not node["plan"]["vfio"])
+
+
+def bifurcation(node: Node, sender: Node, target: Node) -> Judgement:
+    evidence, steering = node["bifurcation"], node["plan"]["steering"]
     if "error" in evidence:
-        return _failed_to_run(evidence)
+        return failed_to_run(evidence)
+    if swallows(node):
+        return (
+            "fail",
+            f"DPDK swallows the kernel's traffic: it took {evidence['others_in_dpdk']} frames that are not its own",
+            "Look for a catch-all flow rule or XDP program, and at OPTIREDUCE_DEVICE; `make deploy` restores that",
+        )
+    if greedy := next(filter(swallows, (sender, target)), None):
+        return (
+            "untested",
+            f"its neighbour {greedy['name']} could not take part",
+            f"Mend {greedy['name']} first",
+        )
     theirs = sender.get("bifurcation") or {"error": "no evidence"}
     if "error" in theirs:
         return (
@@ -73,9 +93,17 @@ def bifurcation(evidence: dict[str, Any], steering: str, sender: Node) -> Judgem
             f"{evidence['other_in_kernel']} of {sent} other UDP packets reached the kernel",
             f"{path}, for UDP port 11100",
         )
+    if "queues" not in evidence:
+        return "untested", "this runtime does not count by receive queue", "Run `make deploy`"
+    if evidence["queues_reached"] < evidence["queues"]:
+        return (
+            "warn",
+            f"the {sent} flows came in on only {evidence['queues_reached']} of {evidence['queues']} receive queues",
+            "The rest are unproven; `ethtool -N PORT rx-flow-hash udp4 sdfn` spreads flows by port",
+        )
     return (
         "pass",
-        f"all {sent} chosen packets in DPDK and none in the kernel; TCP, ARP and other UDP in the kernel",
+        f"all {sent} chosen packets in DPDK, on every receive queue, and none in the kernel; TCP, ARP and other UDP in the kernel",
         None,
     )
 
@@ -107,7 +135,7 @@ def _fell_back(counters: dict[str, Any] | None, datapath: str, operations: int) 
 
 def allreduce(evidence: dict[str, Any], datapath: str, ranks: int) -> Judgement:
     if "error" in evidence:
-        return _failed_to_run(evidence)
+        return failed_to_run(evidence)
     if evidence["ranks"] != ranks:
         return (
             "fail",
@@ -136,7 +164,7 @@ def _loss_ends(losses: list[float]) -> tuple[float, float]:
 
 def training(evidence: dict[str, Any], datapath: str, models: set[str]) -> Judgement:
     if "error" in evidence:
-        return _failed_to_run(evidence)
+        return failed_to_run(evidence)
     losses = evidence["losses"]
     if fallback := _fell_back(evidence["counters"], datapath, len(losses)):
         return fallback

@@ -13,7 +13,7 @@ AFTER_THE_RESTART: Judgement = ("untested", "a reboot is pending", "See the host
 def hugepages(node: Node) -> Judgement:
     plan = node["plan"]
     if plan["steering"] == "socket":
-        return "not_applicable", "kernel sockets need none", None
+        return "not_applicable", "DPDK is not used", None
     if not plan["hugepages"]:
         return (
             "warn",

@@ -7,11 +7,11 @@ from typing import Any, Sequence
 from ..plan.model import some_of
 from ..plan.tables import STEERING
 from ..qos import verdict
-from . import evidence, hadamard, host, rdma
+from . import evidence, hadamard, health, host, load, rdma
 from .evidence import Judgement, Node
 from .model import Check, report
 
-NOT_COVERED = ["RDMA under incast", "NCCL", "training on GPUs"]
+NOT_COVERED = ["training on GPUs"]
 _NO_SWITCHES = "PFC and ECN on the switches"
 
 
@@ -55,7 +55,7 @@ def _qos_checks(node: Node) -> list[Check]:
 
 
 def _node_checks(
-    node: Node, sender: Node, ranks: int, models: set[str], blocked: Judgement | None
+    node: Node, sender: Node, target: Node, ranks: int, models: set[str], blocked: Judgement | None
 ) -> list[Check]:
     plan = node["plan"]
     datapath = "udp" if plan["steering"] == "socket" else "dpdk"
@@ -74,8 +74,10 @@ def _node_checks(
             name, node["name"], plan["port"], status, found, wanted, remedy, evidence.figures(shown)
         )
 
-    if datapath == "udp":
-        bifurcation: Judgement = ("not_applicable", "the inventory asks for kernel sockets", None)
+    if not_run[0] == "not_applicable":
+        bifurcation: Judgement = not_run
+    elif datapath == "udp":
+        bifurcation = ("not_applicable", "the inventory asks for kernel sockets", None)
     elif sender is node and not blocked:
         bifurcation = (
             "untested",
@@ -83,7 +85,7 @@ def _node_checks(
             "Put two nodes on DPDK",
         )
     else:
-        bifurcation = evidence.bifurcation(split, plan["steering"], sender) if split else not_run
+        bifurcation = evidence.bifurcation(node, sender, target) if split else not_run
     checks = [
         check(
             "dpdk.bifurcation",
@@ -123,8 +125,12 @@ def proven(
     fabric: Sequence[dict[str, Any]] = (),
     stand_ins: Sequence[str] = (),
     probed: rdma.Result | None = None,
+    lost: Sequence[dict[str, Any]] = (),
 ) -> dict[str, Any]:
-    """`fabric` are the checks of the switches and links, and `stand_ins` those of the switches."""
+    """`fabric` are the checks of the switches and links, and `stand_ins` those of the switches.
+
+    `lost` are the nodes that dropped out, each with its name, cause and remedy.
+    """
     blocked, probed = obstacle(nodes), probed or rdma.judge(nodes, {}, {})
     is_only_verified = not any(
         node["plan"]["is_deployed"] or node["facts"]["releases"] for node in nodes
@@ -139,13 +145,27 @@ def proven(
         for node in nodes
         if node["plan"]["probe_target"]
     }
+    targets = {
+        senders[each["plan"]["address"]]["name"]: each
+        for each in nodes
+        if each["plan"]["address"] in senders
+    }
     checks = [
-        check
-        for node in nodes
-        for check in _node_checks(
-            node, senders.get(node["plan"]["address"], node), len(nodes), models, blocked
+        Check(
+            "host.reachable",
+            each["name"],
+            None,
+            "fail",
+            each["cause"],
+            "a node that answers",
+            each["remedy"],
         )
+        for each in lost
     ]
+    for node in nodes:
+        sender, target = senders.get(node["plan"]["address"], node), targets.get(node["name"], node)
+        checks += _node_checks(node, sender, target, len(nodes), models, blocked)
+    checks += health.checks(nodes)
     unlisted = [
         Check(
             name,
@@ -157,7 +177,8 @@ def proven(
         )
         for name in ("qos.switch", "qos.link")
     ]
-    checks += probed.checks + ([Check(**each) for each in fabric] or unlisted)
+    checks += probed.checks + load.checks(nodes, rdma.load_withheld(nodes))
+    checks += [Check(**each) for each in fabric] or unlisted
     models_of = [*(node["name"] for node in nodes if node["plan"]["stand_in"]), *stand_ins]
     return report(
         checks, models_of, [*NOT_COVERED, *[_NO_SWITCHES] * (not fabric)], probed.findings

@@ -10,6 +10,8 @@ _SCOPES = {
     "dpdk.": "port",
     "qos.nic": "port",
     "rdma.bandwidth": "port",
+    "rdma.incast": "port",
+    "rdma.gpu_memory": "port",
     "qos.link": "link",
     "qos.switch": "switch",
 }
@@ -55,6 +57,19 @@ def _joined(
     return joined
 
 
+def _hints(checks: list[Check], diagnosed: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A warning is no finding by itself, but may say why a port is blamed."""
+    blamed = {
+        each["where"][0] for each in diagnosed if each["scope"] == "port" and not each["where"][1:]
+    }
+    return [
+        {"scope": "port", "where": [place], "cause": check.found, "remedy": check.remedy}
+        for check in checks
+        if check.status == "warn" and check.id in ("host.pcie", "host.wire")
+        for place in {f"{check.host}/{check.port}"} & blamed
+    ]
+
+
 def findings(checks: list[Check]) -> list[dict[str, Any]]:
     """Failures with one cause make one finding. RDMA's come from its diagnosis."""
     places: dict[tuple[str, str, str | None], list[str]] = {}
@@ -85,7 +100,7 @@ def report(
         "schema": SCHEMA,
         "verdict": verdict(checks),
         "checks": [asdict(check) for check in checks],
-        "findings": _joined(diagnosed, findings(checks)),
+        "findings": _joined(diagnosed, findings(checks) + _hints(checks, diagnosed)),
         "stand_ins": stand_ins,
         "not_covered": not_covered,
     }

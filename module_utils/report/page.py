@@ -44,6 +44,7 @@ _STYLE = (
         for kind, shade in _SHADES.items()
     )
 )
+HEAD = f'<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>Shorttail report</title><style>{_STYLE}</style>'
 _END = ("trust", "roce priority", "pfc", "ecn", "mtu", "speed")
 
 
@@ -237,7 +238,11 @@ def _checks(checks: list[dict[str, Any]]) -> str:
 
 
 def page(
-    report: dict[str, Any], caveats: list[str], listed: list[dict[str, Any]], slow_below: float
+    report: dict[str, Any],
+    caveats: list[str],
+    listed: list[dict[str, Any]],
+    slow_below: float,
+    more: str,
 ) -> str:
     findings = "".join(
         f"<li><strong>{_text(', '.join(each['where']) or 'the fabric')}</strong> ({_text(each['scope'])}): {_text(each['cause'])}. {_text(each['remedy'])}.</li>"
@@ -252,10 +257,11 @@ def page(
     rest = [each for each in report["checks"] if each["status"] in ("pass", "not_applicable")]
     return "\n".join(
         [
-            f'<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>Shorttail report</title><style>{_STYLE}</style>',
+            HEAD,
             f"<h1>Verdict: {_text(report['verdict'])}</h1>",
             f"<h2>Findings</h2>{f'<ol>{findings}</ol>' if findings else '<p>None.</p>'}",
             *(f"<p>{_text(line)}</p>" for line in caveats),
+            more,
             *_maps(listed, slow_below),
             *_cables(report["checks"]),
             f"<h2>Checks</h2>{_checks(notable)}{_folded(f'{len(rest)} that pass or do not apply', _checks(rest))}",

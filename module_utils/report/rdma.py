@@ -26,6 +26,7 @@ class Result:
     checks: list[Check] = field(default_factory=list)
     findings: list[dict[str, Any]] = field(default_factory=list)
     probes: list[dict[str, Any]] = field(default_factory=list)
+    cabling: dict[str, str] = field(default_factory=dict)
 
 
 def _blames(finding: dict[str, Any], port: Port, cabling: dict[str, str]) -> bool:
@@ -170,7 +171,7 @@ def judge(nodes: list[Node], settings: dict[str, Any], cabling: dict[str, str]) 
             ),
         )
     )
-    measured = [step for node in nodes for step in node.get("rates") or []]
+    measured = [step for node in nodes for step in node.get("rates") or [] if "from" in step]
     result.probes = light + [
         {
             **{name: each[name] for name in ("from", "to", "rail", "gbps", "line_gbps")},
@@ -189,12 +190,16 @@ def judge(nodes: list[Node], settings: dict[str, Any], cabling: dict[str, str]) 
     )
     cabled = {port: cabling[port] for way in among.pairs for port in way if port in cabling}
     found = diagnose.findings(among, cabled, settings["slow_below"] / 100) if among.pairs else []
+    result.cabling = cabled
     result.findings = _with_what_nodes_know(found, ports)
     dscp = intent.parse(nodes[0]["plan"]["qos"]["arguments"]["intent"])["roce"].dscp
     withheld = load_withheld(nodes)
     by_source: dict[str, list[dict[str, Any]]] = {port.title: [] for port in ports}
     for each in light:
         by_source[each["from"]].append(each)
+    rates_from: dict[str, list[dict[str, Any]]] = {}
+    for each in measured:
+        rates_from.setdefault(each["from"], []).append(each)
     for port in ports:
         blamed = [each for each in result.findings if _blames(each, port, cabling)]
         result.checks.append(
@@ -205,7 +210,7 @@ def judge(nodes: list[Node], settings: dict[str, Any], cabling: dict[str, str]) 
                 dscp,
             )
         )
-        own = [each for each in measured if each["from"] == port.title]
+        own = rates_from.get(port.title, [])
         result.checks.append(
             _bandwidth(port, own, [each for each in blamed if each["fault"] == "slow"], withheld)
         )

@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any, Sequence
 from xml.etree import ElementTree
 
-from ..files import write_text
+from ..benchmark import render as benchmark
+from ..files import read_text, write_text
 from ..plan.model import some_of
 from ..plan.tables import aligned
 from ..rdma import probes
+from .page import HEAD
 from .page import page as html_page
 
+BENCHMARK = "benchmark.json"
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _JUNIT_TAGS = {
     "fail": "failure",
@@ -45,7 +48,11 @@ def junit(report: dict[str, Any]) -> str:
             name="/".join(
                 filter(
                     None,
-                    [check["host"], check["id"].startswith(("qos.", "rdma.")) and check["port"]],
+                    [
+                        check["host"],
+                        check["id"].startswith(("qos.", "rdma.", "host.pcie", "host.wire"))
+                        and check["port"],
+                    ],
                 )
             )
             or "cluster",
@@ -58,9 +65,12 @@ def junit(report: dict[str, Any]) -> str:
 
 
 def page(
-    report: dict[str, Any], listed: Sequence[dict[str, Any]] = (), slow_below: float = 0.9
+    report: dict[str, Any],
+    listed: Sequence[dict[str, Any]] = (),
+    slow_below: float = 0.9,
+    more: str = "",
 ) -> str:
-    return html_page(report, _caveats(report), list(listed), slow_below)
+    return html_page(report, _caveats(report), list(listed), slow_below, more)
 
 
 def summary(report: dict[str, Any], directory: str) -> list[str]:
@@ -70,8 +80,11 @@ def summary(report: dict[str, Any], directory: str) -> list[str]:
         # Passes differ only in their figures, and one of them stands for all.
         detail = "" if check["status"] == "pass" else check["found"]
         groups.setdefault((check["id"], check["status"], detail), []).append(check)
-    rows = []
+    rows, left_out = [], []
     for (name, status, _), checks in groups.items():
+        if status == "not_applicable" and name.startswith("host."):
+            left_out.append(name)
+            continue
         hosts = [check["host"] for check in checks if check["host"]]
         hosts = hosts if status == "pass" else list(dict.fromkeys(hosts))
         things = {
@@ -80,6 +93,10 @@ def summary(report: dict[str, Any], directory: str) -> list[str]:
             "qos.nic": "ports",
             "rdma.reachability": "ports",
             "rdma.bandwidth": "ports",
+            "rdma.incast": "ports",
+            "rdma.gpu_memory": "ports",
+            "host.pcie": "ports",
+            "host.wire": "ports",
         }.get(name, "nodes")
         where = (
             f"{len(hosts)} {things}" if status == "pass" and len(hosts) > 1 else some_of(hosts, 4)
@@ -87,14 +104,22 @@ def summary(report: dict[str, Any], directory: str) -> list[str]:
         remedy = f". {checks[0]['remedy']}." if checks[0]["remedy"] else ""
         rows.append([f"  {status}", name, where, checks[0]["found"] + remedy])
     passed = report["verdict"] == "pass"
+    can_train = any(
+        check["id"] == "optireduce.training" and check["status"] == "pass"
+        for check in report["checks"]
+    )
     return [
         f"Verdict: {report['verdict']}",
         *aligned(rows),
+        *([f"Not applicable here: {', '.join(dict.fromkeys(left_out))}."] if left_out else []),
+        *(
+            f"FINDING {some_of(each['where']) or 'the fabric'} ({each['scope']}): {each['cause']}. {each['remedy']}."
+            for each in report["findings"]
+        ),
         *_caveats(report),
         f"Report: {directory}/report.json",
-        "Next, on every node: optireduce-run train.py"
-        if passed
-        else "Next: follow the advice above, then run the same command",
+        *(["Next, on every node: optireduce-run train.py"] if passed and can_train else []),
+        *([] if passed else ["Next: follow the advice above, then run the same command"]),
     ]
 
 
@@ -103,8 +128,35 @@ def write(
     directory: Path,
     listed: Sequence[dict[str, Any]] = (),
     slow_below: float = 0.9,
+    cabling: dict[str, str] | None = None,
 ) -> None:
+    saved = {
+        "schema": probes.SCHEMA,
+        "cabling": cabling or {},
+        "slow_below": round(100 * slow_below),
+    }
+    write_text(directory / probes.FABRIC, json.dumps(saved, indent=1) + "\n")
     write_text(directory / "probes.jsonl", probes.text(listed))
     write_text(directory / "report.json", json.dumps(report, indent=1, allow_nan=False) + "\n")
     write_text(directory / "junit.xml", junit(report))
-    write_text(directory / "report.html", page(report, listed, slow_below))
+    write_text(directory / "report.html", page(report, listed, slow_below, _benchmark(directory)))
+
+
+def _benchmark(directory: Path) -> str:
+    """The last one's figures stay in the page, under their own date."""
+    try:
+        return benchmark.section(json.loads(read_text(directory / BENCHMARK)))
+    except (ValueError, KeyError, TypeError):
+        return f"<p>{BENCHMARK} cannot be read.</p>" if (directory / BENCHMARK).exists() else ""
+
+
+def write_page_again(directory: Path) -> None:
+    """With a new benchmark, and the last proof if there was one."""
+    saved = directory / "probes.jsonl"
+    if not (directory / "report.json").is_file():
+        write_text(directory / "report.html", f"{HEAD}{_benchmark(directory)}</html>\n")
+        return
+    listed = [json.loads(line) for line in read_text(saved).splitlines()[1:]]
+    limit = probes.fabric_beside(saved).get("slow_below", 90) / 100
+    report = json.loads((directory / "report.json").read_text())
+    write_text(directory / "report.html", page(report, listed, limit, _benchmark(directory)))

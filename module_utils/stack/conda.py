@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Sequence
 
 from .. import commands
+from ..bundle import node as bundle
 
 _SECONDS = 3600
 # Shows that PyTorch works, and leaves bytecode for what training imports. Compiling all of the
@@ -15,6 +16,10 @@ _SECONDS = 3600
 _FIRST_USE = (
     "import torch, torch.distributed.run; assert torch.distributed.is_gloo_available(); "
     "torch.optim.AdamW([torch.ones(1)]).step()"
+)
+_FIRST_MODELS = (
+    "import site, sys; site.addsitedir(sys.argv[1]); import torchvision; "
+    "from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2LMHeadModel"
 )
 
 
@@ -30,7 +35,7 @@ def explicit_list(lock: str, channel: str) -> str:
     )
 
 
-def _configured_channel(micromamba: str, environment: dict[str, str]) -> str:
+def configured_channel(micromamba: str, environment: dict[str, str]) -> str:
     outcome = commands.run([micromamba, "config", "list", "--all", "--json"], 60, environment)
     try:
         settings = json.loads(outcome.output)
@@ -61,7 +66,9 @@ def create(
     scratch.mkdir(mode=0o700, parents=True)  # the channel's URL may hold a token
     try:
         listing = scratch / "packages.txt"
-        channel = channel or _configured_channel(micromamba, environment)
+        if place := bundle.directory():
+            channel = (place / "conda").as_uri()
+        channel = channel or configured_channel(micromamba, environment)
         listing.write_text(explicit_list(lock, channel))
         options = ["--yes", "--no-pyc", "--prefix", str(target), "--file", str(listing)]
         outcome = commands.run([micromamba, "create", *options], _SECONDS, environment, keep_open)
@@ -79,3 +86,15 @@ def try_pytorch(target: Path, log: Path) -> None:
         raise commands.failure(
             "Loading the new PyTorch", outcome, "Run the same command again", log
         )
+
+
+def try_models(target: Path, pytorch: Path, log: Path) -> None:
+    packages = next(target.glob("lib/python3.??/site-packages"))
+    outcome = commands.run(
+        [str(pytorch / "bin/python"), "-I", "-c", _FIRST_MODELS, str(packages)], 900
+    )
+    if outcome.status != 0:
+        remedy = (
+            "They fit the PyTorch that Shorttail installs; with another, install your own beside it"
+        )
+        raise commands.failure("Loading transformers and torchvision", outcome, remedy, log)

@@ -26,6 +26,8 @@ LINKS = {
     "pytorch": "pytorch",
     "hadamard": "hadamard",
     "cuda": "cuda",
+    "benchmark": "benchmark",
+    "models": "models",
     "conda": "conda/envs/optireduce",
 }
 
@@ -76,13 +78,13 @@ class Store:
                 raise
 
     def unpack(self, name: str, key: str, archive: Path, sha256: str) -> None:
-        found = sha256_of(archive)
-        if found != sha256:
-            raise Refusal(
-                f"{archive} arrived with sha256 {found}, not {sha256}", "Run the same command again"
-            )
         with self.creating(name, key) as fresh:
             if fresh:
+                if (found := sha256_of(archive)) != sha256:
+                    raise Refusal(
+                        f"{archive} arrived with sha256 {found}, not {sha256}",
+                        "Run the same command again",
+                    )
                 directory, lock = fresh
                 directory.mkdir()
                 command = [

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shlex
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -67,6 +68,26 @@ class Cluster:
         report = self.scratch / "report/report.json"
         run.report = json.loads(report.read_text()) if report.exists() else None
         return run
+
+    def ansible_command(self, playbook, *arguments, cwd):
+        """From another checkout, with this one's build cache."""
+        clean = [
+            "env",
+            "-i",
+            f"--chdir={cwd}",
+            "LC_ALL=C.UTF-8",
+            *(f"{name}={os.environ[name]}" for name in ("PATH", "HOME")),
+        ]
+        return [
+            *clean,
+            "ansible-playbook",
+            "-i",
+            self.lab.inventory,
+            "-e",
+            f"shorttail_build_dir={PROJECT}/build",
+            playbook,
+            *arguments,
+        ]
 
     def make_on(self, node, target, allow="", check="", **variables):
         """On one node, with these inventory variables and only these consents."""
@@ -179,3 +200,10 @@ def cluster(tmp_path):
     lab = VmLab(directory) if VmLab(directory).exists() else Lab(directory)
     with contextlib.ExitStack() as undo:
         yield Cluster(lab, tmp_path, undo)
+
+
+@pytest.fixture
+def project_copy(tmp_path):
+    """A checkout that has never been used, at a path with a space."""
+    unused = shutil.ignore_patterns(".*", "build", "dist", "inventory")
+    return shutil.copytree(PROJECT, tmp_path / "my checkout", symlinks=True, ignore=unused)

@@ -1,6 +1,9 @@
 """`make verify` on Soft-RoCE: nothing on a healthy lab, and each staged fault in its place."""
 
 import json
+import os
+import signal
+import subprocess
 
 import pytest
 
@@ -47,3 +50,30 @@ def test_a_staged_fault_is_found_in_its_place(cluster, fault):
     assert [
         place in each["where"] and words in each["cause"] for each in run.report["findings"]
     ] == [True], run.output
+
+
+def test_ipv6_rails_are_probed(cluster):
+    for node in cluster.nodes:
+        change = f"sudo ip address {{}} 2001:db8::{node[-1]}/64 dev rail0 nodad"
+        cluster.ssh(node, change.format("add")).says(ok=True)
+        cluster.undo.callback(cluster.ssh, node, change.format("delete"))
+    run = cluster.make("verify", "-e", "cluster_allow= fabric_rails=2001:db8::/64")
+    assert [each["status"] for each in run.checks("rdma.reachability").values()] == ["pass"] * 3, (
+        run.output
+    )
+
+
+def test_nothing_is_left_after_ctrl_c(cluster):
+    ours = "cat /proc/[0-9]*/comm 2>/dev/null | grep -E 'shorttail|^ib_(write|send)'"
+    with subprocess.Popen(
+        cluster.make_command("verify"),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    ) as make:
+        cluster.ssh("node2", "until grep -qs '^ib_write' /proc/[0-9]*/comm; do sleep 3; done").says(
+            ok=True
+        )
+        os.killpg(make.pid, signal.SIGINT)
+        assert b"Ending what was started" in make.communicate()[0]
+    assert [cluster.ssh(node, ours).output for node in cluster.nodes] == [""] * 3

@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from lab import faults
+
 PAIR = "node1,node2"
 
 
@@ -77,6 +79,28 @@ def test_swallowed_kernel_traffic_and_a_fall_back_to_sockets_both_fail(cluster):
         assert checks["node2"]["found"].startswith(
             "it ran over udp, not dpdk: this process lacks the capabilities"
         )
+
+
+@pytest.mark.slow
+def test_dpdk_that_swallows_the_kernels_traffic_is_found_in_its_place(cluster):
+    cluster.undo.callback(faults.heal, cluster.lab)
+    faults.stage(cluster.lab, "swallow-kernel-traffic", "node2")
+    run = cluster.make("verify")
+    assert [(each["where"], "swallows" in each["cause"]) for each in run.report["findings"]] == [
+        (["node2/eth1"], True)
+    ], run.output
+
+
+@pytest.mark.slow
+def test_every_receive_queue_is_proven(cluster):
+    cluster.in_network("node2", "ethtool -L eth1 rx 2 tx 2", undo="ethtool -L eth1 rx 1 tx 1")
+    cluster.in_network("switch", "ethtool -L node2 rx 2 tx 2", undo="ethtool -L node2 rx 1 tx 1")
+    check = cluster.make("verify", LIMIT=PAIR).checks("dpdk.bifurcation")["node2"]
+    assert (check["status"], check["figures"]["queues"], check["figures"]["queues_reached"]) == (
+        "pass",
+        2,
+        2,
+    )
 
 
 def test_a_running_job_is_left_alone_and_a_killed_one_leaves_nothing(cluster):

@@ -15,6 +15,7 @@ DIGESTS = {
     **{lock: lock for lock in software.locks(TABLE)},
     "pytorch": "p",
     "hadamard": "h",
+    "benchmark": "b",
 }
 
 
@@ -37,6 +38,10 @@ def port(name, address, number=1, **changes):
         "rdma_devices": [],
         **changes,
     }
+
+
+def wire(name, **changes):
+    return {"name": name, "megabits": 100000, "downs": 1, "errors": 0, "pcie": None, **changes}
 
 
 def function(vendor, device, driver, address="0000:81:00.0", **changes):
@@ -162,6 +167,13 @@ def node(
             "can_lift_memlock": True,
             "memlock": {"login": "unlimited", "service": "unlimited"},
             "port_drift": [],
+            "health": {
+                "rails": {"ens1": [wire("ens1")]},
+                "gpus": [],
+                "closed_rails": [],
+                "answers_any_arp": [],
+                "missing_libraries": [],
+            },
             "has_compiler": False,
             "capability_bound": 2**41 - 1,
             "is_root": True,

@@ -147,7 +147,7 @@ def test_variables_become_arguments_and_stay_text():
 
 
 @pytest.mark.parametrize(
-    "variables", [{"CHECK": "perhaps"}, {"ARGS": "'"}, {"INSTALL_BENCHMARK": "true"}]
+    "variables", [{"CHECK": "perhaps"}, {"ARGS": "'"}, {"INSTALL_BENCHMARK": "both"}]
 )
 def test_a_variable_that_cannot_be_honoured_is_named(variables):
     with pytest.raises(Refusal, match=next(iter(variables))):

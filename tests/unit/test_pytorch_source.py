@@ -29,7 +29,7 @@ def keys(patches=(), wishes=SOURCE, **digests):
 def test_source_changes_all_but_dpdk():
     stock, source = keys(wishes={}), keys()
     assert set(source) - set(stock) == {"pytorch"}
-    assert [name for name in stock if stock[name] == source[name]] == ["dpdk"]
+    assert [name for name in stock if stock[name] == source[name]] == ["dpdk", "benchmark"]
 
 
 def test_a_new_runtime_or_dpdk_needs_no_new_pytorch():

@@ -1,7 +1,7 @@
 """The probes' plan and their report. The probes themselves run in molecule/vms."""
 
-import itertools
 import re
+from collections import Counter
 
 import pytest
 from hypothesis import given
@@ -54,23 +54,29 @@ def test_small_rails_get_every_pair_and_large_ones_a_sample_of_every_port_both_w
 @given(st.integers(2, 20), st.integers(1, 2))
 def test_the_rounds_are_of_disjoint_pairs_in_an_order_that_cannot_deadlock(nodes, rails):
     steps = schedule.rounds(ports(nodes, rails), {("node0/eth0", "node1/eth0")})
-    measured = {step["from"] for own in steps.values() for step in own}
-    assert nodes < 3 or len(measured) == nodes * rails
-    assert not any(
-        {step["from"], step["to"]} == {"node0/eth0", "node1/eth0"} for step in steps["node0"]
+    pairs = {host: [step for step in own if "from" in step] for host, own in steps.items()}
+    assert (
+        nodes < 3 or len({step["from"] for own in pairs.values() for step in own}) == nodes * rails
     )
+    assert not any(
+        {step["from"], step["to"]} == {"node0/eth0", "node1/eth0"} for step in pairs["node0"]
+    )
+    incasts = [step for own in steps.values() for step in own if "incast" in step]
+    assert nodes < 3 or len(incasts) == nodes * rails
+    assert nodes < 3 or max(len(step["incast"]) for step in incasts) in range(2, 9)
     while any(steps.values()):
-        first = {
-            host: (own[0]["from"], own[0]["to"], own[0]["control_port"], own[0]["extras"])
+        flows = {
+            host: [
+                (each["from"], each["to"], each["control_port"], each.get("extras"))
+                for each in own[0].get("incast", own[:1])
+            ]
             for host, own in steps.items()
             if own
         }
-        ready = [
-            host
-            for pair in itertools.combinations(first, 2)
-            if first[pair[0]] == first[pair[1]]
-            for host in pair
-        ]
+        ends = Counter(flow for own in flows.values() for flow in own)
+        ready = [host for host, own in flows.items() if all(ends[flow] == 2 for flow in own)]
+        ends = Counter(flow for host in ready for flow in flows[host])
+        ready = [host for host in ready if all(ends[flow] == 2 for flow in flows[host])]
         assert ready
         for host in ready:
             steps[host].pop(0)
@@ -176,6 +182,8 @@ def probed(consents=("load_tests",)):
             for each in others
             if consents
         ]
+        moved = {"tx_prio3_bytes": 10**9, "rx_prio3_pause": 4}
+        node["rates"] += [{"port": f"{node['name']}/eth1", "counters": moved}] if consents else []
     return nodes
 
 

@@ -26,6 +26,9 @@ HEALTHY = {
         "tcp_in_kernel": True,
         "arp_in_kernel": True,
         "steering": "xdp",
+        "others_in_dpdk": 0,
+        "queues": 4,
+        "queues_reached": 4,
     },
     "allreduce": {**JOB, "ranks": 3, "buckets": 12, "wrong_elements": 0, "kernel_udp_datagrams": 0},
     "training": {**JOB, "losses": [5.0] * 15 + [3.0] * 15, "weights": "same"},
@@ -58,7 +61,7 @@ def having(report, status):
 def test_a_healthy_cluster_passes_in_spite_of_warnings():
     report = judge.proven(cluster())
     assert (report["schema"], report["verdict"], report["findings"]) == (1, "pass", [])
-    assert len(having(report, "pass")) == 15
+    assert len(having(report, "pass")) == 30
     assert {name for name, _ in having(report, "warn")} == {"host.hugepages"}
     figures = next(
         check["figures"] for check in report["checks"] if check["id"] == "optireduce.allreduce"
@@ -118,6 +121,33 @@ def test_missing_evidence_is_never_a_pass(proof):
     nodes = cluster()
     del nodes[0][proof]
     assert judge.proven(nodes)["verdict"] == "incomplete"
+
+
+def test_a_node_that_swallows_the_kernels_traffic_is_blamed_and_its_neighbours_are_not():
+    nodes = cluster(4)
+    for node in nodes:
+        del node["allreduce"], node["training"]
+    nodes[0]["bifurcation"].update(arp_in_kernel=False)
+    nodes[1]["bifurcation"].update(tcp_in_kernel=False, arp_in_kernel=False, others_in_dpdk=9)
+    nodes[2]["bifurcation"].update(tcp_in_kernel=False)
+    [finding] = judge.proven(nodes)["findings"]
+    assert finding["where"] == ["node2/ens1"] and "swallows" in finding["cause"]
+
+
+def test_a_receive_queue_that_got_nothing_is_named():
+    nodes = cluster()
+    nodes[0]["bifurcation"]["queues_reached"] = 3
+    assert ("dpdk.bifurcation", "node1") in having(judge.proven(nodes), "warn")
+
+
+def test_a_node_that_dropped_out_fails_the_verdict_by_name():
+    report = judge.proven(
+        cluster(), lost=[{"name": "node9", "cause": "no answer", "remedy": "Turn it on"}]
+    )
+    assert (report["verdict"], [each["where"] for each in report["findings"]]) == (
+        "fail",
+        [["node9"]],
+    )
 
 
 def test_unequal_replicas_are_reported():

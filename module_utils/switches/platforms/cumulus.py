@@ -7,9 +7,8 @@ import json
 import math
 import re
 import shlex
+import sys
 from typing import Any, Iterator
-
-import yaml
 
 from ...qos.intent import Marking
 from ...refusal import Refusal
@@ -63,6 +62,18 @@ def _flattened(node: Any, path: list[str]) -> Iterator[list[str]]:
         yield [*path, node] if node and isinstance(node, str) else path
 
 
+def _yaml() -> Any:
+    """Ansible's own Python has it, but an inventory may name another for the controller."""
+    try:
+        import yaml
+    except ImportError:
+        raise Refusal(
+            f"{sys.executable} lacks PyYAML, which Cumulus needs",
+            f"Run `{sys.executable} -m pip install PyYAML`",
+        ) from None
+    return yaml
+
+
 def _statements(text: str) -> list[list[str]]:
     commands = re.findall(r"(?m)^(?:\S+\$)?\s*nv set (.*)", text)
     if commands:
@@ -75,6 +86,7 @@ def _statements(text: str) -> list[list[str]]:
     if mode := re.search(r"(?m)^mode +(lossless|lossy)\b", text):  # the table of `nv show qos roce`
         return [["qos", "roce", "mode", mode[1]]]
     # As strings throughout: YAML 1.1 would make `on` a boolean.
+    yaml = _yaml()
     document = yaml.load(text.expandtabs(2), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     items = document if isinstance(document, list) else [{"set": document}]
     return [
@@ -241,7 +253,7 @@ class Cumulus(Platform):
     def parse(self, text: str) -> Settings:
         try:
             settings = dict(each for words in _statements(text) for each in _expanded(words))
-        except yaml.YAMLError as error:
+        except _yaml().YAMLError as error:
             line = getattr(
                 error, "problem_mark", None
             )  # its own text would quote the line, which may be a secret

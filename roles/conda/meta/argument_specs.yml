@@ -4,9 +4,8 @@ argument_specs:
     short_description: The conda environment with PyTorch
     options:
       shorttail_plan:
-        description: This host's plan. The preflight role sets it.
+        description: This host's plan, from the preflight role. Without it, this role plans by itself.
         type: dict
-        required: true
       conda_channel:
         description: The URL of a mirror of conda-forge. By default, the one that the node is configured with.
         type: str
@@ -17,7 +16,7 @@ argument_specs:
       conda_release:
         description: Its name among the plan's releases.
         type: str
-        choices: [conda, cuda]
+        choices: [conda, cuda, models]
         required: true
   tools:
     short_description: A build's locked compiler and libraries, in its own directory

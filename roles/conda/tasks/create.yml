@@ -2,7 +2,7 @@
 - name: Install micromamba
   ansible.builtin.import_tasks: micromamba.yml
 
-- name: Install from conda-forge {{ 'Python and PyTorch' if conda_release == 'conda' else 'the CUDA toolkit' }}
+- name: Install from conda-forge {{ {'conda': 'Python and PyTorch', 'cuda': 'the CUDA toolkit', 'models': 'the models'}[conda_release] }}
   vars:
     __conda_wanted: "{{ shorttail_plan.releases[conda_release] }}"
   conda_environment:
@@ -11,7 +11,7 @@
     key: "{{ __conda_wanted.key }}"
     lock: "{{ lookup('ansible.builtin.file', [shorttail_controller.project, __conda_wanted.lock] | path_join) }}"
     micromamba: "{{ shorttail_plan.prefix }}/conda/bin/micromamba"
-    scratch: "{{ shorttail_plan.work_dir }}/conda"
+    scratch: "{{ shorttail_plan.work_dir }}/{{ conda_release }}"
     channel: "{{ conda_channel }}"
     existing_conda: "{{ shorttail_plan.conda_dir or omit }}"
     compiled_pytorch: "{{ __conda_wanted.compiled_pytorch or omit }}"

@@ -1,4 +1,12 @@
 ---
+- name: Plan, if the playbook has not
+  ansible.builtin.include_role:
+    name: preflight
+    tasks_from: alone
+  vars:
+    preflight_parts: [conda]
+  when: shorttail_plans_by_role | default(shorttail_plan is not defined)
+
 - name: Provide the environment
   ansible.builtin.import_tasks: locked.yml
   vars:

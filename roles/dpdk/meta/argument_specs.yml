@@ -4,6 +4,5 @@ argument_specs:
     short_description: DPDK with the mlx5 and AF_XDP drivers
     options:
       shorttail_plan:
-        description: This host's plan. The preflight role sets it.
+        description: This host's plan, from the preflight role. Without it, this role plans by itself.
         type: dict
-        required: true

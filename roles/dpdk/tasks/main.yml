@@ -1,4 +1,12 @@
 ---
+- name: Plan, if the playbook has not
+  ansible.builtin.include_role:
+    name: preflight
+    tasks_from: alone
+  vars:
+    preflight_parts: [dpdk]
+  when: shorttail_plans_by_role | default(shorttail_plan is not defined)
+
 - name: Install DPDK's libraries
   os_packages:
     names: "{{ shorttail_plan.packages.dpdk }}"

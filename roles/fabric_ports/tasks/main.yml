@@ -1,4 +1,12 @@
 ---
+- name: Plan, if the playbook has not
+  ansible.builtin.include_role:
+    name: preflight
+    tasks_from: alone
+  vars:
+    preflight_parts: [ports]
+  when: shorttail_plans_by_role | default(shorttail_plan is not defined)
+
 - name: Set up the fabric ports
   fabric_ports:
     ports: "{{ shorttail_plan.ports }}"

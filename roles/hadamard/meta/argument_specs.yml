@@ -4,9 +4,8 @@ argument_specs:
     short_description: The CUDA Hadamard kernel for the GPUs found, and a check of every kernel
     options:
       shorttail_plan:
-        description: This host's plan. The preflight role sets it.
+        description: This host's plan, from the preflight role. Without it, this role plans by itself.
         type: dict
-        required: true
       hadamard_check:
         description: Compare the node's kernels with a plain reference, and fail if one is wrong or cannot run.
         type: bool

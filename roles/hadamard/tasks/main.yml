@@ -1,4 +1,20 @@
 ---
+- name: Install what it needs, if the playbook has not planned
+  ansible.builtin.include_role:
+    name: "{{ __hadamard_needed }}"
+  loop: [optireduce]
+  loop_control:
+    loop_var: __hadamard_needed
+  when: shorttail_plans_by_role | default(shorttail_plan is not defined)
+
+- name: Plan, if the playbook has not
+  ansible.builtin.include_role:
+    name: preflight
+    tasks_from: alone
+  vars:
+    preflight_parts: [hadamard]
+  when: shorttail_plans_by_role | default(shorttail_plan is not defined)
+
 # The CPU kernel is part of the runtime.
 - name: Install the CUDA kernel
   ansible.builtin.include_role:

@@ -4,6 +4,5 @@ argument_specs:
     short_description: Hugepages near the NICs, and the limit on locked memory
     options:
       shorttail_plan:
-        description: This host's plan. The preflight role sets it.
+        description: This host's plan, from the preflight role. Without it, this role plans by itself.
         type: dict
-        required: true

@@ -4,6 +4,5 @@ argument_specs:
     short_description: The RDMA stack, which is MLNX_OFED, DOCA-OFED or the distribution's, and the NICs' firmware settings
     options:
       shorttail_plan:
-        description: This host's plan. The preflight role sets it.
+        description: This host's plan, from the preflight role. Without it, this role plans by itself.
         type: dict
-        required: true

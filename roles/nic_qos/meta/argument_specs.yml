@@ -4,9 +4,8 @@ argument_specs:
     short_description: PFC, ECN and DCB on the NICs, from the fabric's intent
     options:
       shorttail_plan:
-        description: This host's plan. The preflight role sets it.
+        description: This host's plan, from the preflight role. Without it, this role plans by itself.
         type: dict
-        required: true
       nic_qos_revert_after:
         description: Seconds after which a change on the port that carries SSH undoes itself, unless it is confirmed.
         type: int

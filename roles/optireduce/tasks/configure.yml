@@ -16,3 +16,11 @@
     - {dest: /etc/optireduce/env, mode: "0644"}
     - {dest: "{{ shorttail_plan.paths.site_packages }}/optireduce.pth", mode: "0644"}
     - {dest: /usr/local/bin/optireduce-run, mode: "0755"}
+
+- name: Tell the nodes outside the limit who is in the cluster
+  peer_settings:
+    address_map: "{{ lookup('ansible.builtin.template', 'dpdk.cfg.j2') }}"
+    place: "{{ shorttail_controller.peers[item] }}"
+  delegate_to: "{{ item }}"
+  loop: "{{ shorttail_controller.peers | list }}"
+  run_once: true # noqa: run-once[task]

@@ -1,4 +1,20 @@
 ---
+- name: Install what it needs, if the playbook has not planned
+  ansible.builtin.include_role:
+    name: "{{ __optireduce_needed }}"
+  loop: [dpdk, pytorch, conda]
+  loop_control:
+    loop_var: __optireduce_needed
+  when: shorttail_plans_by_role | default(shorttail_plan is not defined)
+
+- name: Plan, if the playbook has not
+  ansible.builtin.include_role:
+    name: preflight
+    tasks_from: alone
+  vars:
+    preflight_parts: [runtime]
+  when: shorttail_plans_by_role | default(shorttail_plan is not defined)
+
 - name: Install the runtime
   ansible.builtin.include_role:
     name: release

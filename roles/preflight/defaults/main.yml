@@ -45,5 +45,7 @@ shorttail_work_dir: /var/cache/shorttail
 shorttail_build_dir: "{{ 'build' | realpath }}"
 shorttail_report_dir: "{{ shorttail_build_dir }}/report"
 shorttail_debian_mirror: ""
+shorttail_bundle: ""
+shorttail_environment: {}
 preflight_parts: [rdma, cuda, ports, dpdk, conda, runtime, hadamard, qos]
 preflight_purpose: plan

@@ -9,7 +9,7 @@ argument_specs:
         elements: str
         default: []
       fabric_rdma:
-        description: C(auto), C(required) or C(off). YAML reads a bare C(off) as false, which is accepted.
+        description: C(off) leaves the RDMA stack and QoS out. C(required) refuses a port with no RDMA device.
         type: raw
         choices: [auto, required, "off", false]
         default: auto
@@ -35,7 +35,7 @@ argument_specs:
         type: str
         default: ""
       optireduce_datapath:
-        description: C(auto) is DPDK, with kernel sockets for a job that DPDK cannot serve.
+        description: C(auto) is DPDK, with kernel sockets for a job that DPDK cannot serve. The proof demands DPDK unless it is C(udp).
         type: str
         choices: [auto, dpdk, udp]
         default: auto
@@ -48,12 +48,12 @@ argument_specs:
         type: str
         default: ""
       optireduce_xdp_mode:
-        description: C(native) is faster, but may bounce the link, so it needs the consent C(link_flap).
+        description: C(native) is faster, but needs the driver's support, an MTU of 3300 or less, and the consent C(link_flap).
         type: str
         choices: [generic, native]
         default: generic
       optireduce_users:
-        description: Who may run jobs on DPDK. By default, the user that Ansible logs in as.
+        description: Existing accounts that may use DPDK. Proofs and jobs run as the first. By default, the user that Ansible logs in as.
         type: list
         elements: str
         default: []
@@ -82,7 +82,9 @@ argument_specs:
         type: raw
         default: 1024
       dpdk_extra_drivers:
-        description: Further DPDK drivers, such as C(net/i40e). That of a second NIC which we bind is added unasked.
+        description: >-
+          Further DPDK drivers, among C(net/bnxt), C(net/e1000), C(net/ena), C(net/i40e), C(net/ixgbe), C(net/virtio) and C(net/vmxnet3).
+          That of a second NIC which we bind is added unasked.
         type: list
         elements: str
         default: []
@@ -125,7 +127,7 @@ argument_specs:
         type: dict
         default: {}
       cuda_gpus:
-        description: C(off) leaves the GPUs alone and trains on the CPU. YAML reads a bare C(off) as false, which is accepted.
+        description: C(off) leaves the GPUs alone and trains on the CPU.
         type: raw
         choices: [auto, "off", false]
         default: auto
@@ -204,6 +206,14 @@ argument_specs:
         description: A Debian mirror for sources, tried before those that the controller is configured with.
         type: str
         default: ""
+      shorttail_bundle:
+        description: An offline bundle on the controller. With it, nothing is downloaded.
+        type: str
+        default: ""
+      shorttail_environment:
+        description: Variables for all that downloads, such as C(https_proxy).
+        type: dict
+        default: {}
       preflight_parts:
         description: The parts that this run will install.
         type: list
@@ -212,10 +222,13 @@ argument_specs:
       preflight_purpose:
         description: C(prove) also records a refusal in the report. C(status) shows what is installed, and refuses nothing.
         type: str
-        choices: [plan, prove, status]
+        choices: [plan, prove, status, bundle]
         default: plan
   settings:
     short_description: Only note the host's variables, as C(shorttail_settings)
+    options: {}
+  alone:
+    short_description: Plan for one role, in a playbook that has not
     options: {}
   again:
     short_description: Read and plan once more, after the drivers have changed

@@ -17,9 +17,21 @@
         msg: "{{ ([__preflight_refusal] + __preflight_result.overview) | join(__preflight_newline) }}"
       when: preflight_purpose != 'status'
 
-- name: Keep this host's plan
+- name: Go on without the dead nodes
+  when: inventory_hostname in __preflight_result.dead and preflight_purpose != 'status'
+  any_errors_fatal: false
+  block:
+    - name: Keep the reason for the report
+      ansible.builtin.set_fact:
+        shorttail_lost: "{{ __preflight_result.dead[inventory_hostname] }}"
+
+    - name: Leave a dead node out
+      ansible.builtin.fail:
+        msg: "{{ shorttail_lost.cause }}. {{ shorttail_lost.remedy }}. The others go on."
+
+# Once, so that all hosts share one copy.
+- name: Keep the cluster's plan
   ansible.builtin.set_fact:
-    shorttail_plan: "{{ __preflight_result.hosts[inventory_hostname] }}"
     shorttail_address_map: "{{ __preflight_result.address_map }}"
     shorttail_controller:
       project: "{{ __preflight_project }}"
@@ -29,4 +41,11 @@
       run: "{{ __preflight_result.run }}"
       parts: "{{ preflight_parts }}"
       purpose: "{{ preflight_purpose }}"
+      peers: "{{ __preflight_result.peers }}"
+  run_once: true # noqa: run-once[task]
   when: __preflight_result.problems | length == 0
+
+- name: Keep this host's plan
+  ansible.builtin.set_fact:
+    shorttail_plan: "{{ __preflight_result.hosts[inventory_hostname] }}"
+  when: inventory_hostname in __preflight_result.hosts

@@ -7,7 +7,11 @@
 
 - name: Rehearse
   ansible.builtin.include_tasks: rehearse.yml
-  when: __preflight_result.to_rehearse | length > 0
+  when: __preflight_result.to_rehearse | length > 0 and not __preflight_uses_bundle
+
+- name: Use the bundle
+  ansible.builtin.include_tasks: bundle.yml
+  when: __preflight_uses_bundle and __preflight_result.problems | length == 0
 
 - name: Decide
   ansible.builtin.import_tasks: decide.yml

@@ -1,5 +1,7 @@
 ---
 __preflight_project: "{{ role_path | dirname | dirname }}"
+__preflight_bundle: "{{ shorttail_bundle | expanduser | realpath }}"
+__preflight_uses_bundle: "{{ shorttail_bundle | length > 0 and preflight_purpose != 'bundle' and preflight_parts | reject('==', 'job') | length > 0 }}"
 __preflight_newline: "\n"
 __preflight_wishes:
   ansible_host: "{{ ansible_host | default(inventory_hostname) }}"
@@ -92,3 +94,12 @@ __preflight_readings: >-
           }}) -%}
   {%- endfor -%}
   {{ readings }}
+
+__preflight_variables: >-
+  {%- set found = {} -%}
+  {%- for host in ansible_play_hosts + groups.switches | default([]) -%}
+    {%- for name in hostvars[host] if not name.startswith(('ansible_', '_')) -%}
+      {%- set _ = found.setdefault(name, []).append(host) -%}
+    {%- endfor -%}
+  {%- endfor -%}
+  {{ found }}

@@ -1,4 +1,12 @@
 ---
+- name: Plan, if the playbook has not
+  ansible.builtin.include_role:
+    name: preflight
+    tasks_from: alone
+  vars:
+    preflight_parts: [dpdk, conda, runtime]
+  when: shorttail_plans_by_role | default(shorttail_plan is not defined)
+
 # This comes before the conda environment, so that a node keeps a working PyTorch through the
 # hours of the compile, and if it fails.
 - name: Install the patched Gloo, then the PyTorch that is linked to it

@@ -4,9 +4,8 @@ argument_specs:
     short_description: Compile once, keep the result on the controller, and install it
     options:
       shorttail_plan:
-        description: This host's plan. The preflight role sets it.
+        description: This host's plan, from the preflight role. Without it, this role plans by itself.
         type: dict
-        required: true
       release_name:
         description: Which of the plan's releases.
         type: str

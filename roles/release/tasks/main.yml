@@ -1,4 +1,12 @@
 ---
+- name: Plan, if the playbook has not
+  ansible.builtin.include_role:
+    name: preflight
+    tasks_from: alone
+  vars:
+    preflight_parts: ["{{ release_name }}"]
+  when: shorttail_plan is not defined
+
 - name: Look for {{ release_name }}
   release:
     prefix: "{{ shorttail_plan.prefix }}"

@@ -1,4 +1,16 @@
 ---
+# Of the hosts that lack this very release, the first compiles it for all.
+- name: Choose who compiles {{ release_name }}
+  ansible.builtin.set_fact:
+    __release_builders: >-
+      {%- set found = {} -%}
+      {%- for own in ansible_play_hosts | reverse | map('extract', hostvars)
+            if release_name in own.shorttail_plan.releases and not own.__release_state.present | default(true) -%}
+        {%- set _ = found.update({own.shorttail_plan.releases[release_name].key: own.inventory_hostname}) -%}
+      {%- endfor -%}
+      {{ found }}
+  run_once: true # noqa: run-once[task]
+
 - name: Look in the build cache for {{ release_name }}
   build_cache:
     cache: "{{ shorttail_controller.cache }}"

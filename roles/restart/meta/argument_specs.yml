@@ -4,9 +4,8 @@ argument_specs:
     short_description: Put the installed drivers into use, by a reboot or a reload where that is allowed
     options:
       shorttail_plan:
-        description: This host's plan. The preflight role sets it.
+        description: This host's plan, from the preflight role. Without it, this role plans by itself.
         type: dict
-        required: true
       restart_batch:
         description: How many nodes restart together, after the first has come back. With 0, a quarter of them.
         type: int

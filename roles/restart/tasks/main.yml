@@ -1,4 +1,12 @@
 ---
+- name: Plan, if the playbook has not
+  ansible.builtin.include_role:
+    name: preflight
+    tasks_from: alone
+  vars:
+    preflight_parts: [rdma, cuda]
+  when: shorttail_plans_by_role | default(shorttail_plan is not defined)
+
 - name: Put the drivers into use
   when: not ansible_check_mode
   block:

@@ -1,4 +1,9 @@
 ---
+- name: Note the settings
+  ansible.builtin.include_role:
+    name: preflight
+    tasks_from: settings
+
 - name: Remove what Shorttail added
   uninstall:
     prefix: "{{ shorttail_settings.shorttail_prefix }}"

@@ -4,9 +4,8 @@ argument_specs:
     short_description: Prove the cluster with real packets, and report
     options:
       shorttail_plan:
-        description: This host's plan. The preflight role sets it.
+        description: This host's plan, from the preflight role. Without it, this role plans by itself.
         type: dict
-        required: true
       verify_timeout:
         description: Seconds that each proof job may take.
         type: int

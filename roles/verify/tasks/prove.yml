@@ -1,15 +1,16 @@
 ---
-- name: End any proof that was interrupted
-  proof_stop:
-
 - name: Read each node again
   node_facts:
     prefix: "{{ shorttail_plan.prefix }}"
     work_dir: "{{ shorttail_plan.work_dir }}"
     firmware: "{{ shorttail_plan.stack.firmware | length > 0 }}"
-    planned_ports: "{{ shorttail_plan.ports }}"
-    memlock_of: "{{ shorttail_plan.users | first }}"
   register: __verify_reading
+  when: shorttail_controller.parts | length > 0
+
+- name: Read what lies between a job and the wire
+  node_health:
+    plan: "{{ shorttail_plan }}"
+  register: __verify_health
 
 - name: Audit the switches
   ansible.builtin.import_role:
@@ -31,7 +32,7 @@
     __verify_node:
       name: "{{ inventory_hostname }}"
       plan: "{{ shorttail_plan | combine({'releases': none}) }}"
-      facts: "{{ __verify_reading.node }}"
+      facts: "{{ __verify_reading.node | default(__preflight_reading.node) | combine(__verify_health.node) }}"
       qos: "{{ nic_qos_state.ports | default({}) }}"
 
 - name: See whether traffic may be sent
@@ -50,6 +51,13 @@
 - name: Send traffic
   ansible.builtin.include_tasks: traffic.yml
   when: not __verify_gate.blocked
+
+- name: Run NCCL
+  ansible.builtin.include_tasks: job.yml
+  vars:
+    __verify_name: nccl
+    __verify_program: nccl
+  when: __verify_gate.runs_nccl and not __verify_gate.blocked
 
 - name: Prove the Hadamard kernels
   when: not __verify_gate.blocked
@@ -74,6 +82,7 @@
       cluster_report:
         directory: "{{ shorttail_controller.report_dir }}"
         nodes: "{{ __verify_nodes }}"
+        lost: "{{ __verify_lost }}"
         fabric: "{{ switch_qos_links.checks | default([]) }}"
         rdma:
           peers: "{{ verify_rdma_peers | int }}"

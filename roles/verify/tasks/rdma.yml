@@ -5,6 +5,8 @@
     state: listening
     run: "{{ shorttail_controller.run }}"
     ports: "{{ shorttail_plan.rail_ports }}"
+    number: "{{ groups.gpu_nodes.index(inventory_hostname) }}"
+    gpudirect: "{{ shorttail_plan.stack.driver.gpudirect }}"
     intent: "{{ shorttail_plan.qos.arguments.intent }}"
     peers: "{{ [ansible_play_hosts | length, verify_rdma_peers | int] | min + (shorttail_plan.rails | length + 2) * (fabric_rails_routed | bool) }}"
     timeout: "{{ verify_timeout | int + 20 * (ansible_play_hosts | length) // ansible_forks }}"

@@ -20,15 +20,29 @@
     __verify_started: "{{ __verify_probe }}"
   when: shorttail_plan.probe_target is not none
 
+# With the kernel cut off, a job would only wait for its time limit.
+- name: See whether the kernel is heard
+  ansible.builtin.set_fact:
+    __verify_goes_on: >-
+      {{ __verify_nodes | selectattr('bifurcation.others_in_dpdk', 'defined') | selectattr('bifurcation.others_in_dpdk')
+         | rejectattr('bifurcation.tcp_in_kernel') | length == 0 }}
+  run_once: true # noqa: run-once[task]
+
 - name: Run the all-reduce
   ansible.builtin.include_tasks: job.yml
   vars:
     __verify_name: allreduce
     __verify_program: allreduce
+  when: __verify_goes_on
+
+- name: See whether it ran
+  ansible.builtin.set_fact:
+    __verify_goes_on: "{{ __verify_goes_on and __verify_nodes | selectattr('allreduce.error', 'defined') | length == 0 }}"
+  run_once: true # noqa: run-once[task]
 
 - name: Run the training
   ansible.builtin.include_tasks: job.yml
   vars:
     __verify_name: training
     __verify_program: train
-  when: __verify_nodes | selectattr('allreduce.error', 'defined') | length == 0
+  when: __verify_goes_on

@@ -10,3 +10,10 @@ __verify_rdma_ports: >-
     {%- set _ = found.update({own.inventory_hostname: own.__verify_listening.evidence}) -%}
   {%- endfor -%}
   {{ found }}
+__verify_lost: >-
+  {%- set lost = [] -%}
+  {%- for name in ansible_play_hosts_all | difference(ansible_play_hosts) | sort -%}
+    {%- set _ = lost.append(hostvars[name].shorttail_lost | default(
+          {'name': name, 'cause': 'it failed or stopped answering during the run', 'remedy': 'Run the same command once it is back'})) -%}
+  {%- endfor -%}
+  {{ lost }}

@@ -39,7 +39,7 @@ def options_from(arguments: Sequence[str], environment: Mapping[str, str]) -> ar
     return merged
 
 
-def _serve_rendezvous(address: str, port: int) -> TCPStore:
+def serve_rendezvous(address: str, port: int) -> TCPStore:
     """PyTorch's store would listen on every address, and takes orders from anyone.
 
     Stores in one process share the server of their port, so torchrun's will use this one.
@@ -62,7 +62,7 @@ def _serve_rendezvous(address: str, port: int) -> TCPStore:
 def main() -> None:
     options = options_from(sys.argv[1:], os.environ)
     serves = _is_static(options) and options.node_rank == 0 and options.master_port
-    store = _serve_rendezvous(options.master_addr, options.master_port) if serves else None
+    store = serve_rendezvous(options.master_addr, options.master_port) if serves else None
     run(options)
     del store
 

@@ -126,7 +126,8 @@ void Engine::withSession(uint32_t job, const std::function<void(Session&)>& acti
 EngineStatus Engine::status() {
   EngineStatus status;
   call([&] {
-    status = {datapath_->name(), datapath_->steering(), counters_, datapath_->leakedToKernel()};
+    status = {datapath_->name(), datapath_->steering(), counters_, datapath_->leakedToKernel(),
+              datapath_->framesByQueue()};
   });
   return status;
 }

@@ -19,6 +19,7 @@ struct EngineStatus {
   std::string datapath, steering;
   Counters counters;
   uint64_t leakedToKernel = 0;
+  std::vector<uint64_t> framesByQueue;
 };
 
 class Engine {

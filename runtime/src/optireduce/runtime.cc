@@ -87,7 +87,11 @@ std::string Runtime::statistics() {
   add("packets_rejected", counters.packetsRejected);
   add("frames_rejected", counters.framesRejected);
   add("packets_leaked_to_kernel", status.leakedToKernel);
-  return out.str() + "}";
+  add("frames_by_queue", "[");
+  for (size_t queue = 0; queue < status.framesByQueue.size(); ++queue) {
+    out << (queue ? ", " : "") << status.framesByQueue[queue];
+  }
+  return out.str() + "]}";
 }
 
 std::string jsonString(const std::string& value) {

@@ -20,6 +20,7 @@ from . import frames
 CHOSEN_PORT = 11000
 OTHER_PORT = 11100
 PACKETS = 256
+_FLOWS_FOR_A_QUEUE = 24  # a hash then leaves one of 128 queues empty in 5 runs of a billion
 _PAYLOAD = b"shorttail bifurcation probe."
 _SECONDS_TO_SEND = 15
 
@@ -49,6 +50,8 @@ def _send(options: argparse.Namespace, evidence: dict[str, Any]) -> None:
     with connection:
         if next_hop is None:
             return
+        connection.settimeout(_SECONDS_TO_SEND)
+        flows = int.from_bytes(connection.makefile("rb").read(2), "big")
         dpdk_mac = next_hop if options.gateway else bytes.fromhex(options.peer_mac.replace(":", ""))
 
         def packets(source_ports: list[int], port: int) -> list[bytes]:
@@ -61,11 +64,9 @@ def _send(options: argparse.Namespace, evidence: dict[str, Any]) -> None:
         # Many flows, to reach every receive queue. The others come *from* the chosen port,
         # which a rule that matched the wrong field would swallow.
         frames.send_packets(
-            options.interface, dpdk_mac, packets([*range(20000, 20000 + PACKETS)], CHOSEN_PORT)
+            options.interface, dpdk_mac, packets([*range(20000, 20000 + flows)], CHOSEN_PORT)
         )
-        frames.send_packets(
-            options.interface, next_hop, packets([CHOSEN_PORT] * PACKETS, OTHER_PORT)
-        )
+        frames.send_packets(options.interface, next_hop, packets([CHOSEN_PORT] * flows, OTHER_PORT))
         connection.sendall(_PAYLOAD)
 
 
@@ -75,22 +76,23 @@ def _receive(listener: socket.socket, other: socket.socket, evidence: dict[str, 
     except socket.timeout:
         return
     evidence["tcp_in_kernel"] = True
-    with connection, contextlib.suppress(socket.timeout):
+    with connection, contextlib.suppress(OSError):
+        connection.sendall(evidence["sent"].to_bytes(2, "big"))
         other.settimeout(_SECONDS_TO_SEND)
-        while evidence["other_in_kernel"] < PACKETS:
+        while evidence["other_in_kernel"] < evidence["sent"]:
             evidence["other_in_kernel"] += other.recv(2048) == _PAYLOAD
             other.settimeout(1)
     time.sleep(0.1)  # DPDK is polled, and may be a moment behind the kernel
 
 
 def probe(options: argparse.Namespace) -> dict[str, Any]:
+    native.listen(options.address)
     evidence: dict[str, Any] = {
-        "sent": PACKETS,
+        "sent": max(PACKETS, _FLOWS_FOR_A_QUEUE * len(native.statistics()["frames_by_queue"])),
         "tcp_in_kernel": False,
         "arp_in_kernel": False,
         "other_in_kernel": 0,
     }
-    native.listen(options.address)
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as other:
         other.bind((options.address, OTHER_PORT))
         with socket.create_server((options.address, OTHER_PORT)) as listener:
@@ -106,6 +108,9 @@ def probe(options: argparse.Namespace) -> dict[str, Any]:
     # Our probes are valid datagrams but no part of any job, so the engine counts them as foreign.
     evidence["chosen_in_dpdk"] = counters["packets_rejected"]
     evidence["chosen_in_kernel"] = counters["packets_leaked_to_kernel"]
+    evidence["others_in_dpdk"] = counters["frames_rejected"]
+    evidence["queues"] = len(counters["frames_by_queue"])
+    evidence["queues_reached"] = sum(map(bool, counters["frames_by_queue"]))
     evidence["steering"] = counters["steering"]
     return evidence
 

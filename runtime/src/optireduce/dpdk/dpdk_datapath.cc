@@ -85,6 +85,7 @@ class DpdkDatapath : public Datapath {
     std::copy_n(mac.addr_bytes, source_.mac.size(), source_.mac.begin());
     addresses_.checkedMacOf(address, source_.mac, "this node");
     outgoing_.reserve(kQueueLimit);
+    framesByQueue_.resize(queues_);
   }
 
   const char* name() const override { return "dpdk"; }
@@ -103,6 +104,7 @@ class DpdkDatapath : public Datapath {
     for (char byte; recv(reservation_.get(), &byte, 1, 0) >= 0;) ++leaked_;
     return leaked_;
   }
+  std::vector<uint64_t> framesByQueue() const override { return framesByQueue_; }
   int descriptor() const override { return -1; }
   size_t room() const override { return kBatch - std::min(kBatch, outgoing_.size()); }
 
@@ -135,6 +137,7 @@ class DpdkDatapath : public Datapath {
         receiver(readFrame(frame, source_.endpoint));
         rte_pktmbuf_free(buffers[i]);
       }
+      framesByQueue_[queue] += count;
       total += count;
     }
     return total;
@@ -255,6 +258,7 @@ class DpdkDatapath : public Datapath {
   std::optional<OpenPort> port_;
   rte_mempool* sendPool_ = nullptr;
   std::vector<rte_mbuf*> outgoing_;
+  std::vector<uint64_t> framesByQueue_;
   uint64_t leaked_ = 0;
 };
 

@@ -61,6 +61,8 @@ class Datapath {
   virtual Route routeTo(const Attachment& peer, const std::string& who) const = 0;
   // Datagrams for our port that went to the kernel although this datapath should have had them.
   virtual uint64_t leakedToKernel() = 0;
+  // What has come in on each of the NIC's receive queues, where the datapath sees them.
+  virtual std::vector<uint64_t> framesByQueue() const { return {}; }
 
   // How many more datagrams make a good batch. Some beyond it are taken; the rest are dropped.
   virtual size_t room() const = 0;

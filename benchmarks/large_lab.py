@@ -1,0 +1,79 @@
+"""A lab with eight rails, at two sizes, to show how the controller's work grows.
+
+.venv/bin/python -m benchmarks.large_lab deploy 8 32
+.venv/bin/python -m benchmarks.large_lab verify 32 128    # on bare nodes: discover, plan and report
+
+A deployed node takes 1.3 GB of disk.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+from lab import network
+from lab.cluster import Lab
+from lab.containers import in_network
+
+PROJECT = Path(__file__).resolve().parent.parent
+RAILS = 8
+
+
+def _add_rails(lab: Lab) -> None:
+    """Each is a bridge of its own."""
+    switch, further = lab.container("switch").process(), range(1, RAILS)
+    assert switch
+    in_network(switch, "\n".join(f"ip link show rail{each} || ip link add rail{each} up type bridge" for each in further))
+    for number, name in enumerate(lab.ports(), 1):
+        node = lab.container(name).process()
+        assert node
+        if in_network(node, "ip link show eth2", check=False).returncode:
+            in_network(switch, "\n".join(f"ip link add {name}r{each} up master rail{each} type veth peer name eth{each + 1} netns {node}" for each in further))
+            in_network(node, "\n".join(f"ip address add {_subnet(each)}.{number}/24 dev eth{each + 1}; ip link set eth{each + 1} up" for each in further))
+
+
+def _subnet(rail: int) -> str:
+    return f"{network.FABRIC.rpartition('.')[0]}.{rail}"
+
+
+def _timed(lab: Lab, target: str) -> str:
+    rails = ",".join(f"{_subnet(each)}.0/24" for each in range(RAILS))
+    command = ["make", target, f"INVENTORY={lab.inventory}", "LIMIT=gpu_nodes", f"ARGS=-e fabric_rails={rails}"]
+    start = time.monotonic()
+    with subprocess.Popen(command, cwd=PROJECT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as make:
+        assert make.stdout
+        output = make.stdout.read()
+        usage = os.wait4(make.pid, 0)[2]
+    ending = re.search(r"(changed=.*) in .* Log: (.*)", output)
+    assert ending, output
+    tasks = Counter(line.split()[2] for line in (PROJECT / ending[2]).read_text().splitlines())
+    said = re.findall(r"Verdict: \w+|FAILED.*", output)[:1]
+    return (
+        f"{target} on {len(lab.ports())}: {time.monotonic() - start:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} s of the controller's CPU, "
+        f"{usage.ru_maxrss >> 10} MiB in its largest process, {max(tasks.values())} tasks on a host at most, "
+        f"{output.count('- Compile')} compiles, {' '.join([ending[1], *said])}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("target", choices=["deploy", "verify"])
+    parser.add_argument("sizes", type=int, nargs="+")
+    options, lab = parser.parse_args(), Lab(PROJECT / "build/large-lab")
+    try:
+        for size in options.sizes:
+            lab.up(size, PROJECT / "build/cache", "bookworm", {})
+            _add_rails(lab)
+            for _ in range(2 if options.target == "deploy" else 1):
+                print(_timed(lab, options.target), flush=True)
+    finally:
+        lab.down()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+"""Plan and report for simulated nodes with eight rails each, to show how time and memory grow.
+
+.venv/bin/python -m benchmarks.large_plan
+"""
+
+from __future__ import annotations
+
+import importlib
+import resource
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from module_utils.rdma import schedule
+from module_utils.report import judge, rdma, render
+
+RAILS, PEERS = 8, 32
+_FIXTURES = ("readings", "test_report", "test_rdma")
+
+
+def _probed(nodes: list[dict[str, Any]], endpoint: Any) -> None:
+    """As if every probe had arrived."""
+    names = [f"rail{each}" for each in range(RAILS)]
+    for node in nodes:
+        sent: dict[str, Any] = {name: {"written": []} for name in names}
+        heard: dict[str, Any] = {name: {"received": [], "dscps": []} for name in names}
+        node["rdma"] = {"ports": list(map(endpoint, names)), "sent": sent, "heard": heard}
+    accounts = {node["name"]: node["rdma"] for node in nodes}
+    ports = schedule.ports_of({name: each["ports"] for name, each in accounts.items()})
+    for source, target in schedule.ways(ports, PEERS, False):
+        accounts[source.host]["sent"][source.name]["written"].append([target.id, True])
+        own = accounts[target.host]["heard"][target.name]
+        own["received"] += [[source.id, size, 32] for size in (64, 4096)]
+        own["dscps"].append([source.id, [26]])
+
+
+def measure(count: int) -> str:
+    readings, proofs, probes = (importlib.import_module(f"tests.unit.{name}") for name in _FIXTURES)
+    found = []
+    for number in range(1, count + 1):
+        ports = [readings.port(f"rail{rail}", f"10.{rail}.{number // 250}.{number % 250 + 1}/16", number, **readings.connectx()) for rail in range(RAILS)]
+        wishes = {"fabric_rails": [port["name"] for port in ports]}
+        found.append(readings.node(number, {"addresses": []}, ports, wishes, releases=dict.fromkeys(("dpdk", "conda", "runtime"), "1")))
+        found[-1]["facts"]["ports"][0]["addresses"] = [f"10.99.{number // 250}.{number % 250 + 1}/16"]
+    start = time.perf_counter()
+    plans = readings.plan(*found)["hosts"]
+    planned = time.perf_counter() - start
+    nodes = [{"name": each["name"], "plan": plans[each["name"]], "facts": each["facts"], **proofs.HEALTHY} for each in found]
+    _probed(nodes, probes.endpoint)
+    start = time.perf_counter()
+    probed = rdma.judge(nodes, probes.SETTINGS, {})
+    with tempfile.TemporaryDirectory() as directory:
+        render.write(judge.proven(nodes, probed=probed), Path(directory), probed.probes)
+    reported, mib = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    return f"{count:5} nodes: plan {planned:5.1f} s, report of {len(probed.probes)} probes {reported:5.1f} s, {mib} MiB at most"
+
+
+if __name__ == "__main__":
+    for each in (256, 512, 1024):
+        with ProcessPoolExecutor(1) as fresh:
+            print(fresh.submit(measure, each).result(), flush=True)

@@ -1,0 +1,53 @@
+#!/usr/bin/python
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.bundle import debs
+from ..module_utils.packages.model import Order
+from ..module_utils.refusal import run_module
+
+DOCUMENTATION = r"""
+module: bundle_packages
+short_description: Download a node's packages for a bundle
+description:
+  - Takes all that the orders need on a machine with nothing installed. Uses copies of apt's settings, and installs nothing.
+options:
+  orders:
+    description: From M(bundle).
+    type: list
+    elements: dict
+    required: true
+  archive:
+    description: Where the packages go, on the node.
+    type: path
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Download ethtool and all that it needs
+  bundle_packages:
+    orders: [{support: [ethtool]}]
+    archive: /var/tmp/packages.tar
+"""
+
+
+def act(params: dict[str, Any]) -> dict[str, Any]:
+    debs.collect([Order(**each) for each in params["orders"]], Path(params["archive"]))
+    return {"changed": False}
+
+
+def main() -> None:
+    options = {
+        "orders": {"type": "list", "elements": "dict", "required": True},
+        "archive": {"type": "path", "required": True},
+    }
+    module = AnsibleModule(argument_spec=options)
+    run_module(module, lambda: act(module.params))
+
+
+if __name__ == "__main__":
+    main()

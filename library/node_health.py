@@ -1,0 +1,54 @@
+#!/usr/bin/python
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.files import read_text
+from ..module_utils.host import health, jobs, limits, port_settings
+from ..module_utils.rdma import agent
+from ..module_utils.refusal import run_module
+
+DOCUMENTATION = r"""
+module: node_health
+short_description: Read what lies between a job and the wire
+description:
+  - Returns C(node), with PCIe links, the ports' errors and optics, the firewall, libraries, limits and running jobs.
+  - It first ends any proof that an interrupted run left, which would be taken for a job.
+options:
+  plan:
+    description: The host's C(shorttail_plan).
+    type: dict
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Read the node's health
+  node_health:
+    plan: "{{ shorttail_plan }}"
+"""
+
+
+def act(plan: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    if not check_mode:
+        agent.end_all()
+    rails = {each["name"]: each["subnet"] for each in plan["rail_ports"]}
+    node = {
+        "health": health.survey(rails, plan["libraries"], plan["prefix"]),
+        "port_drift": port_settings.drift(plan["ports"]),
+        "jobs": jobs.running(),
+        "busy": jobs.runtime_is_running(read_text(Path("/proc/net/udp"))),
+        "memlock": limits.measure(plan["users"][0]) if plan["has_rdma_device"] else {},
+    }
+    return {"changed": False, "node": node}
+
+
+def main() -> None:
+    module = AnsibleModule({"plan": {"type": "dict", "required": True}}, supports_check_mode=True)
+    run_module(module, lambda: act(module.params["plan"], module.check_mode))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+#!/usr/bin/python
+from __future__ import annotations
+
+import contextlib
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.files import read_text
+from ..module_utils.refusal import Refusal, run_module
+
+DOCUMENTATION = r"""
+module: proof_result
+short_description: Wait for a proof that was started with async
+description:
+  - Returns its C(evidence), and removes its record. Waiting on the node takes no CPU from the proof, as polling would.
+options:
+  record:
+    description: The C(results_file) of the task that started it.
+    type: path
+    required: true
+  timeout:
+    description: Seconds to wait.
+    type: int
+    default: 300
+"""
+
+EXAMPLES = r"""
+- name: Wait for the proof
+  proof_result:
+    record: "{{ started.results_file }}"
+"""
+
+
+def act(record: Path, seconds: int) -> dict[str, Any]:
+    end = time.monotonic() + seconds
+    result: dict[str, Any] = {}
+    while not {"evidence", "failed"} & set(result):
+        if time.monotonic() > end:
+            raise Refusal("The proof never reported back", "Run `make verify` again")
+        time.sleep(0.2)
+        with contextlib.suppress(ValueError):  # it is not there yet
+            result = json.loads(read_text(record))
+    record.unlink()
+    if "evidence" not in result:
+        said = str(result.get("msg") or result.get("stderr") or "it was ended").strip(". \n")
+        raise Refusal(f"The proof broke off: {said}", "Run `make verify` again")
+    return {"changed": False, "evidence": result["evidence"]}
+
+
+def main() -> None:
+    options = {
+        "record": {"type": "path", "required": True},
+        "timeout": {"type": "int", "default": 300},
+    }
+    module = AnsibleModule(argument_spec=options)
+    run_module(module, lambda: act(Path(module.params["record"]), module.params["timeout"]))
+
+
+if __name__ == "__main__":
+    main()

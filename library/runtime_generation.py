@@ -1,0 +1,56 @@
+#!/usr/bin/python
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.refusal import run_module
+from ..module_utils.stack import generations
+from ..module_utils.stack.releases import Store
+
+DOCUMENTATION = r"""
+module: runtime_generation
+short_description: Note the releases in use, or go back to the earlier ones
+description:
+  - A generation is the DPDK, runtime, Hadamard kernels, environment and PyTorch that a deploy ended with. A running job keeps its files.
+options:
+  state:
+    description: C(rolled_back) returns the C(changes).
+    type: str
+    choices: [settled, rolled_back]
+    required: true
+  prefix:
+    description: Where releases are kept on the node.
+    type: path
+    default: /opt/shorttail
+"""
+
+EXAMPLES = r"""
+- name: Undo the last upgrade
+  runtime_generation:
+    state: rolled_back
+"""
+
+
+def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    store = Store(Path(params["prefix"]))
+    if params["state"] == "settled":
+        generations.settle(store, check_mode)
+        return {"changed": False}
+    changes = generations.roll_back(store, check_mode)
+    return {"changed": bool(changes), "changes": changes, "diff": {"prepared": "\n".join(changes)}}
+
+
+def main() -> None:
+    options = {
+        "state": {"type": "str", "choices": ["settled", "rolled_back"], "required": True},
+        "prefix": {"type": "path", "default": "/opt/shorttail"},
+    }
+    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
+    run_module(module, lambda: act(module.params, module.check_mode))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What the benchmark is to run, and what its results mean. Pure."""

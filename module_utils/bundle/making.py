@@ -1,0 +1,162 @@
+"""Gathering a bundle's files on the controller."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from .. import commands
+from ..downloads import Unavailable, download
+from ..files import replacing, sha256_of, write_text
+from ..refusal import Refusal
+from ..stack import conda, sources
+from . import archive, needs
+from .node import debs_of
+
+_PLATFORMS = ("manylinux2014_x86_64", "manylinux_2_28_x86_64")
+
+
+def _sources(plans: list[dict[str, Any]], cache: Path, mirrors: list[str]) -> dict[str, Path]:
+    paths = [
+        sources.fetch(each["name"], each["pin"], cache, mirrors)[0]
+        for each in needs.sources(plans).values()
+    ]
+    receipts = [path.with_name(f"{path.name}.json") for path in paths]  # of exports from git
+    return {f"sources/{path.name}": path for path in (*paths, *receipts) if path.exists()}
+
+
+def _conda(wanted: dict[str, str], cache: Path, channel: str) -> dict[str, Path]:
+    def fetch(name: str) -> Path:
+        path, url = cache / "conda" / name, f"{channel.rstrip('/')}/{name}"
+        if not path.is_file() or sha256_of(path) != wanted[name]:
+            try:
+                with replacing(path) as partial:
+                    download(url, partial)
+                    if sha256_of(partial) != wanted[name]:
+                        raise Unavailable("its hash is not the pinned one")
+            except Unavailable as reason:
+                raise Refusal(
+                    commands.without_secrets(f"{url} cannot be had ({reason})"),
+                    "Check this machine's network, or set conda_channel",
+                ) from None
+        return path
+
+    with ThreadPoolExecutor(4) as pool:
+        return {f"conda/{name}": path for name, path in zip(wanted, pool.map(fetch, wanted))}
+
+
+def _wheels(project: Path, into: Path) -> dict[str, Path]:
+    """For the Python that the bundle brings."""
+    version = re.findall(r"/python-(\d+\.\d+)", (project / needs.CONTROLLER_LOCK).read_text())[0]
+    command = [
+        sys.executable,
+        "-m",
+        "pip",
+        "download",
+        "--require-hashes",
+        "--only-binary=:all:",
+        f"--python-version={version}",
+    ]
+    command += [
+        *(f"--platform={each}" for each in _PLATFORMS),
+        f"--dest={into}",
+        f"--requirement={project}/requirements/controller.txt",
+    ]
+    outcome = commands.run(command, 900)
+    if outcome.status != 0:
+        raise commands.failure(
+            "Downloading Ansible", outcome, "Check that pip reaches its index", None
+        )
+    return {f"wheels/{each.name}": each for each in into.iterdir()}
+
+
+def _debs(collected: list[dict[str, str]], scratch: Path) -> dict[str, Path]:
+    for each in collected:
+        archive.extract(Path(each["path"]), scratch / debs_of(each["os"]), bool)
+    for folder in scratch.glob("debs/*"):
+        write_text(
+            folder / "Packages",
+            "".join(each.read_text() for each in sorted(folder.glob("*.record"))),
+        )
+    return {
+        str(each.relative_to(scratch)): each
+        for each in scratch.glob("debs/*/*")
+        if each.suffix != ".record"
+    }
+
+
+def _component(name: str, path: Path) -> dict[str, Any]:
+    kind, file = name.partition("/")[0], path.name
+    if kind == "debs":
+        fields = dict(
+            re.findall(r"(?m)^(Package|Version): (.*)", path.with_suffix(".record").read_text())
+        )
+        title, version, url = (
+            fields["Package"],
+            fields["Version"],
+            f"deb/{path.parent.name.partition('-')[0]}",
+        )
+    elif kind == "sources":
+        title, version, url = *file.split("-", 1), "generic"
+    else:
+        title, version = file.rsplit("-", 2)[:2] if kind == "conda" else file.split("-")[:2]
+        url = "conda" if kind == "conda" else "pypi"
+    hashes = [{"alg": "SHA-256", "content": sha256_of(path)}]
+    return {
+        "type": "library",
+        "bom-ref": name,
+        "name": title,
+        "version": version,
+        "purl": f"pkg:{url}/{title}@{version.replace(':', '%3A')}",
+        "hashes": hashes,
+    }
+
+
+def make(
+    target: Path,
+    plans: list[dict[str, Any]],
+    collected: list[dict[str, str]],
+    project: Path,
+    cache: Path,
+    mirrors: list[str],
+    channel: str,
+) -> int:
+    """`collected` are the nodes' archives of packages, each with its `os` and `path`. Returns the number of files."""
+    files = _sources(plans, cache, mirrors)
+    micromamba = next(path for name, path in files.items() if name.startswith("sources/micromamba"))
+    micromamba.chmod(0o755)
+    with tempfile.TemporaryDirectory(dir=cache) as scratch:
+        files.update(
+            _conda(
+                needs.conda_packages(plans, project),
+                cache,
+                channel or conda.configured_channel(str(micromamba), {}),
+            )
+        )
+        files.update(
+            {**_wheels(project, Path(scratch, "wheels")), **_debs(collected, Path(scratch))}
+        )
+        components = [
+            _component(name, path)
+            for name, path in sorted(files.items())
+            if not name.endswith(("/Packages", ".json"))
+        ]
+        write_text(
+            Path(scratch, "bom"),
+            json.dumps(
+                {
+                    "bomFormat": "CycloneDX",
+                    "specVersion": "1.5",
+                    "version": 1,
+                    "components": components,
+                },
+                indent=1,
+            ),
+        )
+        archive.write(target, {**files, "bom.json": Path(scratch, "bom")})
+    return len(components)

@@ -1,0 +1,81 @@
+"""What a set of plans downloads, and whether a bundle has it."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any, Iterable
+
+from ..plan.model import some_of
+from ..refusal import Refusal
+from .node import debs_of
+
+CONTROLLER_LOCK = "files/conda/python.lock"
+
+
+def sources(plans: Iterable[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """By its name in the cache, each one's name and pin."""
+    found = []
+    for plan in plans:
+        for release in plan["releases"].values():
+            if release.get("source"):
+                found.append((release.get("source_name") or "micromamba", release["source"]))
+            found += release.get("submodules", {}).items()
+        if tarball := plan["stack"]["rdma"]["tarball"]:
+            found.append(("mlnx_ofed", tarball["pin"]))
+    return {f"{name}-{pin['version']}": {"name": name, "pin": pin} for name, pin in found}
+
+
+def conda_packages(plans: Iterable[dict[str, Any]], project: Path) -> dict[str, str]:
+    """By its path in a channel, each one's hash."""
+    locks = {
+        release.get(kind)
+        for plan in plans
+        for release in plan["releases"].values()
+        for kind in ("lock", "tools")
+    }
+    texts = [(project / lock).read_text() for lock in (CONTROLLER_LOCK, *filter(None, locks))]
+    return dict(re.findall(r"(?m)^([^#\s]+) (\w+)$", "\n".join(texts)))
+
+
+def orders(plan: dict[str, Any]) -> list[dict[str, Any]]:
+    """The drivers', and one for all else that any role may ask the distribution for."""
+    names = [
+        name
+        for purpose, each in plan["packages"].items()
+        if purpose != "components"
+        for name in each
+    ]
+    return [
+        *plan["stack"]["orders"],
+        {"support": list(dict.fromkeys([*names, *plan["stack"]["firmware_tool"]]))},
+    ]
+
+
+def check_system(name: str, plan: dict[str, Any]) -> None:
+    if plan["family"] != "deb":
+        raise Refusal(
+            f"{name} runs {plan['os']}, and bundles serve only Debian and Ubuntu",
+            "Give it a mirror of its distribution",
+        )
+
+
+def check(hashes: dict[str, str], plans: dict[str, dict[str, Any]], project: Path) -> None:
+    """The distribution's packages are left to each node's own rehearsal."""
+    for name, plan in plans.items():
+        check_system(name, plan)
+    wanted = [
+        *(f"sources/{each}" for each in sources(plans.values())),
+        *(f"{debs_of(plan['os'])}Packages" for plan in plans.values()),
+    ]
+    lacking = [name for name in dict.fromkeys(wanted) if name not in hashes]
+    lacking += [
+        f"conda/{name}"
+        for name, digest in conda_packages(plans.values(), project).items()
+        if hashes.get(f"conda/{name}") != digest
+    ]
+    if lacking:
+        raise Refusal(
+            f"The bundle lacks what this inventory needs, so nothing was changed: {some_of(lacking, len(lacking))}",
+            "Make one with this Shorttail, from nodes like these",
+        )

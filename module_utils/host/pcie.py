@@ -1,0 +1,58 @@
+"""A PCI function's way to the CPU, and how near two functions are."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ..files import read_text
+
+DISTANCES = ("under one PCIe switch", "through the CPU", "across CPU sockets")
+
+
+def _number(path: Path) -> float:
+    found = re.match(r"[\d.]+", read_text(path))
+    return float(found[0]) if found else 0
+
+
+def describe(function: Path) -> dict[str, Any]:
+    function = function.resolve()
+    way = [each for each in (function, *function.parents) if (each / "class").is_file()]
+    links = [
+        (_number(each / "current_link_speed"), _number(each / "current_link_width"), each.name)
+        for each in way
+    ]
+    rates = [
+        (speed * width * (0.8 if speed < 8 else 128 / 130), name)
+        for speed, width, name in links
+        if speed and 0 < width <= 32
+    ]
+    errors = re.findall(
+        r"TOTAL_ERR_\w+ (\d+)",
+        read_text(function / "aer_dev_fatal") + read_text(function / "aer_dev_nonfatal"),
+    )
+    return {
+        "address": function.name,
+        "bridges": [each.name for each in way[1:]],
+        "numa_node": int(read_text(function / "numa_node", "-1")),
+        "width": int(_number(function / "current_link_width")),
+        "full_width": int(_number(function / "max_link_width")),
+        "gbps": round(min(rates)[0], 1) if rates else None,
+        "narrowest": min(rates)[1] if rates else None,
+        "errors": sum(map(int, errors)),
+    }
+
+
+def distance(one: dict[str, Any], other: dict[str, Any]) -> int:
+    """An index of DISTANCES."""
+    if set(one["bridges"]) & set(other["bridges"]):
+        return 0
+    return 1 if one["numa_node"] == other["numa_node"] else 2
+
+
+def nearest(function: dict[str, Any], others: list[dict[str, Any]]) -> dict[str, Any]:
+    shared = set(function["bridges"])
+    return min(
+        others, key=lambda each: (distance(function, each), -len(shared & set(each["bridges"])))
+    )

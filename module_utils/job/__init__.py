@@ -1,0 +1,1 @@
+"""One torchrun job across the nodes, started and ended as a whole."""

@@ -1,0 +1,66 @@
+"""A port's counters, the driver's and the RDMA device's, and what they mean together."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Dict
+
+from .. import commands
+from ..files import read_text
+from ..qos import nic
+
+Counters = Dict[str, int]
+_DROPS = r"rx_discards_phy|rx_prio{0}_discards|rx_discard_packets_cos\d|rx_dropped\.nic"
+_MEANINGS = {
+    "class_bytes": r"[rt]x_prio{0}_bytes|[rt]x_bytes_pri{0}",
+    "all_bytes": r"[rt]x_prio\d_bytes|[rt]x_bytes_pri\d",
+    "pauses": r"[rt]x_prio{0}_pause|[rt]x_pfc_ena_frames_pri{0}|[rt]x_priority_{0}_xoff\.nic",
+    "global_pauses": r"[rt]x_global_pause",
+    "ecn_marks": r"np_ecn_marked_roce_packets|rx_ecn_marked_pkts|RxECNMrkd",
+    "cnps": r"np_cnp_sent|rp_cnp_handled|[rt]x_cnp_pkts|cnpSent|cnpHandled",
+    "drops": _DROPS,
+    "retransmissions": r"out_of_sequence|packet_seq_err|local_ack_timeout_err|out_of_seq_request|rcvd_seq_err|completer_retry_err",
+    "rdma_bytes": r"port_xmit_bytes|tx_bytes_rdma",
+}
+
+
+def parse(text: str) -> Counters:
+    """`ethtool -S`, or any other lines of a name, a colon and a number."""
+    return {name: int(value) for name, value in re.findall(r"(?m)^\s*([\w.]+):\s+(\d+)\s*$", text)}
+
+
+def read(interface: str, root: Path = Path("/")) -> Counters:
+    found: Counter[str] = Counter()
+    for member in nic.physical(interface, root):
+        found.update(parse(commands.system("ethtool", "--statistics", member).output))
+    for device in nic.rdma_devices(interface, root):
+        for port in (root / "sys/class/infiniband" / device).glob("ports/*"):
+            for path in port.glob("hw_counters/*"):
+                name = "tx_bytes_rdma" if path.name == "tx_bytes" else path.name
+                found.update(parse(f"{name}: {read_text(path)}"))
+            if (words := read_text(port / "counters/port_xmit_data")).isdigit():
+                found.pop("tx_bytes_rdma", 0)  # the same bytes
+                found.update(port_xmit_bytes=4 * int(words))
+    return dict(found)
+
+
+def since(before: Counters, interface: str) -> Counters:
+    """Only those that have a meaning: a NIC has thousands."""
+    known = re.compile("|".join(_MEANINGS.values()).format(r"\d"))
+    now = read(interface)
+    return {
+        name: now[name] - before[name] for name in now if name in before and known.fullmatch(name)
+    }
+
+
+def meaning(counters: Counters, priority: int) -> Counters:
+    """What the driver does not count is absent, which is not zero."""
+    found = {}
+    for name, pattern in _MEANINGS.items():
+        if own := [
+            n for each, n in counters.items() if re.fullmatch(pattern.format(priority), each)
+        ]:
+            found[name] = sum(own)
+    return found

@@ -1,0 +1,27 @@
+---
+- name: Plan
+  ansible.builtin.import_playbook: preflight.yml
+  vars:
+    preflight_parts: [benchmark]
+
+- name: Benchmark
+  hosts: gpu_nodes
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  environment: "{{ shorttail_node_environment | default({}) }}"
+  tasks:
+    - name: Refuse what cannot run
+      ansible.builtin.import_role:
+        name: benchmark
+        tasks_from: plan
+
+    - name: Install the suite
+      ansible.builtin.import_role:
+        name: benchmark
+
+    - name: Run it
+      ansible.builtin.import_role:
+        name: benchmark
+        tasks_from: run
+      when: not ansible_check_mode

@@ -1,0 +1,13 @@
+---
+- name: Plan
+  ansible.builtin.import_playbook: preflight.yml
+  vars:
+    preflight_parts: [job]
+
+- name: Run a job
+  hosts: gpu_nodes
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  roles:
+    - job

@@ -1,0 +1,16 @@
+---
+benchmark_preset: small
+benchmark_model: ""
+benchmark_data: ""
+benchmark_weights: ""
+benchmark_batch_size: ""
+benchmark_epochs: ""
+benchmark_steps: ""
+benchmark_bucket_mb: ""
+benchmark_target_loss: ""
+benchmark_target_accuracy: ""
+benchmark_sizes: ""
+benchmark_schemes: ""
+benchmark_tails: ""
+benchmark_repeats: ""
+benchmark_hours: ""

@@ -1,0 +1,7 @@
+---
+job_script: ""
+job_arguments: []
+job_files: []
+job_torchrun_options: []
+job_environment: {}
+job_timeout: 0

@@ -1,0 +1,32 @@
+---
+argument_specs:
+  main:
+    short_description: Run one torchrun job across the nodes
+    options:
+      job_script:
+        description: The training script, on the controller. It is copied to every node.
+        type: str
+        default: ""
+      job_arguments:
+        description: The script's arguments.
+        type: list
+        elements: str
+        default: []
+      job_files:
+        description: Further files and folders on the controller, which are put beside the script.
+        type: list
+        elements: str
+        default: []
+      job_torchrun_options:
+        description: Options for torchrun. With GPUs, there is by default a rank for each.
+        type: list
+        elements: str
+        default: []
+      job_environment:
+        description: Variables for the job.
+        type: dict
+        default: {}
+      job_timeout:
+        description: Seconds after which the job is ended. With 0, it is not.
+        type: int
+        default: 0

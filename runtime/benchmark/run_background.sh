@@ -1,0 +1,2 @@
+#!/bin/sh
+exec optireduce-run --exec python -m optireduce_bench.background "$@"

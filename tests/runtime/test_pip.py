@@ -1,0 +1,28 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.runtime.test_pytorch import job
+
+
+@pytest.mark.slow
+def test_the_runtime_installs_by_itself(project, tmp_path):
+    subprocess.check_call(
+        [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "--no-deps",
+            "--target",
+            tmp_path,
+            project / "runtime",
+        ]
+    )
+    where = "import optireduce; optireduce.stats(); print(optireduce.__file__)"
+    assert subprocess.check_output(
+        [sys.executable, "-c", where], env={"PYTHONPATH": tmp_path}, text=True
+    ).startswith(str(tmp_path))
+    assert "optireduce.autoload" in next(tmp_path.glob("optireduce-*/entry_points.txt")).read_text()
+    assert job("routing", PYTHONPATH=str(tmp_path)) == job("routing")

@@ -1,0 +1,93 @@
+"""`make init`'s hosts, and inventories as people save them."""
+
+import json
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from module_utils.commands import without_any_secret
+from module_utils.plan import inventory
+from module_utils.refusal import Refusal
+from tests.unit.readings import DEFAULTS
+from tools import init, inventories, variables
+
+INI = "[gpu_nodes]\nnode[01:02]\n[gpu_nodes:vars]\nfabric_switches_ready=yes\n"
+YAML = "gpu_nodes:\n  hosts:\n    node[01:02]:\n  vars:\n    fabric_switches_ready: 'yes'\n"
+
+
+def test_hosts_as_people_type_them():
+    lines = [host.line for host in init.parse("me@n[08-10]:2222, 192.0.2.1")]
+    assert lines == [
+        *(f"n{each} ansible_user=me ansible_port=2222" for each in ("08", "09", "10")),
+        "192.0.2.1",
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ["", "-oProxyCommand=x", "a;b", "a a", "n[3-1]", "n[1-99999]", "n[1-2][1-2]"]
+)
+def test_what_is_no_list_of_hosts_is_refused(text):
+    with pytest.raises(Refusal):
+        init.parse(text)
+
+
+@given(st.text())
+def test_no_host_is_an_option_or_a_second_word(text):
+    try:
+        hosts = init.parse(text)
+    except Refusal:
+        hosts = []
+    assert all(host.name[0] != "-" and len(host.name.split()) == 1 for host in hosts)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "encoding"),
+    [("hosts", INI, "utf-8-sig"), ("hosts", INI, "utf-16"), ("hosts.yml", YAML, "utf-8-sig")],
+)
+def test_a_file_from_windows_reads_as_a_clean_one(name, text, encoding, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my inventory/group_vars").mkdir(parents=True)
+    (tmp_path / "my inventory/group_vars/all.yml").write_bytes(b"\xef\xbb\xbffabric_mtu: 9000\r\n")
+    (tmp_path / "my inventory" / name).write_text(text, encoding, newline="\r\n")
+    given = inventories.readable("my inventory" if name == "hosts.yml" else f"my inventory/{name}")
+    listed = json.loads(
+        subprocess.check_output(
+            ["ansible-inventory", "-i", given, "--list"], stdin=subprocess.DEVNULL
+        )
+    )
+    assert listed["_meta"]["hostvars"] == {
+        each: {"fabric_switches_ready": "yes", "fabric_mtu": 9000} for each in ("node01", "node02")
+    }
+
+
+def test_a_misspelt_variable_gets_the_nearest_name_and_a_users_own_is_left_alone():
+    names = [
+        "fabric_rail",
+        "Fabric_MTU",
+        "optiredcue_users",
+        "fabric_mtu",
+        "cuda_home",
+        "ntp_server",
+        "fabric_name",
+    ]
+    assert inventory.misspelt(names, set(DEFAULTS)) == {
+        "fabric_rail": "fabric_rails",
+        "Fabric_MTU": "fabric_mtu",
+        "optiredcue_users": "optireduce_users",
+    }
+
+
+def test_too_many_nodes_are_refused():
+    with pytest.raises(Refusal, match="the limit is 4096"):
+        inventory.check({"gpu_nodes": [str(each) for each in range(5000)]}, None, [])
+
+
+def test_secrets_stay_out_of_a_support_archive():
+    text = 'export HF_TOKEN=hunter2\nhttps://me:hunter2@mirror.invalid/x {"password": "hunter2", "rail": 1}'
+    assert "hunter2" not in without_any_secret(text) and '"rail": 1' in without_any_secret(text)
+
+
+def test_the_variable_reference_is_current():
+    assert variables.PAGE.read_text() == variables.text(), "Run `python -m tools.variables`"
