@@ -28,13 +28,30 @@ def _add_rails(lab: Lab) -> None:
     """Each is a bridge of its own."""
     switch, further = lab.container("switch").process(), range(1, RAILS)
     assert switch
-    in_network(switch, "\n".join(f"ip link show rail{each} || ip link add rail{each} up type bridge" for each in further))
+    in_network(
+        switch,
+        "\n".join(
+            f"ip link show rail{each} || ip link add rail{each} up type bridge" for each in further
+        ),
+    )
     for number, name in enumerate(lab.ports(), 1):
         node = lab.container(name).process()
         assert node
         if in_network(node, "ip link show eth2", check=False).returncode:
-            in_network(switch, "\n".join(f"ip link add {name}r{each} up master rail{each} type veth peer name eth{each + 1} netns {node}" for each in further))
-            in_network(node, "\n".join(f"ip address add {_subnet(each)}.{number}/24 dev eth{each + 1}; ip link set eth{each + 1} up" for each in further))
+            in_network(
+                switch,
+                "\n".join(
+                    f"ip link add {name}r{each} up master rail{each} type veth peer name eth{each + 1} netns {node}"
+                    for each in further
+                ),
+            )
+            in_network(
+                node,
+                "\n".join(
+                    f"ip address add {_subnet(each)}.{number}/24 dev eth{each + 1}; ip link set eth{each + 1} up"
+                    for each in further
+                ),
+            )
 
 
 def _subnet(rail: int) -> str:
@@ -43,9 +60,17 @@ def _subnet(rail: int) -> str:
 
 def _timed(lab: Lab, target: str) -> str:
     rails = ",".join(f"{_subnet(each)}.0/24" for each in range(RAILS))
-    command = ["make", target, f"INVENTORY={lab.inventory}", "LIMIT=gpu_nodes", f"ARGS=-e fabric_rails={rails}"]
+    command = [
+        "make",
+        target,
+        f"INVENTORY={lab.inventory}",
+        "LIMIT=gpu_nodes",
+        f"ARGS=-e fabric_rails={rails}",
+    ]
     start = time.monotonic()
-    with subprocess.Popen(command, cwd=PROJECT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as make:
+    with subprocess.Popen(
+        command, cwd=PROJECT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
+    ) as make:
         assert make.stdout
         output = make.stdout.read()
         usage = os.wait4(make.pid, 0)[2]

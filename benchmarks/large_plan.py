@@ -40,20 +40,49 @@ def measure(count: int) -> str:
     readings, proofs, probes = (importlib.import_module(f"tests.unit.{name}") for name in _FIXTURES)
     found = []
     for number in range(1, count + 1):
-        ports = [readings.port(f"rail{rail}", f"10.{rail}.{number // 250}.{number % 250 + 1}/16", number, **readings.connectx()) for rail in range(RAILS)]
+        ports = [
+            readings.port(
+                f"rail{rail}",
+                f"10.{rail}.{number // 250}.{number % 250 + 1}/16",
+                number,
+                **readings.connectx(),
+            )
+            for rail in range(RAILS)
+        ]
         wishes = {"fabric_rails": [port["name"] for port in ports]}
-        found.append(readings.node(number, {"addresses": []}, ports, wishes, releases=dict.fromkeys(("dpdk", "conda", "runtime"), "1")))
-        found[-1]["facts"]["ports"][0]["addresses"] = [f"10.99.{number // 250}.{number % 250 + 1}/16"]
+        found.append(
+            readings.node(
+                number,
+                {"addresses": []},
+                ports,
+                wishes,
+                releases=dict.fromkeys(("dpdk", "conda", "runtime"), "1"),
+            )
+        )
+        found[-1]["facts"]["ports"][0]["addresses"] = [
+            f"10.99.{number // 250}.{number % 250 + 1}/16"
+        ]
     start = time.perf_counter()
     plans = readings.plan(*found)["hosts"]
     planned = time.perf_counter() - start
-    nodes = [{"name": each["name"], "plan": plans[each["name"]], "facts": each["facts"], **proofs.HEALTHY} for each in found]
+    nodes = [
+        {
+            "name": each["name"],
+            "plan": plans[each["name"]],
+            "facts": each["facts"],
+            **proofs.HEALTHY,
+        }
+        for each in found
+    ]
     _probed(nodes, probes.endpoint)
     start = time.perf_counter()
     probed = rdma.judge(nodes, probes.SETTINGS, {})
     with tempfile.TemporaryDirectory() as directory:
         render.write(judge.proven(nodes, probed=probed), Path(directory), probed.probes)
-    reported, mib = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    reported, mib = (
+        time.perf_counter() - start,
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
+    )
     return f"{count:5} nodes: plan {planned:5.1f} s, report of {len(probed.probes)} probes {reported:5.1f} s, {mib} MiB at most"
 
 

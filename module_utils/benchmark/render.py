@@ -69,7 +69,7 @@ def tables(found: dict[str, Any]) -> list[list[list[str]]]:
         )
         sweep.append(
             [
-                f"{row['tail'] or '-'}",
+                f"{row['tail']:g}" if row["tail"] else "-",
                 f"{row['bytes'] / 2**20:g}",
                 row["scheme"],
                 *times,
@@ -101,7 +101,13 @@ def tables(found: dict[str, Any]) -> list[list[list[str]]]:
             _spread(row, "accuracy", ".1%"),
         ]
         training.append(
-            [f"{row['tail'] or '-'}", row["scheme"], *figures, f"{row['lost']:.3%}", row["proof"]]
+            [
+                f"{row['tail']:g}" if row["tail"] else "-",
+                row["scheme"],
+                *figures,
+                f"{row['lost']:.3%}",
+                row["proof"],
+            ]
         )
     return [sweep, training]
 

@@ -40,17 +40,12 @@ def _compare(
     if ours[f"{figure}_high"] >= theirs[f"{figure}_low"]:
         is_close = ours[f"{figure}_low"] <= theirs[f"{figure}_high"]
         return False, text + (", which is within the spread of the repeats" if is_close else "")
-    if "accuracy" in ours and ours["accuracy"] < theirs["accuracy_low"] - _noise(theirs):
+    if "accuracy" in ours and ours["accuracy"] < theirs["accuracy_low"]:
         return (
             False,
             f"{text}, but it ends at {ours['accuracy']:.1%} accuracy, under the lossless runs' {theirs['accuracy_low']:.1%}",
         )
     return True, text
-
-
-def _noise(row: dict[str, Any]) -> float:
-    """Another order of summing moves the accuracy a little, even with no loss."""
-    return 0.005 if row["runs"] < 3 else 0.0
 
 
 def sentences(found: dict[str, Any]) -> list[str]:
@@ -75,9 +70,9 @@ def sentences(found: dict[str, Any]) -> list[str]:
         start = f"{title(tail)}{ratio}{')' if ratio else ''}"
         if judged := by_training or by_sweep:
             more = f" In the sweep, {by_sweep[1]}." if by_training and by_sweep else ""
-            lines.append(f"{start}: {HELPS if judged[0] else DOES_NOT}: {judged[1]}.{more}")
+            answer = HELPS if judged[0] else DOES_NOT
+            answer = answer if found["plan"]["repeats"] > 1 else "no verdict from one run"
+            lines.append(f"{start}: {answer}: {judged[1]}.{more}")
         else:
             lines.append(f"{start}: no verdict, as that takes OptiReduce and another scheme.")
-    if found["plan"]["repeats"] < 2:
-        lines.append("Each scheme ran once, so there is no spread, and a difference may be chance.")
     return lines

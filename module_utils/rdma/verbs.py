@@ -121,7 +121,9 @@ class Device:
         while listed and listed[at] and verbs.ibv_get_device_name(listed[at]).decode() != name:
             at += 1
         if not listed or not listed[at]:
-            raise VerbsError(f"the kernel has {name}, but verbs does not: its provider is missing")
+            raise VerbsError(
+                "the kernel has its RDMA device, but verbs does not: its provider is missing"
+            )
         context = _made(f"opening {name}", verbs.ibv_open_device(listed[at]))
         self._domain = _made("a protection domain", verbs.ibv_alloc_pd(context))
         self._queue = _made(

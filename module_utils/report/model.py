@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import asdict, dataclass, field
 from typing import Any, Sequence
 
@@ -57,6 +58,26 @@ def _joined(
     return joined
 
 
+def _at_their_links(found: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """What is wrong with one port of a switch is the same fault as on the cable that ends there."""
+    links = {each["where"][-1]: each for each in found if each["scope"] == "link"}
+    kept = []
+    for each in found:
+        ports = (
+            set(re.findall(r"\bon (\S+),", each["cause"])) if each["scope"] == "switch" else set()
+        )
+        link = (
+            links.get(f"{each['where'][0]}/{min(ports)}")
+            if len(ports) == 1 and not each["where"][1:]
+            else None
+        )
+        if link and each["cause"].startswith("on "):
+            link["cause"] += f"; {each['where'][0]}: {each['cause']}"
+        else:
+            kept.append(each)
+    return kept
+
+
 def _hints(checks: list[Check], diagnosed: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """A warning is no finding by itself, but may say why a port is blamed."""
     blamed = {
@@ -100,7 +121,9 @@ def report(
         "schema": SCHEMA,
         "verdict": verdict(checks),
         "checks": [asdict(check) for check in checks],
-        "findings": _joined(diagnosed, findings(checks) + _hints(checks, diagnosed)),
+        "findings": _joined(
+            diagnosed, _at_their_links(findings(checks)) + _hints(checks, diagnosed)
+        ),
         "stand_ins": stand_ins,
         "not_covered": not_covered,
     }

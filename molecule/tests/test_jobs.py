@@ -82,7 +82,7 @@ def test_a_benchmark_gives_figures_that_prove_what_ran(cluster):
     }
     before = cluster.as_root("node1", "ls -l /opt/shorttail/conda/envs/")
     cluster.make("benchmark", "-e", json.dumps(wishes), LIMIT=PAIR).says(
-        "OptiReduce ", "run 1 of 1", ok=True
+        "no verdict from one run", "run 1 of 1", ok=True
     )
     found = json.loads((cluster.scratch / "report/benchmark.json").read_text())
     assert [row["datapath"] for row in (*found["sweep"], *found["training"])] == [None, "dpdk"] * 2

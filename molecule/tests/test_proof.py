@@ -93,8 +93,11 @@ def test_dpdk_that_swallows_the_kernels_traffic_is_found_in_its_place(cluster):
 
 @pytest.mark.slow
 def test_every_receive_queue_is_proven(cluster):
-    cluster.in_network("node2", "ethtool -L eth1 rx 2 tx 2", undo="ethtool -L eth1 rx 1 tx 1")
-    cluster.in_network("switch", "ethtool -L node2 rx 2 tx 2", undo="ethtool -L node2 rx 1 tx 1")
+    for node in PAIR.split(","):  # a bridge keeps the queue that the sender's hash chose
+        for container, port in ((node, "eth1"), ("switch", node)):
+            cluster.in_network(
+                container, f"ethtool -L {port} rx 2 tx 2", undo=f"ethtool -L {port} rx 1 tx 1"
+            )
     check = cluster.make("verify", LIMIT=PAIR).checks("dpdk.bifurcation")["node2"]
     assert (check["status"], check["figures"]["queues"], check["figures"]["queues_reached"]) == (
         "pass",

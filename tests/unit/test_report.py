@@ -5,7 +5,8 @@ from xml.etree import ElementTree
 import pytest
 
 from module_utils.host.proofs import cause_of
-from module_utils.report import judge, render
+from module_utils.report import judge, model, render
+from module_utils.report.model import Check
 from tests.unit import readings
 
 COUNTERS = {
@@ -147,6 +148,24 @@ def test_a_node_that_dropped_out_fails_the_verdict_by_name():
     assert (report["verdict"], [each["where"] for each in report["findings"]]) == (
         "fail",
         [["node9"]],
+    )
+
+
+@pytest.mark.parametrize(
+    ("fault", "count"),
+    [("on swp5, its MTU is 900", 1), ("on swp5, its MTU is 900; on swp6, PFC is off", 2)],
+)
+def test_a_switch_port_and_its_cable_make_one_finding(fault, count):
+    link = Check(
+        "qos.link", "node2", "eth1", "fail", "the MTUs differ", "", "Mend", {"peer": "leaf/swp5"}
+    )
+    assert (
+        len(
+            model.report(
+                [Check("qos.switch", "leaf", None, "fail", fault, "", "Mend"), link], [], []
+            )["findings"]
+        )
+        == count
     )
 
 

@@ -2,7 +2,7 @@
 - name: Install micromamba
   ansible.builtin.import_tasks: micromamba.yml
 
-- name: Install from conda-forge {{ {'conda': 'Python and PyTorch', 'cuda': 'the CUDA toolkit', 'models': 'the models'}[conda_release] }}
+- name: Install from conda-forge {{ dict(conda='Python and PyTorch', cuda='the CUDA toolkit', models='the models')[conda_release] }}
   vars:
     __conda_wanted: "{{ shorttail_plan.releases[conda_release] }}"
   conda_environment:

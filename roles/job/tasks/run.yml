@@ -5,6 +5,7 @@
       name: "{{ shorttail_call | default(now(utc=true, fmt='%Y%m%d-%H%M%S')) }}"
       token: "{{ lookup('ansible.builtin.password', '/dev/null', chars=['hexdigits']) }}"
       nodes: "{{ __job_nodes }}"
+      controller: "{{ __job_controller }}"
   run_once: true # noqa: run-once[task]
 
 - name: Run the job
@@ -53,7 +54,8 @@
         work_dir: "{{ shorttail_plan.work_dir }}"
       run_once: true # noqa: run-once[task]
       register: __job_watched
-      until: __job_watched.done | default(true)
+      # A worker outlives a controller that is killed, and would keep the job alive for ever.
+      until: __job_watched.done | default(true) or __job_controller != __job_run.controller
       retries: 1000000
       delay: 0
 

@@ -73,7 +73,9 @@ def witness(scheme: str, counted: dict[str, int], least: int) -> str:
     settings = CATALOG["schemes"][scheme]
     wanted = _COUNTED_BY.get(settings["GLOO_ALGO"])
     ran = {name: counted[name] for name in _COUNTED_BY.values() if counted[name]}
-    encoded = counted["operations_encoded"]  # the first few, which calibrate the deadline, never are
+    encoded = counted[
+        "operations_encoded"
+    ]  # the first few, which calibrate the deadline, never are
     if (
         set(ran) != set(filter(None, [wanted]))
         or (wanted and ran[wanted] < least)
@@ -84,7 +86,9 @@ def witness(scheme: str, counted: dict[str, int], least: int) -> str:
         )
     if not wanted:
         return "the runtime counted no all-reduce, so it was Gloo's own"
-    return f"the runtime counted {ran[wanted]} {wanted}" + (f", {encoded} of them encoded" if encoded else "")
+    return f"the runtime counted {ran[wanted]} {wanted}" + (
+        f", {encoded} of them encoded" if encoded else ""
+    )
 
 
 def nccl_witness(scheme: str, log: str) -> str:
