@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Iterable
 
+from ..files import replacing
 from ..refusal import Refusal
 
 SCHEMA = 1
@@ -106,5 +107,7 @@ def fabric_beside(path: Path) -> dict[str, Any]:
         raise Refusal(f"{saved} cannot be read ({error})", "Mend it, or remove it") from None
 
 
-def text(probes: Iterable[dict[str, Any]]) -> str:
-    return "".join(f"{json.dumps(each)}\n" for each in ({"schema": SCHEMA}, *probes))
+def write(path: Path, probes: Iterable[dict[str, Any]]) -> None:
+    encode = json.JSONEncoder().encode
+    with replacing(path) as partial, partial.open("w", encoding="utf-8") as lines:
+        lines.writelines(f"{encode(each)}\n" for each in ({"schema": SCHEMA}, *probes))

@@ -20,6 +20,7 @@ from . import counters
 
 MESSAGE = 65536
 _FLOWS, _PINGS = 4, 100
+_SECONDS_FOR_A_TRY = 30  # beyond the time that it is to run for
 _UNITS = {"Gb/sec": 1.0, "MB/sec": 8 * 2**20 / 1e9, "MiB/sec": 8 * 2**20 / 1e9}
 
 
@@ -73,21 +74,21 @@ def _perftest(
         + ["--ipv6-addr"] * (":" in step["address"])
         + [step["address"]] * step["is_client"]
     )
+    limit = _SECONDS_FOR_A_TRY + step.get("seconds", 0)
     while True:
-        outcome = commands.system(*words, seconds=max(end - time.monotonic(), 1))
+        outcome = commands.system(*words, seconds=limit)
         if outcome.status == 0:
             return outcome.output
-        if outcome.status is None or time.monotonic() > end:
-            raise Failed(f"{program} got no answer")
-        was_ended = outcome.status < 0
-        if (
-            was_ended
-            or outcome.status == 127
-            or "#bytes" in outcome.output
-            or not step["is_client"]
-        ):
+        # perftest connects twice. If the second is turned away, its server waits for ever, so both try again.
+        is_unconnected = outcome.status is None or "REJECTED" in outcome.output
+        is_early = step["is_client"] and "#bytes" not in outcome.output and outcome.status != 127
+        if not is_unconnected and not is_early:
             raise Failed(f"{program} failed: {commands.cause_in(outcome.output)}")
-        if commands.ending.wait(0.5):
+        if time.monotonic() > end:
+            raise Failed(f"{program} got no answer: {commands.cause_in(outcome.output, 1)}")
+        # That server would take a new first connection for the second, so its try has to run out.
+        is_half_way = step["is_client"] and "Failed to connect RDMA CM events" in outcome.output
+        if commands.ending.wait(limit if is_half_way else 0.5):
             raise Failed("the run was ended")
 
 
@@ -147,7 +148,12 @@ def _tcp(step: dict[str, Any], port: int, seconds: int, end: float) -> dict[str,
 def _write(step: dict[str, Any], tos: int, seconds: int, patience: int, *more: str) -> float:
     options = ["-s", str(MESSAGE), "-q", str(_FLOWS), "-t", "16", "-D", str(seconds), *more]
     output = _perftest(
-        "ib_write_bw", step, step["control_port"], options, tos, time.monotonic() + patience
+        "ib_write_bw",
+        {**step, "seconds": seconds},
+        step["control_port"],
+        options,
+        tos,
+        time.monotonic() + patience,
     )
     return gigabits(output) if step["is_client"] else 0
 
@@ -235,7 +241,7 @@ def measure(
         measured = {name: step[name] for name in ("from", "to", "rail")}
         try:
             if peer(step) in silent:
-                raise Failed(f"{peer(step)} did not answer earlier")
+                raise Failed(f"{peer(step)} gave no answer earlier")
             _measure(step, tos, seconds, patience, measured)
         except Failed as failure:
             measured["error"] = str(failure)

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Any, Callable, Iterator
 
@@ -24,7 +25,7 @@ class Port:
     rail: int
     found: dict[str, Any]
 
-    @property
+    @functools.cached_property
     def title(self) -> str:
         return f"{self.host}/{self.name}"
 

@@ -24,7 +24,11 @@ def _missed_class(seen: Counters, priority: int) -> Judgement | None:
 
 def incast(step: dict[str, Any], roce: intent.TrafficClass, is_ethernet: bool) -> Judgement:
     if "error" in step:
-        return "fail", step["error"], "Run ib_write_bw -R between the two by hand"
+        return (
+            "untested" if "no answer" in step["error"] else "fail",
+            step["error"],
+            "Run ib_write_bw -R between the two by hand",
+        )
     seen = meaning(step["counters"], roce.priority)
     if is_ethernet and (missed := _missed_class(seen, roce.priority)):
         return missed

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import itertools
+from collections import Counter
 from typing import Any, Iterable
 
 from ..rdma import probes, symptoms
@@ -92,9 +93,8 @@ def _small_map(ports: list[str], found: dict[Way, str], pairs: dict[Way, probes.
 
 def _labels(ports: list[str], found: dict[Way, str]) -> list[str]:
     """The rows that are mostly bad, and where there is room some others, for scale."""
-    bad = [
-        sum(found.get((source, target), HEALTHY) != HEALTHY for target in ports) for source in ports
-    ]
+    counts = Counter(source for (source, _), kind in found.items() if kind != HEALTHY)
+    bad = [counts[source] for source in ports]
     usual = sorted(bad)[len(bad) // 2]
     worst = [row for row, count in enumerate(bad) if count > 4 + 2 * usual]
     rows: list[int] = []
@@ -109,17 +109,20 @@ def _labels(ports: list[str], found: dict[Way, str]) -> list[str]:
 def _large_map(ports: list[str], found: dict[Way, str]) -> str:
     """Runs of like cells are one stroke."""
     strokes: dict[str, list[str]] = {}
-    for row, source in enumerate(ports):
-        column = 0
-        for kind, run in itertools.groupby(found.get((source, target)) for target in ports):
-            length = len(list(run))
-            strokes.setdefault(kind or "", []).append(f"M{column} {row}h{length}v1h-{length}z")
-            column += length
+    places = {port: at for at, port in enumerate(ports)}
+    cells = sorted(
+        (places[source], places[target], kind) for (source, target), kind in found.items()
+    )
+    for (row, _, kind), run in itertools.groupby(
+        enumerate(cells), lambda each: (each[1][0], each[1][1] - each[0], each[1][2])
+    ):
+        columns = [column for _, (_, column, _) in run]
+        strokes.setdefault(kind, []).append(
+            f"M{columns[0]} {row}h{len(columns)}v1h-{len(columns)}z"
+        )
     labels = _labels(ports, found)
     size = _CELL * len(ports)
-    paths = "".join(
-        f'<path class="{kind}" d="{"".join(each)}"/>' for kind, each in strokes.items() if kind
-    )
+    paths = "".join(f'<path class="{kind}" d="{"".join(each)}"/>' for kind, each in strokes.items())
     return (
         f'<svg viewBox="-160 -8 {size + 162} {size + 10}" width="{size + 162}" role="img" aria-label="The findings above, as a picture">'
         f'<g transform="scale({_CELL})" shape-rendering="crispEdges">{paths}</g><rect width="{size}" height="{size}" fill="none" stroke="#888"/>{"".join(labels)}</svg>'

@@ -103,6 +103,12 @@ def _bandwidth(
         judged = ("untested", "it loads the fabric, and was not run", withheld)
     elif errors and "not installed" in errors[0]:
         judged = ("untested", "perftest is not installed", "Install the package perftest")
+    elif errors and all("no answer" in each for each in errors):  # its peer may only have been late
+        judged = (
+            "untested",
+            errors[0],
+            "Run `make verify` again; if that repeats, check rdma_cm with `rping`",
+        )
     elif errors:
         judged = ("fail", errors[0], "Run ib_write_bw -R between the two by hand")
     elif not sent:

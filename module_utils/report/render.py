@@ -136,7 +136,7 @@ def write(
         "slow_below": round(100 * slow_below),
     }
     write_text(directory / probes.FABRIC, json.dumps(saved, indent=1) + "\n")
-    write_text(directory / "probes.jsonl", probes.text(listed))
+    probes.write(directory / "probes.jsonl", listed)
     write_text(directory / "report.json", json.dumps(report, indent=1, allow_nan=False) + "\n")
     write_text(directory / "junit.xml", junit(report))
     write_text(directory / "report.html", page(report, listed, slow_below, _benchmark(directory)))

@@ -1,5 +1,6 @@
 """Simulated fabrics with planted faults, and the probes that they would give."""
 
+import json
 import random
 from dataclasses import dataclass
 
@@ -50,3 +51,7 @@ def probes(nodes, rails, faults=(), per_leaf=4, seed=0):
                     "ok": True,
                     "gbps": noise.uniform(93, 98) * (0.6 if kinds else 1),
                 }
+
+
+def text(listed):
+    return "".join(f"{json.dumps(each)}\n" for each in ({"schema": 1}, *listed))

@@ -162,7 +162,7 @@ def test_missing_measurements_are_never_healthy_but_a_sample_is_not_missing_any(
     )
 )
 def test_a_line_that_cannot_be_read_is_a_finding(line):
-    lines = [*probes.text(fabrics.probes(3, 1)).splitlines(), line]
+    lines = [*fabrics.text(fabrics.probes(3, 1)).splitlines(), line]
     (finding,) = diagnose.findings(probes.read(lines))
     assert "cannot be read" in finding["cause"] and "line 14" in finding["cause"]
 
@@ -176,8 +176,10 @@ def test_the_module_reads_a_saved_run_from_windows_and_compares_it_with_an_earli
     tmp_path, project
 ):
     earlier, now = tmp_path / "earlier.jsonl", tmp_path / "a run.jsonl"
-    earlier.write_text(probes.text(fabrics.probes(4, 2, [Fault("port", ("node1/eth0",))])))
-    lines = probes.text(fabrics.probes(4, 2, [Fault("node", ("node3",), "mtu")])).partition("\n")[2]
+    earlier.write_text(fabrics.text(fabrics.probes(4, 2, [Fault("port", ("node1/eth0",))])))
+    lines = fabrics.text(fabrics.probes(4, 2, [Fault("node", ("node3",), "mtu")])).partition("\n")[
+        2
+    ]
     now.write_text(lines + "\n", encoding="utf-8-sig", newline="\r\n")
     command = [
         "env",

@@ -48,4 +48,4 @@
 - name: Keep this host's plan
   ansible.builtin.set_fact:
     shorttail_plan: "{{ __preflight_result.hosts[inventory_hostname] }}"
-  when: inventory_hostname in __preflight_result.hosts
+  when: inventory_hostname in __preflight_result.hosts and not (preflight_purpose == 'status' and __preflight_result.dead)

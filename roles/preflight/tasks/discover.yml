@@ -23,7 +23,7 @@
 
 # Every node's dpdk.cfg lists all of its peers, whichever of them this run may change.
 - name: Read the nodes outside the limit
-  when: inventory_hostname == ansible_play_hosts_all | first
+  when: inventory_hostname == ansible_play_hosts | first
   ignore_unreachable: true
   any_errors_fatal: false
   block:
