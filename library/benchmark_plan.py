@@ -14,7 +14,7 @@ DOCUMENTATION = r"""
 module: benchmark_plan
 short_description: Work out what the benchmark runs, or refuse
 description:
-  - Runs on the controller. Returns the C(plan), the folders to be C(copied) to the nodes, and what is C(left_out).
+  - Runs on the controller. Returns the C(plan), its C(environment), the folders to be C(copied) to the nodes, and what is C(left_out).
 options:
   wishes:
     description: The variables C(benchmark_*), without that prefix.

@@ -75,7 +75,11 @@ EXAMPLES = r"""
 
 def _misspelt(variables: dict[str, list[str]], project: Path) -> list[dict[str, Any]]:
     specs = "".join(each.read_text() for each in project.glob("roles/*/meta/argument_specs.yml"))
-    known = {*re.findall(r"(?m)^      (\w+):$", specs), *original.NAMES}
+    known = {
+        *re.findall(r"(?m)^      (\w+):$", specs),
+        *original.NAMES,
+        "shorttail_node_environment",
+    }
     return [
         {
             "hosts": variables[name],

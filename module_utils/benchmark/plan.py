@@ -133,9 +133,6 @@ def make(
         "tails": tails,
         "repeats": int(_number("repeats", chosen["repeats"], 1, 100)),
         "seconds": chosen["seconds"],
-        "threads": chosen["threads"]
-        if chosen["model"] == "mini-gpt2" or "model" not in given
-        else 0,
         "limit": int(3600 * _number("hours", chosen.get("hours", 24), 0.001, 24 * 365)),
         "on_gpus": bool(with_gpus),
         "addresses": [node["address"] for node in nodes],
@@ -144,4 +141,7 @@ def make(
         raise Refusal(
             "There is neither a size nor a model to run", "Set benchmark_sizes or benchmark_model"
         )
-    return {"plan": plan, "copied": copied, "left_out": left_out}
+    # Threads that spin would only stand in each other's way, in a model this small.
+    threads = chosen["threads"] if chosen["model"] == "mini-gpt2" or "model" not in given else 0
+    environment = {"OMP_NUM_THREADS": threads} if threads else {}
+    return {"plan": plan, "environment": environment, "copied": copied, "left_out": left_out}

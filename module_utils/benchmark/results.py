@@ -110,6 +110,7 @@ def _training(runs: list[dict[str, Any]], target: dict[str, float]) -> list[dict
                 **key,
                 **_times(own),
                 "reached": len(seconds),
+                "seconds_by_repeat": seconds,
                 **_spread("seconds_to_target", seconds),
                 **_spread("loss", [point[2] for point in last if math.isfinite(point[2])]),
                 **_spread("accuracy", [point[3] for point in last]),

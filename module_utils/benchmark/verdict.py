@@ -1,11 +1,11 @@
-"""Whether OptiReduce helps, in plain words. A difference counts only if the repeats do not overlap."""
+"""Whether OptiReduce helps, in plain words. A difference counts only if every repeat shows it."""
 
 from __future__ import annotations
 
 from typing import Any
 
 HELPS, DOES_NOT = "OptiReduce helps here", "OptiReduce does not help here"
-_MISSED_TAIL = 0.2
+_MISSED_TAIL, _LEAST_GAIN = 0.2, 1.05
 
 
 def is_ours(row: dict[str, Any]) -> bool:
@@ -37,8 +37,17 @@ def _compare(
         f"{what} is {ours[figure]:.3g} {unit} against {theirs[figure]:.3g} for {theirs['scheme']}"
     )
     text += f" (a speed-up of {theirs[figure] / ours[figure]:.2f})"
-    if ours[f"{figure}_high"] >= theirs[f"{figure}_low"]:
-        is_close = ours[f"{figure}_low"] <= theirs[f"{figure}_high"]
+    if (
+        "seconds_by_repeat" in ours
+    ):  # a seed changes the steps needed, so like is compared with like
+        pairs = list(zip(ours["seconds_by_repeat"], theirs["seconds_by_repeat"]))
+    else:
+        pairs = [
+            (ours[f"{figure}_{a}"], theirs[f"{figure}_{b}"])
+            for a, b in (("high", "low"), ("low", "high"))
+        ]
+    if not all(own * _LEAST_GAIN <= other for own, other in pairs):
+        is_close = any(own < other for own, other in pairs)
         return False, text + (", which is within the spread of the repeats" if is_close else "")
     if "accuracy" in ours and ours["accuracy"] < theirs["accuracy_low"]:
         return (

@@ -18,7 +18,7 @@ from ..host import jobs, lease, proofs
 from ..refusal import Refusal
 from .supervisor import Job, Supervisor
 
-_SECONDS_OF_A_WATCH = 15
+_SECONDS_OF_A_WATCH = 20
 _SECONDS_TO_CHECK = 3600  # it may download weights
 _LINES_SHOWN = 30
 

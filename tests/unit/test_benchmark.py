@@ -118,7 +118,7 @@ def figures(ours, theirs=(10, 11, 12), accuracy=0.5, **wishes):
             "OptiReduce helps here: the time to the target is 5.5 s against 11 for gloo-ring (a speed-up of 2.00)",
         ),
         (
-            (9, 10, 10.5),
+            (10, 10, 10.5),
             0.5,
             "does not help here: the time to the target is 10 s against 11 for gloo-ring (a speed-up of 1.10), which is within",
         ),

@@ -98,7 +98,6 @@ def _plan(options: argparse.Namespace, on_gpus: bool) -> dict[str, Any]:
         "addresses": [""] * options.nodes,
         "on_gpus": on_gpus,
         "repeats": 1,
-        "threads": 0,
     }
 
 

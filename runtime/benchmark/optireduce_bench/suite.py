@@ -80,6 +80,8 @@ class Suite:
             times = sweep.samples(group, _PROBE_BYTES, _PROBE_SECONDS)
             return sweep.percentile(times, 50), sweep.percentile(times, 99)
 
+        self.generator.set(0, 0.1)
+        sweep.samples(group, _PROBE_BYTES, 1)  # the ranks' start is no tail
         p50, p99 = measure(0, 0.1)
         burst, gap = 0, len(self.plan["addresses"]) * _OPERATIONS_BETWEEN_BURSTS * p50 / 1000
         if wanted:
@@ -158,8 +160,6 @@ class Suite:
 
 def main() -> None:
     plan = json.loads(Path(sys.argv[1]).read_text())
-    if plan["threads"]:
-        torch.set_num_threads(plan["threads"])
     try:
         Suite(plan).run()
     except Unfit as unfit:
