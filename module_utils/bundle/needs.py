@@ -48,7 +48,13 @@ def orders(plan: dict[str, Any]) -> list[dict[str, Any]]:
     ]
     return [
         *plan["stack"]["orders"],
-        {"support": list(dict.fromkeys([*names, *plan["stack"]["firmware_tool"]]))},
+        {
+            "support": list(
+                dict.fromkeys(
+                    [*plan["stack"]["rdma"]["packages"], *names, *plan["stack"]["firmware_tool"]]
+                )
+            )
+        },
     ]
 
 

@@ -70,6 +70,11 @@ def test_a_node_takes_only_its_own_systems_packages(bundle, tmp_path):
     ] == ["debian-12"]
 
 
+def test_a_bundle_asks_for_all_that_any_role_installs():
+    wanted = needs.orders(readings.plan(readings.node(1))["hosts"]["node1"])[-1]["support"]
+    assert {"rdma-core", "perftest", "g++", "ethtool", "ca-certificates"} <= set(wanted)
+
+
 def test_a_bundle_for_another_inventory_is_refused_with_all_that_it_lacks():
     plans = readings.plan(readings.node(1))["hosts"]
     hashes = {
