@@ -82,7 +82,7 @@ test: lab-possible dev
 	@$(PYTHON) -m lab test-tools
 	$(DEV) sh tools/side_by_side.sh 'molecule test --scenario-name vms' \
 		'make lint && pytest -m "$(LAB_TESTS)" --ignore tests/runtime && molecule test --scenario-name switches'
-	$(DEV) pytest tests/runtime
+	$(DEV) pytest -m "$(LAB_TESTS)" tests/runtime
 	$(DEV) molecule test --scenario-name default
 
 test-pytorch: dev

@@ -14,7 +14,7 @@ from typing import Any
 
 from .. import commands
 from ..files import read_text, write_text
-from ..host import jobs, lease, proofs
+from ..host import background, jobs, lease, proofs
 from ..refusal import Refusal
 from .supervisor import Job, Supervisor
 
@@ -58,10 +58,7 @@ class Directory:
         reading, writing = os.pipe()
         if os.fork() == 0:
             try:
-                os.setsid()
-                for each in range(3):
-                    os.dup2(os.open(os.devnull, os.O_RDWR), each)
-                os.chdir("/")
+                background.detach()
                 with lease.held(f"job-{self.run}"), contextlib.ExitStack() as undo:
                     supervisor = Supervisor(job, undo)
                     os.close(writing)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..host import lease
+from ..host import background, lease
 from ..refusal import Refusal
 from . import endpoints, exchange
 from .verbs import VerbsError
@@ -98,10 +98,7 @@ def listen(run: Run, ports: dict[str, str], peers: int, seconds: int) -> dict[st
     reading, writing = os.pipe()
     if os.fork() == 0:
         try:
-            os.setsid()
-            for each in range(3):
-                os.dup2(os.open(os.devnull, os.O_RDWR), each)
-            os.chdir("/")
+            background.detach()
             Path("/proc/self/comm").write_text(NAME)
             control = socket.socket(socket.AF_UNIX)
             control.bind(_CONTROL)

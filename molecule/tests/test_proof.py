@@ -93,7 +93,12 @@ def test_dpdk_that_swallows_the_kernels_traffic_is_found_in_its_place(cluster):
 
 @pytest.mark.slow
 def test_every_receive_queue_is_proven(cluster):
-    for node in PAIR.split(","):  # a bridge keeps the queue that the sender's hash chose
+    # In generic mode, a veth does not tell XDP which queue a packet came in on.
+    mode = "sed -i s/XDP_MODE={}/XDP_MODE={}/ /etc/optireduce/env"
+    cluster.as_root(
+        "node2", mode.format("generic", "native"), undo=mode.format("native", "generic")
+    )
+    for node in PAIR.split(","):
         for container, port in ((node, "eth1"), ("switch", node)):
             cluster.in_network(
                 container, f"ethtool -L {port} rx 2 tx 2", undo=f"ethtool -L {port} rx 1 tx 1"

@@ -18,7 +18,7 @@
   vars:
     __job:
       paths: "{{ [job_script] + job_files }}"
-      arguments: "{{ job_torchrun_options + ['./' ~ job_script | basename] + job_arguments }}"
+      arguments: "{{ job_torchrun_options + ['./' ~ job_script | expanduser | realpath | basename] + job_arguments }}"
       environment: "{{ job_environment }}"
       limit: "{{ job_timeout }}"
   when: not ansible_check_mode
