@@ -25,4 +25,5 @@ def test_the_runtime_installs_by_itself(project, tmp_path):
         [sys.executable, "-c", where], env={"PYTHONPATH": tmp_path}, text=True
     ).startswith(str(tmp_path))
     assert "optireduce.autoload" in next(tmp_path.glob("optireduce-*/entry_points.txt")).read_text()
-    assert job("routing", PYTHONPATH=str(tmp_path)) == job("routing")
+    for rank in job("routing", PYTHONPATH=str(tmp_path)):
+        assert (rank["stats"]["datapath"], rank["result"]["torch.float32"]) == ("udp", [6, True])
