@@ -18,6 +18,11 @@ options:
     description: Ansible's C(groups) variable.
     type: dict
     required: true
+  sources:
+    description: The inventory's files and directories.
+    type: list
+    elements: str
+    default: []
   limit:
     description: The limit pattern, if any.
     type: str
@@ -40,6 +45,7 @@ EXAMPLES = r"""
 
 
 def act(params: dict[str, Any]) -> dict[str, Any]:
+    inventory.check_marks(params["sources"])
     inventory.check(
         params["groups"], params["limit"], params["limited_to"], params["switches_suffice"]
     )
@@ -49,6 +55,7 @@ def act(params: dict[str, Any]) -> dict[str, Any]:
 def main() -> None:
     options = {
         "groups": {"type": "dict", "required": True},
+        "sources": {"type": "list", "elements": "str", "default": []},
         "limit": {"type": "str"},
         "limited_to": {"type": "list", "elements": "str", "default": []},
         "switches_suffice": {"type": "bool", "default": False},

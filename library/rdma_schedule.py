@@ -5,7 +5,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.rdma import schedule
+from ..module_utils.rdma import repeats, schedule
 from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
@@ -14,6 +14,7 @@ short_description: Say which ports send to which
 description:
   - Runs on the controller. Returns each host's C(work) for M(rdma_reachability).
   - With I(sent) and I(heard), that is the rounds of perftest, between the pairs that work.
+  - With I(rates) too, it is only the pairs that were slow in every try.
 options:
   ports:
     description: For each host, the evidence of C(listening).
@@ -25,6 +26,14 @@ options:
   heard:
     description: For each host, the evidence of C(collected).
     type: dict
+  rates:
+    description: The evidence of each C(measured) so far, of all hosts.
+    type: list
+    elements: raw
+  slow_below:
+    description: As the variable C(verify_slow_below).
+    type: int
+    default: 90
   peers:
     description: The most that a port is tried with on its rail. Beyond that, they are a sample.
     type: int
@@ -53,7 +62,10 @@ def act(params: dict[str, Any]) -> dict[str, Any]:
         for each in schedule.probes(ways, params["sent"], params["heard"])
         if not each["ok"]
     }
-    return {"changed": False, "work": schedule.rounds(ports, failing)}
+    work = schedule.rounds(ports, failing)
+    if params["rates"] is not None:
+        work = repeats.steps(work, params["rates"], params["slow_below"] / 100)
+    return {"changed": False, "work": work}
 
 
 def main() -> None:
@@ -61,6 +73,8 @@ def main() -> None:
         "ports": {"type": "dict", "required": True},
         "sent": {"type": "dict"},
         "heard": {"type": "dict"},
+        "rates": {"type": "list", "elements": "raw"},
+        "slow_below": {"type": "int", "default": 90},
         "peers": {"type": "int", "default": 32},
         "routed": {"type": "bool", "default": False},
     }

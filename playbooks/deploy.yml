@@ -9,11 +9,11 @@
       {{ __deploy_parts | reject('in', ansible_skip_tags)
          | select('in', __deploy_parts if 'all' in ansible_run_tags else ansible_run_tags) }}
 
+# A node that fails or dies drops out, and the others go on.
 - name: Install and configure
   hosts: gpu_nodes
   gather_facts: false
   become: true
-  any_errors_fatal: true
   environment: "{{ shorttail_node_environment | default({}) }}"
   roles:
     # In this order: the GPU driver's peermem module is compiled against the RDMA stack.
@@ -48,12 +48,6 @@
     - role: nic_qos
       tags: [qos]
   post_tasks:
-    - name: Note the releases in use, for a rollback
-      runtime_generation:
-        state: settled
-        prefix: "{{ shorttail_plan.prefix }}"
-      tags: [runtime]
-
     # Before a proof, the report says it.
     - name: End with what is outstanding
       ansible.builtin.import_role:

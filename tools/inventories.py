@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import codecs
 import hashlib
 import shutil
 from pathlib import Path
 
 from module_utils.files import replacing, write_text
+from module_utils.plan.inventory import marked as marked_files
 
 ORIGINAL_VARIABLES = "build/original/hosts"
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 def original_variables(inventory: str) -> list[str]:
@@ -34,21 +29,11 @@ def original_variables(inventory: str) -> list[str]:
     return ["-i", ORIGINAL_VARIABLES]
 
 
-def _encoding(path: Path) -> str | None:
-    with path.open("rb") as stream:
-        start = stream.read(3)
-    return next((name for mark, name in _MARKS.items() if start.startswith(mark)), None)
-
-
 def readable(inventory: str) -> str:
     """Ansible takes a byte-order mark for a part of the first name. It gets a copy without one."""
     given = Path(inventory).absolute()
     directory = given if given.is_dir() else given.parent
-    marked = [
-        each
-        for each in (directory.iterdir() if given.is_dir() else [given])
-        if each.is_file() and _encoding(each)
-    ]
+    marked = marked_files(given)
     if not marked:
         return inventory
     copy = Path("build/inventories", hashlib.sha256(bytes(given)).hexdigest()[:8])
@@ -56,7 +41,7 @@ def readable(inventory: str) -> str:
     copy.mkdir(mode=0o700, parents=True)  # it may hold passwords
     for each in directory.iterdir():
         if each in marked:
-            (copy / each.name).write_text(each.read_text(_encoding(each)), encoding="utf-8")
+            (copy / each.name).write_text(each.read_text(marked[each]), encoding="utf-8")
         else:
             (copy / each.name).symlink_to(each)
     return str(copy if given.is_dir() else copy / given.name)

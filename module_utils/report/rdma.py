@@ -8,7 +8,7 @@ from typing import Any
 
 from ..plan.model import some_of
 from ..qos import intent
-from ..rdma import diagnose, probes, rates, schedule
+from ..rdma import diagnose, probes, repeats, schedule
 from ..rdma.schedule import Port
 from .evidence import Node
 from .model import Check
@@ -116,6 +116,7 @@ def _bandwidth(
     else:
         rate, line = statistics.median(sent), port.found.get("line_gbps")
         figures.update(gbps=round(rate, 3), line_gbps=line)
+        figures["lowest_gbps"] = round(min(min(each["tried_gbps"] or sent) for each in measured), 3)
         judged = (
             "pass",
             f"{rate:.3g} Gbit/s{f', {rate / line:.0%} of line rate' if line else ''}",
@@ -177,18 +178,10 @@ def judge(nodes: list[Node], settings: dict[str, Any], cabling: dict[str, str]) 
             ),
         )
     )
-    measured = [step for node in nodes for step in node.get("rates") or [] if "from" in step]
-    result.probes = light + [
-        {
-            **{name: each[name] for name in ("from", "to", "rail", "gbps", "line_gbps")},
-            **({"is_upper_bound": True} if each.get("is_upper_bound") else {}),
-            "bytes": rates.MESSAGE,
-            "ok": True,
-            "kind": "rate",
-        }
-        for each in measured
-        if "gbps" in each
-    ]
+    measured = repeats.best(
+        node.get(name) for name in ("rates", "rates_2", "rates_3") for node in nodes
+    )
+    result.probes = light + repeats.as_probes(measured)
     # Without the ports that are known to be broken, so that the rest is judged by itself.
     working = {port.title for port in ports if port.works}
     among = probes.of(

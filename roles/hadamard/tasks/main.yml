@@ -23,6 +23,12 @@
     release_name: hadamard
   when: "'hadamard' in shorttail_plan.releases"
 
+- name: End the upgrade
+  ansible.builtin.import_role:
+    name: optireduce
+    tasks_from: settle
+  when: "'hadamard' in shorttail_plan.releases"
+
 # The check takes memory on every GPU, which the job may need.
 - name: Leave a running job alone
   ansible.builtin.debug:

@@ -22,5 +22,5 @@
     address_map: "{{ lookup('ansible.builtin.template', 'dpdk.cfg.j2') }}"
     place: "{{ shorttail_controller.peers[item] }}"
   delegate_to: "{{ item }}"
-  loop: "{{ shorttail_controller.peers | list }}"
+  loop: "{{ shorttail_controller.peers | difference(ansible_play_hosts_all) }}"
   run_once: true # noqa: run-once[task]

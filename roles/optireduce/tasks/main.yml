@@ -26,3 +26,7 @@
 
 - name: Configure
   ansible.builtin.import_tasks: configure.yml
+
+- name: End the upgrade, unless the Hadamard kernel is still to come
+  ansible.builtin.import_tasks: settle.yml
+  when: "'hadamard' not in shorttail_plan.releases or ('hadamard' not in shorttail_controller.parts and __hadamard_needed is not defined)"

@@ -3,7 +3,7 @@
   vars:
     preflight_parts: "{{ __preflight_earlier.parts }}"
     preflight_purpose: "{{ __preflight_earlier.purpose }}"
-    __preflight_refusal: "The drivers are installed, but the rest cannot go on, because of the conflicts in this plan:"
+    __preflight_refusal: "What is installed stays, but the run cannot go on, because of the conflicts in this plan:"
   block:
     - name: Keep what the run is for
       ansible.builtin.set_fact:

@@ -41,6 +41,7 @@
       run: "{{ __preflight_result.run }}"
       parts: "{{ preflight_parts }}"
       purpose: "{{ preflight_purpose }}"
+      planned: "{{ __preflight_result.hosts | length }}"
       peers: "{{ __preflight_result.peers }}"
   run_once: true # noqa: run-once[task]
   when: __preflight_result.problems | length == 0

@@ -7,6 +7,7 @@
 - name: Check the inventory
   inventory_check:
     groups: "{{ groups }}"
+    sources: "{{ ansible_inventory_sources }}"
     limit: "{{ ansible_limit | default('') | regex_replace(',localhost$', '') }}"
     limited_to: "{{ query('ansible.builtin.inventory_hostnames', ansible_limit) if ansible_limit is defined else [] }}"
     switches_suffice: "{{ __preflight_switches_suffice | default(false) }}"

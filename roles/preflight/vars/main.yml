@@ -68,20 +68,22 @@ __preflight_original: >-
   {{ found }}
 
 # A host outside the limit is not in the play, so its reading is made from its inventory variables.
+# One that has dropped out of the run keeps its place in the cluster, as those do.
 __preflight_readings: >-
   {%- set outside = dict(__preflight_outside.results | default([]) | map(attribute='item')
                          | zip(__preflight_outside.results | default([]))) -%}
+  {%- set taking_part = dict(ansible_play_hosts | zip(ansible_play_hosts)) -%}
   {%- set readings = [] -%}
   {%- for name in groups.gpu_nodes -%}
     {%- set own = hostvars[name] -%}
     {%- set result = outside[name] if name in outside else own.__preflight_reading | default({}) -%}
     {%- set _ = readings.append({
           'name': name,
-          'selected': name not in outside,
+          'selected': name in taking_part,
           'facts': result.node | default(none),
           'error': [result.msg | default(''), result.module_stderr | default('')] | join('\n'),
           'rehearsal': own.__preflight_rehearsal.outcomes | default({}),
-          'wishes': own.shorttail_settings if name not in outside else {
+          'wishes': own.shorttail_settings if own.shorttail_settings is defined else {
             'ansible_host': own.ansible_host | default(name),
             'fabric_rails': own.fabric_rails | default([]),
             'fabric_ports': own.fabric_ports | from_yaml if own.fabric_ports | default({}) is string else own.fabric_ports | default({}),

@@ -86,6 +86,10 @@
   vars:
     ansible_become: false
 
+- name: Note that it is built
+  ansible.builtin.set_fact:
+    __release_done: "{{ release_name ~ __release.key }}"
+
 - name: Remove this build's directory, and any that failed before
   ansible.builtin.file:
     path: "{{ __release_work | dirname }}"

@@ -22,11 +22,24 @@
   register: __release_cached
   when: inventory_hostname == __release_builder
 
-- name: Build {{ release_name }}
-  ansible.builtin.include_tasks: build.yml
+- name: Build on one host
   when: inventory_hostname == __release_builder and __release_cached.sha256 is none
+  block:
+    - name: Build {{ release_name }}
+      ansible.builtin.include_tasks: build.yml
+  # A host that has died does not get here.
+  always:
+    - name: Note whether the build failed
+      ansible.builtin.set_fact:
+        __release_has_failed: "{{ __release_done | default('') != release_name ~ __release.key }}"
+
+- name: Stop where the same compile would fail again
+  ansible.builtin.fail:
+    msg: "It needs the {{ release_name }} that {{ __release_builder }} failed to build. Mend that, or leave that node out with LIMIT."
+  when: __release_builder not in ansible_play_hosts and hostvars[__release_builder].__release_has_failed | default(false)
 
 - name: Distribute {{ release_name }}
+  when: __release_builder in ansible_play_hosts
   vars:
     __release_source: "{{ hostvars[__release_builder].__release_cached }}"
     __release_sha256: "{{ __release_source.sha256 or hostvars[__release_builder].__release_built.sha256 }}"
@@ -45,3 +58,7 @@
         key: "{{ __release.key }}"
         archive: "{{ shorttail_plan.work_dir }}/{{ __release_source.archive | basename }}"
         sha256: "{{ __release_sha256 }}"
+
+- name: Let another host take the place of one that has died
+  ansible.builtin.include_tasks: provide.yml
+  when: __release_builder not in ansible_play_hosts

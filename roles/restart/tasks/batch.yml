@@ -1,6 +1,7 @@
 ---
 - name: Restart one batch
   when: inventory_hostname in __restart_batch
+  any_errors_fatal: true
   block:
     # A job may have started while the earlier batches were away.
     - name: Look once more, and reload the RDMA driver if that is enough

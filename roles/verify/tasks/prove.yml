@@ -12,6 +12,13 @@
     plan: "{{ shorttail_plan }}"
   register: __verify_health
 
+# The proof's jobs would wait for them.
+- name: Plan without the nodes that have dropped out
+  ansible.builtin.include_role:
+    name: preflight
+    tasks_from: again
+  when: ansible_play_hosts | length < shorttail_controller.planned
+
 - name: Audit the switches
   ansible.builtin.import_role:
     name: switch_qos

@@ -46,36 +46,9 @@
       {{ __verify_node | combine({'rdma': {'ports': __verify_listening.evidence, 'sent': __verify_sent.evidence, 'heard': __verify_heard.evidence}}) }}
   when: __verify_has_rdma
 
-- name: Measure the rates
+- name: Measure the rates, and twice more those that are slow
+  ansible.builtin.include_tasks: rates.yml
+  loop: [rates, rates_2, rates_3]
+  loop_control:
+    loop_var: __verify_name
   when: __verify_gate.load_withheld == ''
-  block:
-    - name: Plan the rounds
-      rdma_schedule:
-        ports: "{{ __verify_rdma_ports }}"
-        sent: "{{ dict(__verify_rdma_nodes | map(attribute='name') | zip(__verify_rdma_nodes | map(attribute='rdma.sent'))) }}"
-        heard: "{{ dict(__verify_rdma_nodes | map(attribute='name') | zip(__verify_rdma_nodes | map(attribute='rdma.heard'))) }}"
-        peers: "{{ verify_rdma_peers }}"
-      run_once: true # noqa: run-once[task]
-      delegate_to: localhost
-      vars:
-        ansible_become: false
-        __verify_rdma_nodes: "{{ __verify_nodes | selectattr('rdma', 'defined') }}"
-      register: __verify_rounds
-
-    - name: Start perftest
-      rdma_reachability:
-        state: measured
-        work: "{{ __verify_rounds.work[inventory_hostname] | default([]) }}"
-        intent: "{{ shorttail_plan.qos.arguments.intent }}"
-        timeout: "{{ verify_timeout }}"
-      async: "{{ __verify_rates_limit }}"
-      poll: 0
-      changed_when: false
-      register: __verify_rates
-
-    - name: Collect the rates
-      ansible.builtin.include_tasks: collect.yml
-      vars:
-        __verify_name: rates
-        __verify_started: "{{ __verify_rates }}"
-        __verify_limit: "{{ __verify_rates_limit }}"
