@@ -32,14 +32,20 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Plan the benchmark
-  benchmark_plan:
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: See what a benchmark of two nodes would run
+  shorttail.cluster.benchmark_plan:
     wishes: {preset: small}
     nodes:
-      - {name: node1, address: 192.0.2.1, consents: [], trains_on_gpus: false}
-      - {name: node2, address: 192.0.2.2, consents: [], trains_on_gpus: false}
+      - {name: node1, address: 192.0.2.1, consents: [load_tests], trains_on_gpus: false}
+      - {name: node2, address: 192.0.2.2, consents: [load_tests], trains_on_gpus: false}
     project: "{{ shorttail_controller.project }}"
   delegate_to: localhost
+  become: false
+  run_once: true
 """
 
 

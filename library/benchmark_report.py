@@ -42,12 +42,24 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Report
-  benchmark_report:
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Write the figures of the last benchmark again, with a note
+  shorttail.cluster.benchmark_report:
     directory: build/report
-    plan: "{{ planned.plan }}"
-    nodes: [{name: node1, line_gbps: 100, cores: 32, stand_in: false}]
+    plan: "{{ (lookup('file', 'build/report/benchmark.json') | from_json).plan }}"
+    nodes: >-
+      {%- set nodes = [] -%}
+      {%- for name in ansible_play_hosts -%}
+        {%- set _ = nodes.append(hostvars[name].shorttail_plan | combine({'name': name})) -%}
+      {%- endfor -%}
+      {{ nodes }}
+    notes: [Measured before the new optics.]
   delegate_to: localhost
+  become: false
+  run_once: true
 """
 
 

@@ -46,12 +46,18 @@ options:
 """
 
 EXAMPLES = r"""
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
 - name: Look for DPDK
-  build_cache:
-    cache: build/cache
-    project: "{{ playbook_dir | dirname }}"
+  shorttail.cluster.build_cache:
+    cache: "{{ shorttail_controller.cache }}"
+    project: "{{ shorttail_controller.project }}"
     release: "{{ shorttail_plan.releases.dpdk }}"
   delegate_to: localhost
+  become: false
+  run_once: true
 """
 
 

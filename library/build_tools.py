@@ -36,10 +36,19 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Install PyTorch's compiler
-  build_tools:
-    directory: /var/cache/shorttail/pytorch/build
-    lock: "{{ lookup('file', 'source-tools.lock') }}"
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Make a build directory
+  ansible.builtin.tempfile:
+    state: directory
+  register: scratch
+
+- name: Install a locked Python for the build
+  shorttail.cluster.build_tools:
+    directory: "{{ scratch.path }}"
+    lock: "{{ lookup('file', shorttail_controller.project ~ '/files/conda/python.lock') }}"
     micromamba: /opt/shorttail/conda/bin/micromamba
 """
 

@@ -49,14 +49,20 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Check a bundle
-  bundle:
-    state: checked
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: See which packages a bundle for this node would start from
+  shorttail.cluster.bundle:
+    state: planned
     path: shorttail-bundle.tar
-    plans: {node1: "{{ shorttail_plan }}"}
+    plans: "{{ {inventory_hostname: shorttail_plan} }}"
     project: "{{ shorttail_controller.project }}"
     cache: "{{ shorttail_controller.cache }}"
   delegate_to: localhost
+  become: false
+  run_once: true
 """
 
 
@@ -69,9 +75,8 @@ def act(params: dict[str, Any]) -> dict[str, Any]:
         archive.extract(path, cache, lambda name: name.startswith("sources/"))
         return {"changed": False, "sha256": sha256_of(path), "orders": orders}
     kinds = {repr((plan["system"], orders[name])): name for name, plan in reversed(plans.items())}
-    for name in kinds.values():
-        needs.check_system(name, plans[name])
     if params["state"] == "planned":
+        needs.vendors(plans.values())  # refuses before anything is downloaded
         return {"changed": False, "orders": {name: orders[name] for name in kinds.values()}}
     collected = [
         {"os": plans[name]["os"], "path": f"{cache}/packages-{name}.tar"} for name in kinds.values()

@@ -32,10 +32,10 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Look for the bundle
-  bundle_copy:
+- name: See whether the node has the bundle with this hash
+  shorttail.cluster.bundle_copy:
     directory: /var/cache/shorttail/bundle
-    sha256: "{{ checked.sha256 }}"
+    sha256: 0f1e2d3c4b5a69788796a5b4c3d2e1f00f1e2d3c4b5a69788796a5b4c3d2e1f0
 """
 
 

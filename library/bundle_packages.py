@@ -6,7 +6,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.bundle import debs
+from ..module_utils.bundle import packages
 from ..module_utils.packages.model import Order
 from ..module_utils.refusal import run_module
 
@@ -14,7 +14,7 @@ DOCUMENTATION = r"""
 module: bundle_packages
 short_description: Download a node's packages for a bundle
 description:
-  - Takes all that the orders need on a machine with nothing installed. Uses copies of apt's settings, and installs nothing.
+  - Takes all that the orders need on a machine with nothing installed. Uses copies of the package tool's settings, and installs nothing.
 options:
   orders:
     description: From M(bundle).
@@ -29,14 +29,14 @@ options:
 
 EXAMPLES = r"""
 - name: Download ethtool and all that it needs
-  bundle_packages:
+  shorttail.cluster.bundle_packages:
     orders: [{support: [ethtool]}]
     archive: /var/tmp/packages.tar
 """
 
 
 def act(params: dict[str, Any]) -> dict[str, Any]:
-    debs.collect([Order(**each) for each in params["orders"]], Path(params["archive"]))
+    packages.collect([Order(**each) for each in params["orders"]], Path(params["archive"]))
     return {"changed": False}
 
 

@@ -31,11 +31,15 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Allow DPDK
-  capability_helper:
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Give the group what DPDK needs here
+  shorttail.cluster.capability_helper:
     path: /opt/shorttail/libexec/setpriv
     group: optireduce
-    capabilities: [net_admin, net_raw, ipc_lock]
+    capabilities: "{{ shorttail_plan.capabilities }}"
 """
 
 

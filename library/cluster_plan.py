@@ -63,13 +63,26 @@ options:
 
 EXAMPLES = r"""
 - name: Plan
-  cluster_plan:
-    readings: "{{ readings }}"
-    table: "{{ table }}"
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Read the node
+  shorttail.cluster.node_facts:
+    prefix: /opt/shorttail
+    work_dir: /var/cache/shorttail
+  register: reading
+
+- name: See what it would get as a cluster of one
+  shorttail.cluster.cluster_plan:
+    readings:
+      - {name: "{{ inventory_hostname }}", selected: true, facts: "{{ reading.node }}", wishes: "{{ shorttail_settings }}"}
+    table: "{{ lookup('file', shorttail_controller.project ~ '/files/versions.yml') | from_yaml }}"
     parts: [dpdk, conda, runtime]
-    project: "{{ playbook_dir | dirname }}"
+    project: "{{ shorttail_controller.project }}"
     build_dir: build
   delegate_to: localhost
+  become: false
+  run_once: true
 """
 
 

@@ -51,11 +51,12 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Report
-  cluster_report:
-    directory: build/report
-    nodes: "{{ nodes }}"
+- name: Write a report that says that the run has not finished
+  shorttail.cluster.cluster_report:
+    directory: build/next-report
   delegate_to: localhost
+  become: false
+  run_once: true
 """
 
 

@@ -54,11 +54,15 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Create the environment
-  conda_environment:
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Create the environment, unless it is there
+  shorttail.cluster.conda_environment:
     prefix: /opt/shorttail
     key: "{{ shorttail_plan.releases.conda.key }}"
-    lock: "{{ lookup('file', 'linux-64.lock') }}"
+    lock: "{{ lookup('file', shorttail_controller.project ~ '/' ~ shorttail_plan.releases.conda.lock) }}"
     micromamba: /opt/shorttail/conda/bin/micromamba
     scratch: /var/cache/shorttail/conda
 """

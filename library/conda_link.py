@@ -26,10 +26,15 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Let `conda activate optireduce` work
-  conda_link:
-    conda_dir: /opt/anaconda3
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Let `conda activate optireduce` work, where the inventory names a conda
+  shorttail.cluster.conda_link:
+    conda_dir: "{{ shorttail_plan.conda_dir }}"
     environment: /opt/shorttail/conda/envs/optireduce
+  when: shorttail_plan.conda_dir is not none
 """
 
 

@@ -26,9 +26,14 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Install the toolkit
-  cuda_toolkit:
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Install the toolkit, where the plan has one
+  shorttail.cluster.cuda_toolkit:
     wanted: "{{ shorttail_plan.stack.toolkit }}"
+  when: shorttail_plan.stack.toolkit.source != ''
 """
 
 

@@ -30,8 +30,12 @@ options:
 """
 
 EXAMPLES = r"""
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
 - name: See whether a restart is needed
-  driver_state:
+  shorttail.cluster.driver_state:
     plan: "{{ shorttail_plan }}"
 """
 

@@ -22,9 +22,13 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Announce two rails
-  fabric_announce:
-    interfaces: [ens1f0, ens2f0]
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Announce the rails
+  shorttail.cluster.fabric_announce:
+    interfaces: "{{ shorttail_plan.rails }}"
 """
 
 

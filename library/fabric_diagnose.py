@@ -33,10 +33,11 @@ options:
 
 EXAMPLES = r"""
 - name: Diagnose a saved run
-  fabric_diagnose:
+  shorttail.cluster.fabric_diagnose:
     probes: build/report/probes.jsonl
-    cabling: {node1/eth1: leaf1, node2/eth1: leaf1}
   delegate_to: localhost
+  become: false
+  run_once: true
 """
 
 

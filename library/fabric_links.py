@@ -43,10 +43,12 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Compare
-  fabric_links:
+- name: Compare, from the switches' last reading
+  shorttail.cluster.fabric_links:
     evidence: build/report/switches/evidence.json
   delegate_to: localhost
+  become: false
+  run_once: true
 """
 
 

@@ -23,9 +23,13 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Use jumbo frames
-  fabric_ports:
-    ports: [{name: ens1, mac: "00:00:5e:00:53:01", settings: {mtu: 9000}}]
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Set what fabric_mtu and fabric_ports ask for
+  shorttail.cluster.fabric_ports:
+    ports: "{{ shorttail_plan.ports }}"
 """
 
 

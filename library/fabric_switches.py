@@ -62,13 +62,15 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Audit two leaves
-  fabric_switches:
-    state: audited
+- name: Check two leaves' settings, without contacting them
+  shorttail.cluster.fabric_switches:
+    state: checked
     switches:
       - {name: leaf1, platform: eos, ports: Ethernet1-8}
       - {name: leaf2, platform: sonic, ports: Ethernet0-28}
   delegate_to: localhost
+  become: false
+  run_once: true
 """
 
 

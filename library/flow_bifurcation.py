@@ -41,14 +41,23 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Probe
-  flow_bifurcation:
-    interface: eth1
-    address: 192.0.2.1
-    peer: 192.0.2.2
-    peer_mac: "00:00:5e:00:53:02"
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Probe, on all nodes at once
+  shorttail.cluster.flow_bifurcation:
+    interface: "{{ shorttail_plan.port }}"
+    address: "{{ shorttail_plan.address }}"
+    peer: "{{ shorttail_plan.probe_target.address }}"
+    peer_mac: "{{ shorttail_plan.probe_target.mac }}"
   async: 180
   poll: 0
+  register: started
+
+- name: Wait for the evidence
+  shorttail.cluster.proof_result:
+    record: "{{ started.results_file }}"
 """
 
 

@@ -26,9 +26,14 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Install the GPU driver
-  gpu_driver:
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Install the GPU driver, where the plan has one
+  shorttail.cluster.gpu_driver:
     wanted: "{{ shorttail_plan.stack.driver }}"
+  when: shorttail_plan.stack.driver.action not in ['none', 'withheld']
 """
 
 

@@ -31,8 +31,12 @@ options:
 """
 
 EXAMPLES = r"""
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
 - name: Check the kernels
-  hadamard_check:
+  shorttail.cluster.hadamard_check:
     gpu: "{{ shorttail_plan.hadamard_gpu }}"
     strict: true
 """

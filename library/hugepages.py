@@ -26,9 +26,14 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Reserve 1 GiB
-  hugepages:
-    pages: {"0": 512}
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Reserve the plan's pages
+  shorttail.cluster.hugepages:
+    pages: "{{ shorttail_plan.hugepages }}"
+    lift_memlock: "{{ shorttail_plan.lifts_memlock }}"
 """
 
 

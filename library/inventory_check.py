@@ -39,7 +39,7 @@ options:
 
 EXAMPLES = r"""
 - name: Check the inventory
-  inventory_check:
+  shorttail.cluster.inventory_check:
     groups: "{{ groups }}"
 """
 

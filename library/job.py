@@ -80,7 +80,7 @@ options:
 
 EXAMPLES = r"""
 - name: End a job
-  job:
+  shorttail.cluster.job:
     state: stopped
     run: 20260101-120000
 """

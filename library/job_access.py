@@ -30,10 +30,15 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Let a user run jobs
-  job_access:
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Let the login user run jobs
+  shorttail.cluster.job_access:
     group: optireduce
-    users: [trainer]
+    users: "{{ shorttail_plan.users }}"
+    second_nic: "{{ shorttail_plan.vfio or omit }}"
 """
 
 

@@ -22,9 +22,14 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Make the first port Ethernet
-  nic_firmware:
-    cards: {"0000:81:00.0": {LINK_TYPE_P1: 2}}
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Store what mlnx_ofed_firmware asks for, where it differs
+  shorttail.cluster.nic_firmware:
+    cards: "{{ shorttail_plan.stack.firmware }}"
+  when: shorttail_plan.stack.firmware_changes | length > 0
 """
 
 

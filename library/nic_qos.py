@@ -65,17 +65,22 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Make RoCE lossless
-  nic_qos:
-    interfaces: [ens1f0]
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Make RoCE lossless, where the rails have RDMA
+  shorttail.cluster.nic_qos:
+    interfaces: "{{ shorttail_plan.rails }}"
     intent: {roce: {dscp: AF31}}
     switches_ready: true
     allow_link_flap: true
+  when: shorttail_plan.qos.applies
 
-- name: Read a saved listing
-  nic_qos:
-    state: parsed
-    running_config: "{{ lookup('file', 'mlnx_qos.txt') }}"
+- name: Read the rails' settings
+  shorttail.cluster.nic_qos:
+    state: gathered
+    interfaces: "{{ shorttail_plan.rails }}"
 """
 
 

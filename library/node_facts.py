@@ -40,7 +40,7 @@ options:
 
 EXAMPLES = r"""
 - name: Read the node
-  node_facts:
+  shorttail.cluster.node_facts:
     prefix: /opt/shorttail
     work_dir: /var/cache/shorttail
 """

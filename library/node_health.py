@@ -25,8 +25,12 @@ options:
 """
 
 EXAMPLES = r"""
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
 - name: Read the node's health
-  node_health:
+  shorttail.cluster.node_health:
     plan: "{{ shorttail_plan }}"
 """
 

@@ -33,7 +33,7 @@ options:
 
 EXAMPLES = r"""
 - name: Install the verbs tools
-  os_packages:
+  shorttail.cluster.os_packages:
     names: [ibverbs-utils]
 """
 

@@ -25,8 +25,12 @@ options:
 """
 
 EXAMPLES = r"""
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
 - name: Rehearse
-  package_rehearsal:
+  shorttail.cluster.package_rehearsal:
     orders: "{{ shorttail_plan.stack.orders }}"
 """
 

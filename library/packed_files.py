@@ -34,10 +34,12 @@ options:
 
 EXAMPLES = r"""
 - name: Pack a script
-  packed_files:
-    archive: build/train.tar
-    paths: [train.py]
+  shorttail.cluster.packed_files:
+    archive: build/hello.tar
+    texts: {hello.py: "print('hello')"}
   delegate_to: localhost
+  become: false
+  run_once: true
 """
 
 

@@ -29,10 +29,16 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Tell a peer
-  peer_settings:
-    address_map: "192.0.2.1=00:00:5e:00:53:01\n"
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Show what a cluster of one would change here
+  shorttail.cluster.peer_settings:
+    address_map: "{{ shorttail_plan.address }}={{ shorttail_plan.mac }}\n"
     place: {OPTIREDUCE_NNODES: 1}
+  check_mode: true
+  diff: true
 """
 
 

@@ -33,12 +33,18 @@ options:
 """
 
 EXAMPLES = r"""
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
 - name: Fetch DPDK
-  pinned_source:
+  shorttail.cluster.pinned_source:
     name: dpdk
-    pin: "{{ table.sources.dpdk }}"
-    cache: build/cache
+    pin: "{{ shorttail_plan.releases.dpdk.source }}"
+    cache: "{{ shorttail_controller.cache }}"
   delegate_to: localhost
+  become: false
+  run_once: true
 """
 
 

@@ -39,12 +39,22 @@ options:
 """
 
 EXAMPLES = r"""
-- name: All-reduce
-  proof_job:
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: All-reduce, on all nodes at once
+  shorttail.cluster.proof_job:
     program: allreduce
-    user: trainer
+    user: "{{ shorttail_plan.users | first }}"
+    torchrun_options: "{{ shorttail_plan.torchrun_options }}"
   async: 300
   poll: 0
+  register: started
+
+- name: Wait for the evidence
+  shorttail.cluster.proof_result:
+    record: "{{ started.results_file }}"
 """
 
 

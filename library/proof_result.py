@@ -29,8 +29,21 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Wait for the proof
-  proof_result:
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: All-reduce, on all nodes at once
+  shorttail.cluster.proof_job:
+    program: allreduce
+    user: "{{ shorttail_plan.users | first }}"
+    torchrun_options: "{{ shorttail_plan.torchrun_options }}"
+  async: 300
+  poll: 0
+  register: started
+
+- name: Wait for the evidence
+  shorttail.cluster.proof_result:
     record: "{{ started.results_file }}"
 """
 

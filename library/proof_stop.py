@@ -15,7 +15,7 @@ description:
 
 EXAMPLES = r"""
 - name: Clear the way
-  proof_stop:
+  shorttail.cluster.proof_stop:
 """
 
 

@@ -23,7 +23,7 @@ options:
 
 EXAMPLES = r"""
 - name: Pin PyTorch
-  pytorch_pin:
+  shorttail.cluster.pytorch_pin:
     environment: /opt/shorttail/conda/envs/optireduce
 """
 

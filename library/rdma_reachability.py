@@ -65,14 +65,33 @@ options:
 """
 
 EXAMPLES = r"""
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
 - name: Listen
-  rdma_reachability:
+  shorttail.cluster.rdma_reachability:
     state: listening
     run: first
-    ports: [{name: ens1f0, address: 192.0.2.1}]
+    ports: "{{ shorttail_plan.rail_ports }}"
+  register: listening
 
-- name: End that
-  rdma_reachability:
+- name: Plan the probes
+  shorttail.cluster.rdma_schedule:
+    ports: "{{ dict(ansible_play_hosts | zip(ansible_play_hosts | map('extract', hostvars, ['listening', 'evidence']))) }}"
+  delegate_to: localhost
+  become: false
+  run_once: true
+  register: probes
+
+- name: Send
+  shorttail.cluster.rdma_reachability:
+    state: sent
+    run: first
+    work: "{{ probes.work[inventory_hostname] | default({}) }}"
+
+- name: Collect what arrived
+  shorttail.cluster.rdma_reachability:
     state: collected
 """
 

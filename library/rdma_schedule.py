@@ -45,10 +45,34 @@ options:
 """
 
 EXAMPLES = r"""
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
+- name: Listen
+  shorttail.cluster.rdma_reachability:
+    state: listening
+    run: first
+    ports: "{{ shorttail_plan.rail_ports }}"
+  register: listening
+
 - name: Plan the probes
-  rdma_schedule:
-    ports: "{{ listening }}"
+  shorttail.cluster.rdma_schedule:
+    ports: "{{ dict(ansible_play_hosts | zip(ansible_play_hosts | map('extract', hostvars, ['listening', 'evidence']))) }}"
   delegate_to: localhost
+  become: false
+  run_once: true
+  register: probes
+
+- name: Send
+  shorttail.cluster.rdma_reachability:
+    state: sent
+    run: first
+    work: "{{ probes.work[inventory_hostname] | default({}) }}"
+
+- name: Collect what arrived
+  shorttail.cluster.rdma_reachability:
+    state: collected
 """
 
 

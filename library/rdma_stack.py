@@ -30,8 +30,12 @@ options:
 """
 
 EXAMPLES = r"""
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
 - name: Install the RDMA stack
-  rdma_stack:
+  shorttail.cluster.rdma_stack:
     wanted: "{{ shorttail_plan.stack.rdma }}"
 """
 

@@ -36,8 +36,12 @@ options:
 """
 
 EXAMPLES = r"""
+- name: Plan
+  ansible.builtin.include_role:
+    name: shorttail.cluster.preflight
+
 - name: Use this DPDK
-  release:
+  shorttail.cluster.release:
     prefix: /opt/shorttail
     name: dpdk
     key: "{{ shorttail_plan.releases.dpdk.key }}"

@@ -28,9 +28,9 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Undo the last upgrade
-  runtime_generation:
-    state: rolled_back
+- name: Note the releases in use, so that a later upgrade can be undone
+  shorttail.cluster.runtime_generation:
+    state: settled
 """
 
 

@@ -39,11 +39,16 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Compile DPDK
-  source_build:
-    name: dpdk
-    directory: /var/cache/shorttail/dpdk
-    script: "{{ shorttail_plan.releases.dpdk.script }}"
+- name: Make a build directory
+  ansible.builtin.tempfile:
+    state: directory
+  register: scratch
+
+- name: Run a recipe that leaves a release.tar.gz
+  shorttail.cluster.source_build:
+    name: hello
+    directory: "{{ scratch.path }}"
+    script: echo hello > greeting && tar czf release.tar.gz greeting
   register: build
   until: build.done
   retries: 400

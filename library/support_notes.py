@@ -22,7 +22,7 @@ description:
 
 EXAMPLES = r"""
 - name: Ask the node
-  support_notes:
+  shorttail.cluster.support_notes:
 """
 
 _OF_THE_NODE = (

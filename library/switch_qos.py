@@ -114,27 +114,41 @@ options:
 
 EXAMPLES = r"""
 - name: Render a leaf, with no device
-  switch_qos:
+  shorttail.cluster.switch_qos:
     platform: eos
     state: rendered
     ports: {Ethernet1/1-32/1: 400G}
   delegate_to: localhost
+  become: false
+  run_once: true
 
 - name: Say what a saved configuration really does
-  switch_qos:
+  shorttail.cluster.switch_qos:
     platform: nxos
     state: parsed
-    running_config: "{{ lookup('file', 'leaf1.cfg') }}"
+    running_config: |
+      interface Ethernet1/1
+        priority-flow-control mode on
   delegate_to: localhost
+  become: false
+  run_once: true
 
-- name: Make RoCE lossless
-  switch_qos:
-    platform: sonic
-    host: 192.0.2.201
-    user: admin
-    ports: [Ethernet0-124]
+- name: Show what would make RoCE lossless on the inventory's first switch
+  shorttail.cluster.switch_qos:
+    platform: "{{ leaf.ansible_network_os }}"
+    name: "{{ leaf.inventory_hostname }}"
+    host: "{{ leaf.ansible_host | default(omit) }}"
+    port: "{{ leaf.ansible_port | default(omit) }}"
+    user: "{{ leaf.ansible_user | default(omit) }}"
+    ssh_args: "{{ leaf.ansible_ssh_common_args | default('') }}"
+    ports: Ethernet1-2
     allow: [switch_changes, link_flap]
+  vars:
+    leaf: "{{ hostvars[groups.switches | first] }}"
+  check_mode: true
   delegate_to: localhost
+  become: false
+  run_once: true
 """
 
 

@@ -38,7 +38,7 @@ options:
 
 EXAMPLES = r"""
 - name: Uninstall
-  uninstall:
+  shorttail.cluster.uninstall:
     prefix: /opt/shorttail
     work_dir: /var/cache/shorttail
 """

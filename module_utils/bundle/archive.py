@@ -16,7 +16,7 @@ from ..refusal import Refusal
 
 SCHEMA = 1
 MANIFEST = "manifest.json"
-_PLAIN = re.compile(r"(\w[\w.+~%!-]*/)*\w[\w.+~%!-]*")
+_PLAIN = re.compile(r"(\w[\w.+~%!^-]*/)*\w[\w.+~%!^-]*")
 _AGAIN = "Copy the bundle again, or make a new one with `make bundle`"
 
 

@@ -15,8 +15,8 @@ from ..downloads import Unavailable, download
 from ..files import replacing, sha256_of, write_text
 from ..refusal import Refusal
 from ..stack import conda, sources
-from . import archive, needs
-from .node import debs_of
+from . import archive, indexes, needs
+from .node import packages_of
 
 _PLATFORMS = ("manylinux2014_x86_64", "manylinux_2_28_x86_64")
 
@@ -75,32 +75,26 @@ def _wheels(project: Path, into: Path) -> dict[str, Path]:
     return {f"wheels/{each.name}": each for each in into.iterdir()}
 
 
-def _debs(collected: list[dict[str, str]], scratch: Path) -> dict[str, Path]:
+def _packages(
+    plans: list[dict[str, Any]], collected: list[dict[str, str]], scratch: Path
+) -> dict[Path, dict[str, Any]]:
+    """Each one's record, with its kind as in a package URL."""
     for each in collected:
-        archive.extract(Path(each["path"]), scratch / debs_of(each["os"]), bool)
-    for folder in scratch.glob("debs/*"):
-        write_text(
-            folder / "Packages",
-            "".join(each.read_text() for each in sorted(folder.glob("*.record"))),
-        )
+        archive.extract(Path(each["path"]), scratch / packages_of(each["os"]), bool)
+    labels = needs.vendors(plans)
     return {
-        str(each.relative_to(scratch)): each
-        for each in scratch.glob("debs/*/*")
-        if each.suffix != ".record"
+        path: {**record, "kind": f"{family}/{system.partition(' ')[0]}"}
+        for system, family in {plan["os"]: plan["family"] for plan in plans}.items()
+        for path, record in indexes.write(
+            scratch / packages_of(system), family, labels[system]
+        ).items()
     }
 
 
-def _component(name: str, path: Path) -> dict[str, Any]:
+def _component(name: str, path: Path, record: dict[str, Any] | None) -> dict[str, Any]:
     kind, file = name.partition("/")[0], path.name
-    if kind == "debs":
-        fields = dict(
-            re.findall(r"(?m)^(Package|Version): (.*)", path.with_suffix(".record").read_text())
-        )
-        title, version, url = (
-            fields["Package"],
-            fields["Version"],
-            f"deb/{path.parent.name.partition('-')[0]}",
-        )
+    if record:
+        title, version, url = record["name"], record["version"], record["kind"]
     elif kind == "sources":
         title, version, url = *file.split("-", 1), "generic"
     else:
@@ -138,13 +132,18 @@ def make(
                 channel or conda.configured_channel(str(micromamba), {}),
             )
         )
+        files.update(_wheels(project, Path(scratch, "wheels")))
+        records = _packages(plans, collected, Path(scratch))
         files.update(
-            {**_wheels(project, Path(scratch, "wheels")), **_debs(collected, Path(scratch))}
+            {
+                str(each.relative_to(scratch)): each
+                for each in filter(Path.is_file, Path(scratch, "packages").rglob("*"))
+            }
         )
         components = [
-            _component(name, path)
+            _component(name, path, records.get(path))
             for name, path in sorted(files.items())
-            if not name.endswith(("/Packages", ".json"))
+            if path in records or not (name.startswith("packages/") or name.endswith(".json"))
         ]
         write_text(
             Path(scratch, "bom"),

@@ -8,9 +8,10 @@ from typing import Any, Iterable
 
 from ..plan.model import some_of
 from ..refusal import Refusal
-from .node import debs_of
+from .node import packages_of
 
 CONTROLLER_LOCK = "files/conda/python.lock"
+_INDEXES = {"deb": "Packages", "rpm": "repodata/repomd.xml"}
 
 
 def sources(plans: Iterable[dict[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -49,31 +50,36 @@ def orders(plan: dict[str, Any]) -> list[dict[str, Any]]:
     return [
         *plan["stack"]["orders"],
         {
+            "components": plan["packages"]["components"],
             "support": list(
                 dict.fromkeys(
                     [*plan["stack"]["rdma"]["packages"], *names, *plan["stack"]["firmware_tool"]]
                 )
-            )
+            ),
         },
     ]
 
 
-def check_system(name: str, plan: dict[str, Any]) -> None:
-    if plan["family"] != "deb":
-        raise Refusal(
-            f"{name} runs {plan['os']}, and bundles serve only Debian and Ubuntu",
-            "Give it a mirror of its distribution",
-        )
+def vendors(plans: Iterable[dict[str, Any]]) -> dict[str, dict[str, str]]:
+    """For each system, the label of each repository that an order adds, by its name."""
+    found: dict[str, dict[str, str]] = {}
+    urls: dict[tuple[str, str], str] = {}
+    for plan in plans:
+        own = found.setdefault(plan["os"], {})
+        for each in (each for order in orders(plan) for each in order.get("repositories", [])):
+            own[each["name"]] = each.get("label", each["name"])
+            if urls.setdefault((plan["os"], each["name"]), each["url"]) != each["url"]:
+                raise Refusal(
+                    f"The nodes with {plan['os']} take {each['name']} from two repositories, and a bundle holds one",
+                    "Make a bundle for each, with LIMIT",
+                )
+    return found
 
 
 def check(hashes: dict[str, str], plans: dict[str, dict[str, Any]], project: Path) -> None:
     """The distribution's packages are left to each node's own rehearsal."""
-    for name, plan in plans.items():
-        check_system(name, plan)
-    wanted = [
-        *(f"sources/{each}" for each in sources(plans.values())),
-        *(f"{debs_of(plan['os'])}Packages" for plan in plans.values()),
-    ]
+    wanted = [f"sources/{each}" for each in sources(plans.values())]
+    wanted += [packages_of(plan["os"]) + _INDEXES[plan["family"]] for plan in plans.values()]
     lacking = [name for name in dict.fromkeys(wanted) if name not in hashes]
     lacking += [
         f"conda/{name}"

@@ -5,13 +5,16 @@ Ansible's apt module must install python3-apt before it can answer, which check 
 
 from __future__ import annotations
 
+import dataclasses
 import re
 import shutil
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from .. import commands
 from ..bundle import node as bundle
-from ..files import read_text, sha256_of
+from ..files import read_text
 from ..host.units import HEADER
 from ..refusal import Refusal
 from . import apt_sources, keys
@@ -131,6 +134,14 @@ class Apt(Tool):
             },
         }
 
+    def bundled_settings(self, order: Order) -> dict[str, bytes]:
+        labelled = [{"label": each["name"], "priority": 500, **each} for each in order.repositories]
+        pins = apt_sources.preferences(
+            dataclasses.replace(order, repositories=labelled), [each["name"] for each in labelled]
+        )
+        path = f"/etc/apt/preferences.d/shorttail-{order.name}"
+        return {path: (HEADER + pins).encode()} if pins else {}
+
     def refresh(self, order: Order) -> None:
         output = self.run("apt-get", "update", *self._options).output
         self._update_errors = "".join(re.findall(r"(?m)^[EW]: .*\n", output))
@@ -181,8 +192,7 @@ class Apt(Tool):
         what = describe("Installing" if wanted else "Removing", wanted or remove)
         self.must(what, _REMEDY, *self._command(order, wanted, remove))
 
-    def download(self, order: Order, wanted: dict[str, str], into: Path) -> None:
-        """As for a machine with nothing installed; and what has to move along with that on one like this."""
+    def download(self, order: Order, wanted: dict[str, str], into: Path) -> dict[Path, str]:
         assert self.scratch
         (self.scratch / "status").touch()
         bare = [
@@ -199,20 +209,28 @@ class Apt(Tool):
             _REMEDY, "dpkg-query", "--show", "--showformat=${Package} ${source:Package}\n"
         )
         sources = dict(line.split() for line in listed.splitlines())
-        shared = {sources[name] for name in needed if name in sources}
-        siblings = {
-            name: ""
-            for name, source in sources.items()
-            if source in shared and name not in needed and self.available(name)
-        }
-        for names in filter(None, (wanted, siblings)):
+        urls: dict[Path, str] = {}
+        for names in filter(None, (wanted, self.siblings(needed, sources))):
             apt, *rest = self._command(order, names, [])
-            self.must(describe("Downloading", names), _REMEDY, apt, "--download-only", *bare, *rest)
+            what = describe("Downloading", names)
+            listed = self.must(what, _REMEDY, apt, "--print-uris", *bare, *rest)
+            urls.update(
+                {into / name: url for url, name in re.findall(r"(?m)^'(\S+)' (\S+)", listed)}
+            )
+            self.must(what, _REMEDY, apt, "--download-only", *bare, *rest)
+        for path, url in urls.items():
+            if url.startswith("file:"):  # apt uses such a file where it lies
+                shutil.copy(unquote(urlsplit(url).path), path)
+        return urls
 
-    @staticmethod
-    def record(deb: Path) -> str:
-        fields = commands.must("Run the same command again", "dpkg-deb", "--field", str(deb))
-        return f"{fields.rstrip()}\nFilename: ./{deb.name}\nSize: {deb.stat().st_size}\nSHA256: {sha256_of(deb)}\n\n"
+    def record(self, package: Path) -> dict[str, Any]:
+        control = commands.must("Run the same command again", "dpkg-deb", "--field", str(package))
+        fields = dict(re.findall(r"(?m)^(Package|Version): (.*)", control))
+        return {
+            "name": fields["Package"],
+            "version": fields["Version"],
+            "control": control.rstrip(),
+        }
 
     def available(self, name: str) -> list[str]:
         rows = [

@@ -6,8 +6,10 @@ import configparser
 import re
 import shutil
 from pathlib import Path
+from typing import Any
 
 from .. import commands
+from ..bundle import node as bundle
 from ..files import read_text
 from ..host.units import HEADER
 from ..refusal import Refusal
@@ -22,6 +24,13 @@ _HEADING = re.compile(
     r"(?m)^(Installing|Upgrading|Downgrading|Reinstalling|Removing|Skipping|Enabling).*:$"
 )
 _ROW = re.compile(r"(?m)^ (\S+)\s+(?:x86_64|noarch)\s+(\S+)")
+_ORIGIN = re.compile(r"(?m)^ (\S+)\s+(?:x86_64|noarch)\s+\S+\s+(\S+)")
+_RELATIONS = {
+    "provides": "PROVIDE",
+    "requires": "REQUIRE",
+    "conflicts": "CONFLICT",
+    "obsoletes": "OBSOLETE",
+}
 _REPLACED = re.compile(r"(?m)^\s+replacing\s+(\S+)\.(?:x86_64|noarch)\s")
 
 
@@ -39,9 +48,11 @@ def parse_simulation(output: str) -> Changes:
     return changes
 
 
-def _configured(without: list[str]) -> dict[str, dict[str, str]]:
+def _configured(
+    without: list[str], directory: Path = Path("/", _DIRECTORY)
+) -> dict[str, dict[str, str]]:
     sections = configparser.RawConfigParser(strict=False)
-    for path in sorted(Path("/", _DIRECTORY).glob("*.repo")):
+    for path in sorted(directory.glob("*.repo")):
         try:
             sections.read_string("" if str(path) in without else read_text(path), str(path))
         except configparser.Error as error:
@@ -49,12 +60,12 @@ def _configured(without: list[str]) -> dict[str, dict[str, str]]:
     return {name: dict(sections[name]) for name in sections.sections()}
 
 
-def _in_use(without: list[str]) -> dict[str, str]:
+def _in_use(without: list[str], directory: Path = Path("/", _DIRECTORY)) -> dict[str, str]:
     return {
         name: (fields.get("baseurl", "").split() or [""])[0]
         .replace("$basearch", "x86_64")
         .rstrip("/")
-        for name, fields in _configured(without).items()
+        for name, fields in _configured(without, directory).items()
         if fields.get("enabled", "1").lower() not in ("0", "no", "false")
     }
 
@@ -76,19 +87,28 @@ class Dnf(Tool):
             (scratch / _DIRECTORY).mkdir(parents=True)
             for each in Path("/", _DIRECTORY).glob("*.repo"):
                 shutil.copy2(each, scratch / _DIRECTORY)
-            settings += [
-                f"reposdir={scratch / _DIRECTORY}",
-                f"cachedir={scratch}/cache",
-                f"logdir={scratch}",
-            ]
+            settings += [f"cachedir={scratch}/cache", f"logdir={scratch}"]
+        self._own = (scratch or Path("/")) / _DIRECTORY
+        self._bundled = (place := bundle.directory()) and place / bundle.DNF_REPOSITORIES
+        if scratch or self._bundled:
+            settings.append(f"reposdir={self._bundled or self._own}")
         self._options = [f"--setopt={each}" for each in settings]
+        self._options += ["--disableplugin=subscription-manager"] if self._bundled else []
 
     def _dnf(self, order: Order) -> list[str]:
-        further = [
-            name
-            for name in _configured([])
-            if any(re.fullmatch(each, name) for each in order.components)
-        ]
+        further = (
+            [
+                name
+                for name in _configured([], self._bundled)
+                if (self._own / f"{name}.repo").exists()
+            ]
+            if self._bundled
+            else [
+                name
+                for name in _configured([])
+                if any(re.fullmatch(each, name) for each in order.components)
+            ]
+        )
         words = ["dnf", *self._options, *(f"--enablerepo={name}" for name in further)]
         return [*words, "--disableplugin=versionlock"] if order.name else words
 
@@ -137,6 +157,13 @@ class Dnf(Tool):
             files[f"/{_DIRECTORY}/{name}.repo"] = f"{HEADER}[{name}]\n{lines}".encode()
         return files
 
+    def bundled_settings(self, order: Order) -> dict[str, bytes]:
+        text = f"{HEADER}# While this file is here, this node takes that repository's packages from a bundle.\n"
+        return {
+            f"/{_DIRECTORY}/shorttail-{each['name']}.repo": text.encode()
+            for each in order.repositories
+        }
+
     def refresh(self, order: Order) -> None:
         remedy = "Check the version and the node's network, or name a mirror in shorttail_versions"
         self.must(
@@ -176,6 +203,61 @@ class Dnf(Tool):
         what = describe("Installing" if wanted else "Removing", wanted or remove)
         for command in self._commands(order, wanted, remove):
             self.must(what, _REMEDY, *command, "--assumeyes")
+
+    def download(self, order: Order, wanted: dict[str, str], into: Path) -> dict[Path, str]:
+        """dnf checks the signatures too, and keeps the keys in the empty root."""
+        assert self.scratch
+        release = read_text(Path("/etc/dnf/vars/releasever")) or "".join(
+            re.findall(r'(?m)^VERSION_ID="?(\d+)', read_text(Path("/etc/os-release")))
+        )
+        bare = [
+            *("--assumeyes", "--downloadonly", f"--destdir={into}", f"--releasever={release}"),
+            f"--installroot={self.scratch}/root",
+            "--setopt=varsdir=/etc/dnf/vars",
+            f"--setopt=module_platform_id=platform:el{release.partition('.')[0]}",
+        ]
+
+        def fetch(names: dict[str, str]) -> dict[str, str]:
+            outputs = (
+                self.must(describe("Downloading", names), _REMEDY, *command, *bare)
+                for command in self._commands(order, names, [])
+            )
+            return dict(_ORIGIN.findall("".join(outputs)))
+
+        before, origins = set(into.glob("*.rpm")), fetch(wanted)
+        listed = commands.must(
+            _REMEDY, "rpm", "--query", "--all", "--queryformat=%{NAME} %{SOURCERPM}\\n"
+        )
+        sources = dict(re.findall(r"(?m)^(\S+) (\S+\.rpm)$", listed))
+        origins = {**fetch(self.siblings(origins, sources)), **origins}
+        urls = _in_use([], self._own)
+        return {
+            path: f"{urls.get(origins[self.record(path)['name']], '')}/"
+            for path in sorted(set(into.glob("*.rpm")) - before)
+        }
+
+    def record(self, package: Path) -> dict[str, Any]:
+        lines = [
+            f"name\\t%{{NAME}}\\narch\\t%{{ARCH}}\\nversion\\t{_VERSION}\\n[files\\t%{{FILENAMES}}\\n]"
+        ]
+        lines += [f"[{kind}\\t%{{{tag}NEVRS}}\\n]" for kind, tag in _RELATIONS.items()]
+        command = (
+            "rpm",
+            "--query",
+            "--nosignature",
+            f"--queryformat={''.join(lines)}",
+            "--package",
+        )
+        found: dict[str, list[str]] = {}
+        for kind, value in re.findall(
+            r"(?m)^(\w+)\t(.*)", commands.must(_REMEDY, *command, str(package))
+        ):
+            found.setdefault(kind, []).append(value)
+        return {
+            **{name: found[name][0] for name in ("name", "arch", "version")},
+            "files": found.get("files", []),
+            "relations": {kind: found[kind] for kind in _RELATIONS if kind in found},
+        }
 
     def available(self, name: str) -> list[str]:
         query = ("--quiet", "repoquery", "--available", "--queryformat=%{name} %{evr}", name)

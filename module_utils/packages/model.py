@@ -117,6 +117,10 @@ class Tool(abc.ABC):
         """The files that the order needs. `armoured` has the keys; `ours` are files that we wrote."""
 
     @abc.abstractmethod
+    def bundled_settings(self, order: Order) -> dict[str, bytes]:
+        """The files that open a bundle's copies of the order's repositories to this node."""
+
+    @abc.abstractmethod
     def refresh(self, order: Order) -> None:
         """Reads the repositories. Only a failure of the order's own is an error."""
 
@@ -129,6 +133,27 @@ class Tool(abc.ABC):
 
     @abc.abstractmethod
     def apply(self, order: Order, wanted: dict[str, str], remove: list[str]) -> None: ...
+
+    @abc.abstractmethod
+    def download(self, order: Order, wanted: dict[str, str], into: Path) -> dict[Path, str]:
+        """As for a machine with nothing installed; and what has to move along with that on one like this.
+
+        Returns the files that are new in `into`, each with a URL in its repository.
+        """
+
+    @abc.abstractmethod
+    def record(self, package: Path) -> dict[str, Any]:
+        """The file's `name` and `version`, and all else that an index says of it."""
+
+    def siblings(self, needed: Iterable[str], sources: dict[str, str]) -> dict[str, str]:
+        """The other installed packages that are built with these. `sources` has each installed one's source."""
+        names = set(needed)
+        shared = {sources[name] for name in names if name in sources}
+        return {
+            name: ""
+            for name, source in sources.items()
+            if source in shared and name not in names and self.available(name)
+        }
 
     @abc.abstractmethod
     def available(self, name: str) -> list[str]:

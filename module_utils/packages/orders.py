@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import re
 import tempfile
 from pathlib import Path
@@ -68,7 +67,7 @@ def _settings(packages: Tool, ledger: Ledger, order: Order) -> dict[str, bytes]:
     if not order.name:
         return {}
     if bundle.directory():  # it stands in for every repository
-        order = dataclasses.replace(order, repositories=[], components=[])
+        return packages.bundled_settings(order)
     armoured = {each["name"]: keys.fetch(each) for each in order.repositories}
     return packages.settings(order, armoured, list(ledger.section("files")))
 

@@ -25,7 +25,8 @@ def marked(source: Path) -> dict[Path, str]:
     for path in filter(Path.is_file, sorted(source.iterdir()) if source.is_dir() else [source]):
         with path.open("rb") as stream:
             start = stream.read(3)
-        found.update({path: name for mark, name in _MARKS.items() if start.startswith(mark)})
+        if encoding := next((name for mark, name in _MARKS.items() if start.startswith(mark)), ""):
+            found[path] = encoding
     return found
 
 

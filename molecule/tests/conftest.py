@@ -94,19 +94,19 @@ class Cluster:
         extra = json.dumps({"cluster_allow": allow, **variables})
         return self.make(target, "-e", extra, LIMIT=node, CHECK=check)
 
-    def module(self, node, name, **arguments):
+    def module(self, node, name, environment=None, /, **arguments):
         """One module alone, without a plan."""
+        task = {"action": name, "args": arguments, "environment": environment or {}}
+        play = {"hosts": node, "become": True, "gather_facts": False, "tasks": [task]}
+        (self.scratch / "module.yml").write_text(json.dumps([play]))
         ansible = [
             "env",
             f"--chdir={PROJECT}",
             "ANSIBLE_CONFIG=ansible.cfg",
             "ANSIBLE_STDOUT_CALLBACK=minimal",
-            "ansible",
-            "--become",
+            "ansible-playbook",
         ]
-        return self.run(
-            [*ansible, "-i", str(self.lab.inventory), node, "-m", name, "-a", json.dumps(arguments)]
-        )
+        return self.run([*ansible, "-i", self.lab.inventory, self.scratch / "module.yml"])
 
     def state(self, node):
         """What an install may not leave behind when it is refused, taken back or removed."""

@@ -12,6 +12,8 @@ import yaml
 PROJECT = Path(__file__).resolve().parents[2]
 pytestmark = pytest.mark.slow
 ROLES = sorted(each.name for each in (PROJECT / "roles").iterdir())
+MODULES = [f"shorttail.cluster.{path.stem}" for path in (PROJECT / "library").glob("[!_]*.py")]
+PAIR = "node1,node2,switch"
 OLDEST, BEYOND = re.findall(
     r"\d[\d.]+", yaml.safe_load((PROJECT / "meta/runtime.yml").read_text())["requires_ansible"]
 )
@@ -49,6 +51,18 @@ class Site:
         return {path: path.lstat().st_mtime_ns for path in self.collection.rglob("*")}
 
 
+def run_the_modules_examples(site):
+    """In one play, on nodes that have been deployed, proven and benchmarked."""
+    names = sorted(MODULES, key=lambda name: name.endswith(".uninstall"))
+    shown = json.loads(site.run("ansible-doc", "--json", *names).output)
+    tasks = [task for name in names for task in yaml.safe_load(shown[name]["examples"])]
+    planning = next(task for task in tasks if task["name"] == "Plan")
+    play = {"hosts": "gpu_nodes", "become": True, "gather_facts": False}
+    play["tasks"] = [planning, *(task for task in tasks if task != planning)]
+    (site.home / "mine.yml").write_text(yaml.safe_dump([play]))
+    site.play("mine.yml", PAIR).says(ok=True)
+
+
 def test_the_tarball_does_the_main_job_with_the_oldest_ansible(cluster):
     cluster.make("dist").says(ok=True)
     site = Site(
@@ -58,33 +72,32 @@ def test_the_tarball_does_the_main_job_with_the_oldest_ansible(cluster):
     )
     before = site.files()
     cluster.as_root("node2", "rm -r /opt/shorttail/store/runtime-*")
-    site.play("shorttail.cluster.site", "node1,node2,switch").says("Verdict: pass", ok=True)
+    site.play("shorttail.cluster.site", PAIR).says("Verdict: pass", ok=True)
     assert json.loads((site.home / "build/report/report.json").read_text())["verdict"] == "pass"
     assert site.files() == before
 
 
-def test_from_git_with_the_newest_ansible_every_role_works_alone_and_is_documented(cluster):
+def test_from_git_with_the_newest_ansible_every_example_runs(cluster):
     site = Site(cluster, f"ansible-core<{BEYOND}", f"git+file://{PROJECT}")
-    modules = [f"shorttail.cluster.{path.stem}" for path in (PROJECT / "library").glob("[!_]*.py")]
     for kind, names in (
-        ("module", modules),
+        ("module", MODULES),
         ("role", [f"shorttail.cluster.{name}" for name in ROLES]),
     ):
         site.run("ansible-doc", "--type", kind, *names).says(*names, ok=True)
 
-    (site.home / "hello.py").write_text("print('hello')")
-    settings = {"job": {"job_script": "hello.py"}, "release": {"release_name": "dpdk"}}
+    (site.home / "train.py").write_text("print('hello')")
     cluster.make("uninstall", LIMIT="node2").says(ok=True)
-    # The first stands on a bare node. The last one is the proof that the rest have left it whole.
-    for name in [
-        "hadamard",
-        *(each for each in ROLES if each not in ("hadamard", "uninstall", "verify")),
-        "verify",
-    ]:
-        role = {"role": f"shorttail.cluster.{name}", "vars": settings.get(name, {})}
-        (site.home / "mine.yml").write_text(
-            json.dumps(
-                [{"hosts": "gpu_nodes", "become": True, "gather_facts": False, "roles": [role]}]
+    cluster.undo.callback(lambda: cluster.make("deploy").says(ok=True))
+    # The first stands on a bare node. The proof shows that the rest have left it whole.
+    last = ["verify", "benchmark", "uninstall"]
+    for name in ["hadamard", *sorted(set(ROLES) - {"hadamard", *last}), *last]:
+        if name == "uninstall":
+            run_the_modules_examples(site)
+        shown = site.run("ansible-doc", "--json", "--type", "role", f"shorttail.cluster.{name}")
+        (described,) = json.loads(shown.output).values()
+        (site.home / "mine.yml").write_text(described["entry_points"]["main"]["examples"])
+        site.play("mine.yml", PAIR if name in last[:2] else "node2").says(ok=True)
+        if name == "hadamard":
+            assert "runtime" in cluster.as_root(
+                "node2", "cat /opt/shorttail/store/.generations.json"
             )
-        )
-        site.play("mine.yml", "node1,node2,switch" if name == "verify" else "node2").says(ok=True)

@@ -1,15 +1,21 @@
 """From first contact to an upgrade, with bad luck on the way."""
 
+import json
 import os
 import signal
 import socket
 import subprocess
 import tarfile
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 pytestmark = pytest.mark.slow
+# All that SSH started, at once, as a loss of power would end it.
+POWER_OFF = (
+    "kill -9 $(grep -ls '/user.slice\\|/ssh.service' /proc/[0-9]*/cgroup | cut -d/ -f3) || true"
+)
 # Who is killed, and what the node shows at that moment.
 POINTS = [
     ("controller", "grep -qs unfinished /var/lib/shorttail/ledger.json"),
@@ -58,14 +64,14 @@ def test_a_rerun_after_a_kill_ends_as_a_clean_run_does(cluster, clean_state, vic
     with subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, start_new_session=True
     ) as make:
-        # All that SSH started, at once, as a loss of power would end it.
-        ending = "kill -9 $(grep -l '^Name:.\\(python\\|apt\\|dpkg\\|micromamba\\|tar\\|sudo\\)' /proc/[0-9]*/status | cut -d/ -f3) || true"
         cluster.lab.container("node3").shell(
-            f"until {sign} >/dev/null 2>&1; do sleep 0.05; done; {ending if victim == 'node' else ''}",
+            f"until {sign} >/dev/null 2>&1; do sleep 0.05; done; {POWER_OFF if victim == 'node' else ''}",
             600,
         )
-        assert make.poll() is None
-        os.killpg(make.pid, signal.SIGKILL)
+        if victim == "controller":
+            assert make.poll() is None
+            os.killpg(make.pid, signal.SIGKILL)
+        make.wait(600)  # without its node, a run ends by itself
     cluster.make("deploy", LIMIT="node3").says(ok=True)
     assert state(cluster, "node3") == clean_state
 
@@ -118,6 +124,44 @@ def test_a_dead_node_stops_no_other_and_the_verdict_names_it(cluster):
     run.says("If you meant fabric_rails", ok=False)
     assert [each["where"] for each in run.report["findings"]] == [["node0"]], run.output
     assert run.checks("optireduce.training")["node2"]["status"] == "pass"
+
+
+def test_a_builder_that_dies_in_its_compile_is_replaced_and_the_verdict_names_it(
+    cluster, project_copy
+):
+    cluster.undo.callback(lambda: cluster.make("deploy").says(ok=True))
+    cluster.undo.callback(cluster.as_root, "node1", "systemctl start ssh")
+    with (project_copy / "runtime/python/optireduce/__init__.py").open("a") as source:
+        source.write(f"# Never built before: {uuid.uuid4()}\n")
+    command = cluster.ansible_command(
+        project_copy / "playbooks/site.yml",
+        *("--limit", "node1,node2,node3,switch,localhost"),
+        *("-e", f"shorttail_report_dir={cluster.scratch}"),
+        cwd=project_copy,
+    )
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(cluster.run, command)
+        cluster.lab.container("node1").shell(
+            f"""until grep -qs cc1plus /proc/[0-9]*/comm; do sleep 0.2; done
+            systemctl stop ssh; {POWER_OFF}""",
+            600,
+        )
+    run = running.result()
+    run.says("FAILED on node1", "Verdict: fail", ok=False)
+    run.report = json.loads((cluster.scratch / "report.json").read_text())
+    assert [each["where"] for each in run.report["findings"]] == [["node1"]], run.output
+    statuses = {name: each["status"] for name, each in run.checks("optireduce.training").items()}
+    assert statuses == {"node2": "pass", "node3": "pass"}
+
+
+def test_a_compile_that_fails_is_not_tried_on_every_node(cluster, project_copy):
+    (project_copy / "runtime/src/optireduce/dpdk/port_choice.cc").write_text("#error on purpose\n")
+    run = cluster.run(
+        cluster.ansible_command(project_copy / "playbooks/deploy.yml", cwd=project_copy)
+    )
+    run.says("on purpose", "node2, node3, node4: It needs the runtime that node1 failed", ok=False)
+    assert run.output.count("- Compile") == 1
+    cluster.as_root("node1", "rm -r /var/cache/shorttail/runtime")
 
 
 def test_first_contact_through_a_jump_host_and_with_a_vault(cluster):

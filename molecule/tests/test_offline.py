@@ -57,10 +57,18 @@ def test_a_bundle_installs_and_proves_a_cluster_with_no_route_out(cluster, proje
     make("preflight").says("FAILED", ok=False)  # not even Ansible can be had
     damaged = shutil.copy(bundle, cluster.scratch / "damaged.tar")
     subprocess.check_call(
-        ["tar", "--delete", "--wildcards", "--file", damaged, "debs/*/ethtool_*", "sources/gloo*"]
+        [
+            "tar",
+            "--delete",
+            "--wildcards",
+            "--file",
+            damaged,
+            "packages/*/ethtool_*",
+            "sources/gloo*",
+        ]
     )
     make("optireduce-full", f"BUNDLE={damaged}").says(
-        "missing: debs/debian-12/ethtool_", "sources/gloo-", ok=False
+        "missing: packages/debian-12/ethtool_", "sources/gloo-", ok=False
     )
     assert cluster.state("node1") == bare
     make("optireduce-full", f"BUNDLE={bundle}", "INSTALL_BENCHMARK=1").says(

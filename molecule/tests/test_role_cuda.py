@@ -1,6 +1,7 @@
 """NVIDIA's stack. node1 has the stand-in repository; node2 gets Debian's and conda-forge's real packages."""
 
 import base64
+import contextlib
 import io
 import tarfile
 from pathlib import Path
@@ -112,6 +113,27 @@ def test_a_driver_from_before_ofed_is_rebuilt_for_peermem(cluster):
     run.says("rebuilt against the RDMA stack, GPUDirect by peermem", ok=True)
     assert loaded(cluster) == ["570.86.15"] * 2
     assert "down" not in cluster.events("node1")
+
+
+def test_the_vendors_drivers_come_from_a_bundle_and_only_to_the_node_that_wants_them(cluster):
+    cluster.make("uninstall").says(ok=True)
+    fitting.plug_in(cluster.lab, "node1", gpus=[fitting.H100], connectx=fitting.CONNECTX_6)
+    small = ("-e", "optireduce_pytorch=cpu hadamard_gpu=false")
+    bundle = cluster.scratch / "bundle.tar"
+    cluster.make("bundle", *small, BUNDLE=bundle).says(ok=True)
+    rule = "nft 'add table ip test; add chain ip test {0} {{ type filter hook {0} priority 0; }}; add rule ip test {0} {1} reject'"
+    with contextlib.ExitStack() as undo:
+        undo.callback(cluster.in_network, "gateway", "nft delete table ip test")
+        cluster.in_network("gateway", rule.format("forward", "oifname tap0"))
+        cluster.in_network("gateway", rule.format("input", "tcp dport 8080"))
+        cluster.make("deploy", "--tags=rdma,cuda", *small, BUNDLE=bundle).says(ok=True)
+        cluster.make("deploy", "--tags=rdma,cuda", *small, BUNDLE=bundle).says(
+            "changed=0 ", ok=True
+        )
+        assert loaded(cluster) == ["580.95.05"] * 2
+        verbs = [cluster.as_root(node, "dpkg-query --show libibverbs1") for node in cluster.nodes]
+        assert ["mlnx" in each for each in verbs] == [True, False]
+    cluster.make("uninstall").says(ok=True)
 
 
 def compiles_our_kernel(cluster, architecture):

@@ -1,21 +1,29 @@
 """Orders on real dnf and rpm. Enterprise Linux cannot be had, so they are Debian's, with tiny packages."""
 
 import json
+import subprocess
+
+import pytest
+
+from module_utils.bundle import archive, indexes, node
+from module_utils.files import sha256_of
 
 NODE = "node2"
 SET_UP = """
 { apt-get update && apt-get install --yes --no-install-recommends dnf dnf-plugins-core rpm createrepo-c gpg gpg-agent; } >&2
-mkdir -p /srv/rpm/base /srv/rpm/vendor /etc/yum.repos.d /etc/dnf/vars /etc/dnf/plugins; cd /srv/rpm
+rm -rf /srv/rpm /var/cache/dnf; mkdir -p /srv/rpm/base /srv/rpm/vendor /etc/yum.repos.d /etc/dnf/vars /etc/dnf/plugins; cd /srv/rpm
 echo 9 > /etc/dnf/vars/releasever
 printf '[main]\\nenabled=1\\nlocklist=/etc/dnf/plugins/versionlock.list\\n' > /etc/dnf/plugins/versionlock.conf
 touch /etc/dnf/plugins/versionlock.list; printf '[main]\\nenabled=0\\n' > /etc/dnf/plugins/local.conf
 rm -rf /root/.gnupg; gpg --batch --quiet --passphrase= --quick-generate-key lab rsa2048 sign never; gpg --armor --export > key.pub
 package() {
-  printf 'Name: %s\\nVersion: %s\\nRelease: 1.el9\\nSummary: a\\nLicense: a\\nBuildArch: noarch\\n%b\\n%%description\\n%%files\\n' "$2" "$3" "$4" > a.spec
+  printf 'Name: %s\\nVersion: %s\\nRelease: 1.el9\\nSummary: a\\nLicense: a\\nBuildArch: noarch\\n%b\\n%%description\\n%%install\\n%s\\n%%files\\n%s\\n' "$2" "$3" "$4" "${5:+install -D /dev/null %{buildroot\\}$5}" "$5" > a.spec
   rpmbuild --quiet -bb --define "_rpmdir $PWD/$1" a.spec
 }
 package base rdma-core 50
-package base helper 1
+package base helper 1 "Requires: (extra >= 1 if rdma-core)"
+package base extra 1 "Requires: /usr/share/lab/file"
+package base owner 1 "" /usr/share/lab/file
 package vendor rdma-core 2410
 for version in 580.65.06 590.44.01; do
   package vendor nvidia-driver-cuda $version "Epoch: 3\\nRequires: nvidia-kmod-common = 3:$version, helper"
@@ -44,7 +52,9 @@ ORDER = {
 LIST = "rpm --query --all --queryformat '%{NAME}-%{VERSION}\\n' | grep -v pubkey | sort; ls /etc/yum.repos.d"
 
 
-def test_an_order_is_rehearsed_carried_out_held_and_removed(cluster):
+@pytest.fixture
+def before(cluster):
+    """What the node has, once it passes for Rocky."""
     cluster.as_root(
         NODE,
         "[ ! -d /var/lib/shorttail ] || mv /var/lib/shorttail /root/ledger",
@@ -52,8 +62,10 @@ def test_an_order_is_rehearsed_carried_out_held_and_removed(cluster):
     )
     cluster.undo.callback(cluster.as_root, NODE, "umount /etc/os-release")
     cluster.lab.container(NODE).shell(SET_UP, seconds=900)
-    before = cluster.as_root(NODE, LIST)
+    return cluster.as_root(NODE, LIST)
 
+
+def test_an_order_is_rehearsed_carried_out_held_and_removed(cluster, before):
     run = cluster.module(
         NODE,
         "package_rehearsal",
@@ -63,7 +75,7 @@ def test_an_order_is_rehearsed_carried_out_held_and_removed(cluster):
     assert set(outcomes["cuda-driver"]["install"]) == {
         "nvidia-driver-cuda",
         "nvidia-kmod-common",
-        "helper",
+        *("helper", "extra", "owner"),
         "rdma-core",
     }
     assert "No match for argument: nothing" in outcomes["other"]["cause"]
@@ -82,3 +94,35 @@ def test_an_order_is_rehearsed_carried_out_held_and_removed(cluster):
     cluster.module(NODE, "uninstall", prefix="/opt/none", work_dir="/var/cache/none").says(ok=True)
     assert cluster.as_root(NODE, LIST) == before
     assert "nvidia" not in cluster.as_root(NODE, "cat /etc/dnf/plugins/versionlock.list")
+
+
+def test_a_bundle_serves_dnf_and_keeps_a_vendor_from_nodes_that_did_not_ask(cluster, before):
+    orders, scratch = [ORDER, {"support": ["rdma-core"]}], cluster.scratch
+    cluster.module(NODE, "bundle_packages", orders=orders, archive="/var/tmp/p.tar").says(ok=True)
+    assert cluster.as_root(NODE, LIST) == before
+    with (scratch / "p.tar").open("wb") as packed:
+        subprocess.check_call([*cluster.lab.ssh_command(NODE), "cat /var/tmp/p.tar"], stdout=packed)
+    system = scratch / node.packages_of("rocky 9")
+    archive.extract(scratch / "p.tar", system, bool)
+    indexes.write(system, "rpm", {})
+    files = {str(each.relative_to(scratch)): each for each in system.rglob("*") if each.is_file()}
+    archive.write(scratch / "bundle.tar", files)
+    cluster.lab.container(NODE).copy_in(scratch / "bundle.tar", "/var/tmp")
+    copy = {"directory": "/srv/bundle", "sha256": sha256_of(scratch / "bundle.tar")}
+    cluster.module(
+        NODE, "bundle_copy", **copy, system="rocky 9", archive="/var/tmp/bundle.tar"
+    ).says(ok=True)
+    cluster.as_root(
+        NODE, "rm -r /srv/rpm /var/tmp/p.tar; rpm --erase rdma-core", undo="rm -r /srv/bundle"
+    )
+
+    def offline(name, **arguments):
+        cluster.module(NODE, name, {node.VARIABLE: "/srv/bundle"}, **arguments).says(ok=True)
+        return set(cluster.as_root(NODE, LIST).split())
+
+    assert "rdma-core-50" in offline("os_packages", names=["rdma-core"])
+    assert {"nvidia-driver-cuda-580.65.06", "rdma-core-2410", "owner-1"} <= offline(
+        "cuda_toolkit", wanted={"order": ORDER, "home": None, "source": "nvidia"}
+    )
+    offline("uninstall", prefix="/opt/none", work_dir="/var/cache/none")
+    assert cluster.as_root(NODE, LIST).split() == ["base.repo"]

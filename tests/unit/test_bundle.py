@@ -10,8 +10,8 @@ from tests.unit import readings
 
 NAMES = [
     "conda/noarch/a-1-0.conda",
-    "debs/debian-12/Packages",
-    "debs/debian-13/Packages",
+    "packages/debian-12/Packages",
+    "packages/debian-13/Packages",
     "sources/dpdk-1",
 ]
 
@@ -66,7 +66,7 @@ def test_a_node_takes_only_its_own_systems_packages(bundle, tmp_path):
         node.unpack(bundle, place, "0", "debian 12")
     node.unpack(bundle, place, sha256_of(bundle), "debian 12")
     assert node.has(place, sha256_of(bundle)) and [
-        each.name for each in (place / "debs").iterdir()
+        each.name for each in (place / "packages").iterdir()
     ] == ["debian-12"]
 
 
@@ -91,6 +91,6 @@ def test_a_bundle_for_another_inventory_is_refused_with_all_that_it_lacks():
         readings.node(1, system="debian 13", wishes={"optireduce_pytorch": "source"})
     )["hosts"]
     with pytest.raises(
-        Refusal, match=r"sources/pytorch-.*debs/debian-13/Packages.*conda/linux-64/python-3\.13"
+        Refusal, match=r"sources/pytorch-.*packages/debian-13/Packages.*conda/linux-64/python-3\.13"
     ):
         needs.check(hashes, other, readings.PROJECT)

@@ -91,3 +91,11 @@ def test_secrets_stay_out_of_a_support_archive():
 
 def test_the_variable_reference_is_current():
     assert variables.PAGE.read_text() == variables.text(), "Run `python -m tools.variables`"
+
+
+def test_without_make_a_byte_order_mark_is_named(tmp_path):
+    (tmp_path / "hosts.yml").write_text(YAML, "utf-8-sig")
+    inventory.check_marks([str(tmp_path), "node1,node2"])
+    (tmp_path / "hosts").write_text(INI, "utf-8-sig")
+    with pytest.raises(Refusal, match="hosts begins with a byte-order mark"):
+        inventory.check_marks([str(tmp_path)])

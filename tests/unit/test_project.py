@@ -40,6 +40,10 @@ def test_every_module_has_documentation_that_ansible_can_read():
         ["ansible-doc", "--json", "--type", "module", *names], cwd=PROJECT, stdin=subprocess.DEVNULL
     )
     assert sorted(json.loads(shown)) == names
+    for name, each in json.loads(shown).items():
+        tasks = yaml.safe_load(each["examples"])
+        assert any(f"shorttail.cluster.{name}" in task for task in tasks)
+        assert (tasks[0]["name"] == "Plan") == ("shorttail_" in each["examples"])
 
 
 def test_help_lists_every_target():

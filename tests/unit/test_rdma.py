@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from module_utils.rdma import endpoints, rates, schedule
+from module_utils.rdma import endpoints, rates, repeats, schedule
 from module_utils.refusal import Refusal
 from module_utils.report import judge, rdma, render
 from tests.unit import fabrics
@@ -207,6 +207,31 @@ def test_a_healthy_fabric_passes_and_without_consent_is_incomplete():
         "incomplete",
         ["pass"] * 3,
     )
+
+
+@pytest.mark.parametrize(
+    ("again", "best"),
+    [({"gbps": 95.0}, 95.0), ({"gbps": 30.0}, 40.0), ({"error": "no answer"}, 40.0)],
+)
+def test_a_pair_is_slow_only_if_it_never_does_better(again, best):
+    nodes = probed()
+    slow = nodes[0]["rates"][0]
+    way = {name: slow[name] for name in ("from", "to", "rail", "line_gbps")}
+    slow["gbps"] = 40.0
+    ports = schedule.ports_of({node["name"]: node["rdma"]["ports"] for node in nodes})
+    rounds, tries = schedule.rounds(ports, set()), [node["rates"] for node in nodes]
+    assert {
+        host: [(each["from"], each["to"], each["extras"]) for each in steps]
+        for host, steps in repeats.steps(rounds, tries, 0.9).items()
+    } == {host: [("node1/eth1", "node2/eth1", False)] for host in ("node1", "node2")}
+
+    nodes[0]["rates_2"] = [{**way, **again}]
+    assert bool(repeats.steps(rounds, [*tries, nodes[0]["rates_2"]], 0.9)) == (best < 90)
+    result = rdma.judge(nodes, SETTINGS, {})
+    assert [each["fault"] for each in result.findings] == ["slow"] * (best < 90)
+    assert min(each["gbps"] for each in result.probes if "gbps" in each) == best
+    lowest = min(each.figures.get("lowest_gbps", 100) for each in result.checks)
+    assert lowest == min(40.0, again.get("gbps", 40.0))
 
 
 def test_one_fault_is_one_finding_with_the_nodes_own_reason():

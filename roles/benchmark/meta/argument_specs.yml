@@ -2,6 +2,25 @@
 argument_specs:
   main:
     short_description: Install the benchmark suite, beside the PyTorch that is there
+    examples: |
+      - name: Compare OptiReduce with Gloo, briefly
+        hosts: gpu_nodes
+        gather_facts: false
+        become: true
+        vars:
+          benchmark_sizes: 1MB
+          benchmark_schemes: gloo-ring,optireduce
+          benchmark_tails: none
+          benchmark_repeats: 1
+          benchmark_steps: 9
+        tasks:
+          - name: Install the suite, plan and run
+            ansible.builtin.include_role:
+              name: shorttail.cluster.benchmark
+              tasks_from: "{{ step }}"
+            loop: [main, plan, run]
+            loop_control:
+              loop_var: step
     options: &options
       benchmark_preset:
         description: C(small), C(large) or C(distilgpt2). It fills in whatever is left empty below.

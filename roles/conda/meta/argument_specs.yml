@@ -2,6 +2,13 @@
 argument_specs:
   main:
     short_description: The conda environment with PyTorch
+    examples: |
+      - name: Install Python and PyTorch
+        hosts: gpu_nodes
+        gather_facts: false
+        become: true
+        roles:
+          - role: shorttail.cluster.conda
     options:
       shorttail_plan:
         description: This host's plan, from the preflight role. Without it, this role plans by itself.

@@ -2,6 +2,13 @@
 argument_specs:
   main:
     short_description: The CUDA Hadamard kernel for the GPUs found, and a check of every kernel
+    examples: |
+      - name: Install the runtime with its Hadamard kernels, and check them
+        hosts: gpu_nodes
+        gather_facts: false
+        become: true
+        roles:
+          - role: shorttail.cluster.hadamard
     options:
       shorttail_plan:
         description: This host's plan, from the preflight role. Without it, this role plans by itself.

@@ -2,6 +2,14 @@
 argument_specs:
   main:
     short_description: Hugepages near the NICs, and the limit on locked memory
+    examples: |
+      - name: Reserve 2 GiB where the datapath needs hugepages
+        hosts: gpu_nodes
+        gather_facts: false
+        become: true
+        roles:
+          - role: shorttail.cluster.hugepages
+            hugepages_mib: 2048
     options:
       shorttail_plan:
         description: This host's plan, from the preflight role. Without it, this role plans by itself.

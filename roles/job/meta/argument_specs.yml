@@ -2,6 +2,14 @@
 argument_specs:
   main:
     short_description: Run one torchrun job across the nodes
+    examples: |
+      - name: Run train.py on every node
+        hosts: gpu_nodes
+        gather_facts: false
+        become: true
+        roles:
+          - role: shorttail.cluster.job
+            job_script: train.py
     options:
       job_script:
         description: The training script, on the controller. It is copied to every node.

@@ -2,6 +2,13 @@
 argument_specs:
   main:
     short_description: PFC, ECN and DCB on the NICs, from the fabric's intent
+    examples: |
+      - name: Bring the NICs to the intent
+        hosts: gpu_nodes
+        gather_facts: false
+        become: true
+        roles:
+          - role: shorttail.cluster.nic_qos
     options:
       shorttail_plan:
         description: This host's plan, from the preflight role. Without it, this role plans by itself.

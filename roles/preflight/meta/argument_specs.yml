@@ -2,6 +2,13 @@
 argument_specs:
   main:
     short_description: Read every node, and plan or refuse
+    examples: |
+      - name: Show the plan, or every reason to refuse
+        hosts: gpu_nodes
+        gather_facts: false
+        become: true
+        roles:
+          - role: shorttail.cluster.preflight
     options:
       fabric_rails:
         description: The fabric, each rail named by a subnet or a port. If empty, it is discovered.

@@ -2,6 +2,14 @@
 argument_specs:
   main:
     short_description: Compile once, keep the result on the controller, and install it
+    examples: |
+      - name: Provide the plan's DPDK
+        hosts: gpu_nodes
+        gather_facts: false
+        become: true
+        roles:
+          - role: shorttail.cluster.release
+            release_name: dpdk
     options:
       shorttail_plan:
         description: This host's plan, from the preflight role. Without it, this role plans by itself.

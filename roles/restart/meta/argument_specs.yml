@@ -2,6 +2,14 @@
 argument_specs:
   main:
     short_description: Put the installed drivers into use, by a reboot or a reload where that is allowed
+    examples: |
+      - name: Put new drivers into use, two nodes at a time after the first
+        hosts: gpu_nodes
+        gather_facts: false
+        become: true
+        roles:
+          - role: shorttail.cluster.restart
+            restart_batch: 2
     options:
       shorttail_plan:
         description: This host's plan, from the preflight role. Without it, this role plans by itself.

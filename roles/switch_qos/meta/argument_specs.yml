@@ -5,6 +5,13 @@ argument_specs:
     description:
       - In a play on the switches, it changes those. In a play on the nodes, it changes the group C(switches), and finds their ports by LLDP.
       - Each switch may have its own value of all but C(switch_qos_batch) and C(fabric_cabling).
+    examples: |
+      - name: Bring the nodes' switches to the intent
+        hosts: gpu_nodes
+        gather_facts: false
+        become: true
+        roles:
+          - role: shorttail.cluster.switch_qos
     options:
       switch_qos_platform:
         description: By default C(ansible_network_os). See the module M(switch_qos).

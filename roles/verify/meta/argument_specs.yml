@@ -2,6 +2,13 @@
 argument_specs:
   main:
     short_description: Prove the cluster with real packets, and report
+    examples: |
+      - name: Prove the cluster, and write build/report
+        hosts: gpu_nodes
+        gather_facts: false
+        become: true
+        roles:
+          - role: shorttail.cluster.verify
     options:
       shorttail_plan:
         description: This host's plan, from the preflight role. Without it, this role plans by itself.
