@@ -121,11 +121,8 @@ def _check_installs(
             )
 
 
-def _join(
-    members: list[Host], plans: dict[str, dict[str, Any]], chosen: dict[str, list[rails.Attachment]]
-) -> None:
+def _join(members: list[Host], plans: dict[str, dict[str, Any]], master: str) -> None:
     """Give each planned host its place in the whole cluster, and in this run's proof."""
-    master = str(chosen[members[0].name][0].address.ip)
     for rank, host in enumerate(members):
         if host.name in plans:
             plans[host.name]["environment"] = node.environment(
@@ -266,9 +263,9 @@ def plan(
         "peers": {},
     }
     if needs_fabric and not notes.problems:
-        _join(hosts, plans, chosen)
-        result["address_map"] = _address_map(hosts, chosen)
         master = str(chosen[hosts[0].name][0].address.ip)
+        _join(hosts, plans, master)
+        result["address_map"] = _address_map(hosts, chosen)
         result["peers"] = {
             host.name: node.place(rank, len(hosts), master)
             for rank, host in enumerate(hosts)

@@ -3,175 +3,18 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from ..host.gpu_stack import peermem_is_stale
 from ..versions import is_within, numbers
-from . import gpus, system
+from . import driver_offers, driver_order, gpus, system
+from .driver_offers import OPT_OUT, SOURCES, Driver
+from .driver_order import ORDER
 from .model import Host, Notes
 
-ORDER = "cuda-driver"
-SOURCES = {"nvidia": "NVIDIA's repository", "distribution": "the distribution"}
-UNSET = {"cuda_driver_version": "", "cuda_driver_modules": "auto", "cuda_driver_source": "auto"}
 _VERSION = re.compile(r"\d{3}(\.\d+){0,2}")
 _DMABUF_SINCE = (5, 12)
 _KERNEL_PACKAGE = re.compile(r"nvidia.*(dkms|kernel)|kmod-nvidia|linux-modules-nvidia")
-_OPT_OUT = "set cuda_gpus: off to train on the CPU alone"
-
-
-@dataclass(frozen=True)
-class Driver:
-    version: str  # a branch, or a full version
-    modules: str  # open or proprietary; empty if it is there and does not say
-    source: str = ""  # empty for one that is there
-
-    @property
-    def branch(self) -> int:
-        return numbers(self.version)[0]
-
-    def __str__(self) -> str:
-        return f"driver {self.version}" + (f" ({self.modules})" if self.modules else "")
-
-
-def existing(host: Host) -> Driver | None:
-    """What the next boot would load counts before what is loaded."""
-    module = system.on_disk(host, "nvidia") or host.facts["modules"]["nvidia"]["loaded"]
-    source = host.facts["dkms"]["nvidia"] or ""
-    if module and module["version"]:
-        return Driver(module["version"], "proprietary" if module["proprietary"] else "open")
-    version = host.facts["gpu_driver"].get("version") or source.partition("/")[2]
-    return Driver(version, "open" if "open" in source else "") if numbers(version) else None
-
-
-def repository(host: Host, table: dict[str, Any], priority: int) -> dict[str, Any]:
-    offer, cuda = system.entry(host, table)["nvidia"], table["cuda"]
-    url = cuda["url"].replace("{system}", offer["name"]).rstrip("/")
-    return {
-        "name": "cuda",
-        "url": url,
-        "key": f"{url}/{offer['key']}",
-        "fingerprints": offer["fingerprints"],
-        "label": cuda["label"],
-        "shuns": cuda["shuns"],
-        "priority": priority,
-    }
-
-
-def rival_repositories(host: Host, table: dict[str, Any]) -> list[str]:
-    """NVIDIA's repository for another system, as an upgrade or a copied guide leaves it."""
-    own = f"/repos/{system.entry(host, table)['nvidia']['name']}/"
-    return [
-        url
-        for url in host.facts["repositories"]
-        if "/compute/cuda/repos/" in url and own not in url
-    ]
-
-
-def _has_nvswitch(host: Host, table: dict[str, Any]) -> bool:
-    return bool(host.facts["nvswitches"]) or gpus.has_hidden_nvswitch(host, table)
-
-
-def _conflicts(host: Host, table: dict[str, Any], driver: Driver) -> list[str]:
-    found = []
-    floor = max(
-        table["hadamard"]["driver"],
-        min(
-            table["cuda"]["driver_floors"][each["cuda"].partition(".")[0]]
-            for each in table["pytorch_for_gpus"].values()
-        ),
-    )
-    if driver.branch < floor:
-        found.append(f"{driver} is too old for PyTorch and the Hadamard kernel, which need {floor}")
-    for gpu, demand in gpus.demands(host, table).items():
-        oldest, newest = demand["drivers"]
-        if not oldest <= driver.branch <= newest:
-            limit = f"{oldest} or later" if driver.branch < oldest else f"{newest} or earlier"
-            found.append(f"{driver} does not drive a GPU of {gpu}, which needs {limit}")
-        if driver.modules and driver.modules not in demand["modules"]:
-            found.append(
-                f"a GPU of {gpu} needs the {demand['modules'][0]} kernel modules, not the {driver.modules} ones"
-            )
-    if (
-        driver.source
-        and _has_nvswitch(host, table)
-        and not system.entry(host, table)[driver.source]["fabric_manager"]
-    ):
-        found.append(
-            f"its NVSwitches need the fabric manager, which {SOURCES[driver.source]} does not have"
-        )
-    if driver.source == "nvidia" and (rivals := rival_repositories(host, table)):
-        found.append(f"its package sources have {rivals[0]}, which is for another system")
-    return found
-
-
-def _candidates(host: Host, table: dict[str, Any]) -> list[Driver]:
-    """In order of preference, and within the host's wishes."""
-    own, wishes = system.entry(host, table), host.wishes
-    version, found = wishes["cuda_driver_version"], []
-    sources = [
-        each for each in SOURCES if each in own and wishes["cuda_driver_source"] in ("auto", each)
-    ]
-    offering = [each for each in sources if version and numbers(version)[0] in own[each]["drivers"]]
-    for source in offering or sources:
-        for each in [version] if version else map(str, own[source]["drivers"]):
-            open_first = (
-                numbers(each)[0] >= table["cuda"]["open_by_default"]
-                or wishes["cuda_gpudirect"] == "dmabuf"
-            )
-            kinds = ("open", "proprietary") if open_first else ("proprietary", "open")
-            found += [
-                Driver(each, kind, source)
-                for kind in kinds
-                if wishes["cuda_driver_modules"] in ("auto", kind)
-            ]
-    return found
-
-
-def _works(host: Host, table: dict[str, Any]) -> str:
-    for driver in _candidates(host.wishing(**UNSET), table):
-        if not _conflicts(host, table, driver):
-            return (
-                f"This works: cuda_driver_version: {driver.version} with cuda_driver_modules: {driver.modules} "
-                f"and cuda_driver_source: {driver.source}"
-            )
-    return f"The table has no driver that fits: install one yourself, or {_OPT_OUT}"
-
-
-def _order(host: Host, table: dict[str, Any], driver: Driver) -> dict[str, Any]:
-    own, cuda = system.entry(host, table), table["cuda"]
-    offer, order = own[driver.source], system.module_order(host, table, ORDER)
-    names, extras = list(offer[driver.modules]), list(offer["extras"])
-    if _has_nvswitch(host, table) and offer["fabric_manager"]:
-        since = max(each for each in map(int, offer["fabric_manager"]) if each <= driver.branch)
-        names.append(offer["fabric_manager"][str(since)])
-        extras += (
-            cuda["hidden_nvswitch"]["packages"] if gpus.has_hidden_nvswitch(host, table) else []
-        )
-    pattern = f"{driver.version}{'-' if '.' in driver.version else '.'}*"
-    together = {
-        "names": cuda["driver_packages"],
-        "version": driver.version,
-        "any_version": cuda["any_version"],
-    }
-    if driver.source == "nvidia":
-        # It also has the newer dkms and helper libraries that its driver depends on.
-        order["repositories"] = [*order["repositories"], repository(host, table, 600)]
-        together["rather_not_from"] = offer.get("rival")
-    else:
-        order["components"] = [*order["components"], *offer["components"]]
-        together["not_from"] = cuda["label"]
-    return {
-        **order,
-        "packages": {name.replace("{branch}", str(driver.branch)): pattern for name in names},
-        "support": order["support"] + extras,
-        "together": together,
-        "replaces": cuda["driver_packages"] if existing(host) else [],
-        "hold": [
-            *cuda["driver_packages"],
-            *(name.replace("{branch}", str(driver.branch)) for name in names),
-        ],
-    }
 
 
 def _gpudirect(host: Host, driver: Driver, vendor_rdma: bool, buildable: bool, notes: Notes) -> str:
@@ -234,13 +77,13 @@ def _plan(action: str, summary: str, driver: Driver | None, **more: Any) -> dict
 def as_found(host: Host) -> dict[str, Any]:
     if not gpus.are_used(host):
         return _plan("none", "left alone" if host.facts["gpus"] else "no NVIDIA GPU", None)
-    driver = existing(host)
+    driver = driver_offers.existing(host)
     return _plan("keep", f"{driver}, already installed" if driver else "no driver", driver)
 
 
 def untouched(host: Host, rdma: dict[str, Any]) -> dict[str, Any]:
     """For a run that leaves the driver alone, with the GPUDirect that a proof should find."""
-    driver = existing(host) if gpus.are_used(host) else None
+    driver = driver_offers.existing(host) if gpus.are_used(host) else None
     buildable = bool(
         host.facts["dkms"]["nvidia"] or host.facts["modules"]["nvidia_peermem"]["loaded"]
     )
@@ -277,7 +120,7 @@ def _keep(
             "Install it again for this kernel, or remove it",
         )
     if (
-        _has_nvswitch(host, table)
+        driver_offers.has_nvswitch(host, table)
         and not works
         and not any("fabric" in name for name in facts["packages"])
     ):
@@ -308,32 +151,38 @@ def _check_replacement(host: Host, table: dict[str, Any], old: Driver, notes: No
         map(_KERNEL_PACKAGE.search, host.facts["packages"])
     ):
         cause = (
-            "; ".join(_conflicts(host, table, old)) or f"{old} is not the one that was asked for"
+            "; ".join(driver_offers.conflicts(host, table, old))
+            or f"{old} is not the one that was asked for"
         )
         notes.refuse(
             host.name,
             f"{cause}, and no package installed it",
-            f"Remove it with nvidia-uninstall, or {_OPT_OUT}",
+            f"Remove it with nvidia-uninstall, or {OPT_OUT}",
         )
     elif not asked:  # nobody's working driver is replaced on our own judgement
-        for conflict in _conflicts(host, table, old):
-            notes.refuse(host.name, f"the installed {conflict}", _works(host, table))
+        for conflict in driver_offers.conflicts(host, table, old):
+            notes.refuse(
+                host.name, f"the installed {conflict}", driver_offers.what_works(host, table)
+            )
 
 
 def _install(
     host: Host, table: dict[str, Any], rdma: dict[str, Any], notes: Notes
 ) -> dict[str, Any]:
-    candidates = _candidates(host, table)
+    candidates = driver_offers.candidates(host, table)
     if not candidates:
         notes.refuse(
             host.name,
             f"the table has no NVIDIA driver from that source for {host.facts['system']}",
-            _works(host, table),
+            driver_offers.what_works(host, table),
         )
         return as_found(host)
-    driver = next((each for each in candidates if not _conflicts(host, table, each)), candidates[0])
-    for conflict in _conflicts(host, table, driver):
-        notes.refuse(host.name, conflict, _works(host, table))
+    driver = next(
+        (each for each in candidates if not driver_offers.conflicts(host, table, each)),
+        candidates[0],
+    )
+    for conflict in driver_offers.conflicts(host, table, driver):
+        notes.refuse(host.name, conflict, driver_offers.what_works(host, table))
     if driver.branch not in system.entry(host, table)[driver.source]["drivers"]:
         notes.warn(
             host.name,
@@ -350,10 +199,11 @@ def _install(
         "install",
         f"{driver} from {SOURCES[driver.source]}",
         driver,
-        order=_order(host, table, driver),
+        order=driver_order.of(host, table, driver),
         gpudirect=_gpudirect(host, driver, bool(rdma["series"]), True, notes),
         sets_up=True,
-        replaces_loaded=bool(host.facts["modules"]["nvidia"]["loaded"]) and bool(existing(host)),
+        replaces_loaded=bool(host.facts["modules"]["nvidia"]["loaded"])
+        and bool(driver_offers.existing(host)),
     )
 
 
@@ -379,12 +229,12 @@ def choose(host: Host, table: dict[str, Any], rdma: dict[str, Any], notes: Notes
         notes.refuse(
             host.name,
             f"it has a GPU of {gpus.capability(too_old[0])}, and PyTorch and the Hadamard kernel need {least / 10}",
-            f"Use a newer GPU, or {_OPT_OUT}",
+            f"Use a newer GPU, or {OPT_OUT}",
         )
         return as_found(host)
 
-    old = None if ORDER in host.facts["ledger"]["unfinished"] else existing(host)
-    if old and _is_as_wished(host, old) and not _conflicts(host, table, old):
+    old = None if ORDER in host.facts["ledger"]["unfinished"] else driver_offers.existing(host)
+    if old and _is_as_wished(host, old) and not driver_offers.conflicts(host, table, old):
         plan = _keep(host, table, old, rdma, notes)
     else:
         if old:
@@ -392,6 +242,6 @@ def choose(host: Host, table: dict[str, Any], rdma: dict[str, Any], notes: Notes
         plan = _install(host, table, rdma, notes)
     plan["services"] = [
         "nvidia-persistenced",
-        *(["nvidia-fabricmanager"] if _has_nvswitch(host, table) else []),
+        *(["nvidia-fabricmanager"] if driver_offers.has_nvswitch(host, table) else []),
     ]
     return plan

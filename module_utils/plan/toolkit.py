@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..versions import is_within, numbers
-from . import gpu_driver, gpus, system
+from . import driver_offers, driver_order, gpus, system
 from .model import Host, Notes
 
 ORDER = "cuda-toolkit"
@@ -52,7 +52,7 @@ def _conflicts(
             )
         found += [
             f"its package sources have {url}, which is for another system"
-            for url in gpu_driver.rival_repositories(host, table)
+            for url in driver_offers.rival_repositories(host, table)
         ]
     if toolkit.source == "distribution" and driver["source"] == "nvidia":
         found.append(
@@ -169,7 +169,7 @@ def _order(
         full = host.wishes["cuda_toolkit_version"]
         exact = f"{full}{'' if '-' in full else '-*'}" if full.count(".") == 2 else ""
         order["packages"] = {f"cuda-toolkit-{toolkit.version.replace('.', '-')}": exact, **cudnn}
-        order["repositories"] = [gpu_driver.repository(host, table, 50)]
+        order["repositories"] = [driver_order.repository(host, table, 50)]
     else:
         order["packages"] = {"nvidia-cuda-toolkit": ""}
         order["components"] = own["distribution"]["components"]

@@ -19,9 +19,10 @@ _MEANINGS = {
     "pauses": r"[rt]x_prio{0}_pause|[rt]x_pfc_ena_frames_pri{0}|[rt]x_priority_{0}_xoff\.nic",
     "global_pauses": r"[rt]x_global_pause",
     "ecn_marks": r"np_ecn_marked_roce_packets|rx_ecn_marked_pkts|RxECNMrkd",
-    "cnps": r"np_cnp_sent|rp_cnp_handled|[rt]x_cnp_pkts|cnpSent|cnpHandled",
+    "cnps": r"np_cnp_(sent|pkts)|rp_cnp_handled|[rt]x_cnp_pkts|cnpSent|cnpHandled",
     "drops": _DROPS,
-    "retransmissions": r"out_of_sequence|packet_seq_err|local_ack_timeout_err|out_of_seq_request|rcvd_seq_err|completer_retry_err",
+    "retransmissions": r"out_of_sequence|packet_seq_err|local_ack_timeout_err|out_of_seq_request|rcvd_seq_err|completer_retry_err"
+    r"|oos_drop_count|seq_err_naks_rcvd|to_retransmits|RetransSegs",
     "rdma_bytes": r"port_xmit_bytes|tx_bytes_rdma",
 }
 

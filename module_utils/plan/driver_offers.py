@@ -1,0 +1,118 @@
+"""NVIDIA's drivers: the one that a host has, those that it could get, and what speaks against each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..versions import numbers
+from . import gpus, system
+from .model import Host
+
+SOURCES = {"nvidia": "NVIDIA's repository", "distribution": "the distribution"}
+UNSET = {"cuda_driver_version": "", "cuda_driver_modules": "auto", "cuda_driver_source": "auto"}
+OPT_OUT = "set cuda_gpus: off to train on the CPU alone"
+
+
+@dataclass(frozen=True)
+class Driver:
+    version: str  # a branch, or a full version
+    modules: str  # open or proprietary; empty if it is there and does not say
+    source: str = ""  # empty for one that is there
+
+    @property
+    def branch(self) -> int:
+        return numbers(self.version)[0]
+
+    def __str__(self) -> str:
+        return f"driver {self.version}" + (f" ({self.modules})" if self.modules else "")
+
+
+def existing(host: Host) -> Driver | None:
+    """What the next boot would load counts before what is loaded."""
+    module = system.on_disk(host, "nvidia") or host.facts["modules"]["nvidia"]["loaded"]
+    source = host.facts["dkms"]["nvidia"] or ""
+    if module and module["version"]:
+        return Driver(module["version"], "proprietary" if module["proprietary"] else "open")
+    version = host.facts["gpu_driver"].get("version") or source.partition("/")[2]
+    return Driver(version, "open" if "open" in source else "") if numbers(version) else None
+
+
+def rival_repositories(host: Host, table: dict[str, Any]) -> list[str]:
+    """NVIDIA's repository for another system, as an upgrade or a copied guide leaves it."""
+    own = f"/repos/{system.entry(host, table)['nvidia']['name']}/"
+    return [
+        url
+        for url in host.facts["repositories"]
+        if "/compute/cuda/repos/" in url and own not in url
+    ]
+
+
+def has_nvswitch(host: Host, table: dict[str, Any]) -> bool:
+    return bool(host.facts["nvswitches"]) or gpus.has_hidden_nvswitch(host, table)
+
+
+def conflicts(host: Host, table: dict[str, Any], driver: Driver) -> list[str]:
+    found = []
+    floor = max(
+        table["hadamard"]["driver"],
+        min(
+            table["cuda"]["driver_floors"][each["cuda"].partition(".")[0]]
+            for each in table["pytorch_for_gpus"].values()
+        ),
+    )
+    if driver.branch < floor:
+        found.append(f"{driver} is too old for PyTorch and the Hadamard kernel, which need {floor}")
+    for gpu, demand in gpus.demands(host, table).items():
+        oldest, newest = demand["drivers"]
+        if not oldest <= driver.branch <= newest:
+            limit = f"{oldest} or later" if driver.branch < oldest else f"{newest} or earlier"
+            found.append(f"{driver} does not drive a GPU of {gpu}, which needs {limit}")
+        if driver.modules and driver.modules not in demand["modules"]:
+            found.append(
+                f"a GPU of {gpu} needs the {demand['modules'][0]} kernel modules, not the {driver.modules} ones"
+            )
+    if (
+        driver.source
+        and has_nvswitch(host, table)
+        and not system.entry(host, table)[driver.source]["fabric_manager"]
+    ):
+        found.append(
+            f"its NVSwitches need the fabric manager, which {SOURCES[driver.source]} does not have"
+        )
+    if driver.source == "nvidia" and (rivals := rival_repositories(host, table)):
+        found.append(f"its package sources have {rivals[0]}, which is for another system")
+    return found
+
+
+def candidates(host: Host, table: dict[str, Any]) -> list[Driver]:
+    """In order of preference, and within the host's wishes."""
+    own, wishes = system.entry(host, table), host.wishes
+    version, found = wishes["cuda_driver_version"], []
+    sources = [
+        each for each in SOURCES if each in own and wishes["cuda_driver_source"] in ("auto", each)
+    ]
+    offering = [each for each in sources if version and numbers(version)[0] in own[each]["drivers"]]
+    for source in offering or sources:
+        for each in [version] if version else map(str, own[source]["drivers"]):
+            open_first = (
+                numbers(each)[0] >= table["cuda"]["open_by_default"]
+                or wishes["cuda_gpudirect"] == "dmabuf"
+            )
+            kinds = ("open", "proprietary") if open_first else ("proprietary", "open")
+            found += [
+                Driver(each, kind, source)
+                for kind in kinds
+                if wishes["cuda_driver_modules"] in ("auto", kind)
+            ]
+    return found
+
+
+def what_works(host: Host, table: dict[str, Any]) -> str:
+    for driver in candidates(host.wishing(**UNSET), table):
+        if not conflicts(host, table, driver):
+            return (
+                f"This works: cuda_driver_version: {driver.version} with cuda_driver_modules: {driver.modules} "
+                f"and cuda_driver_source: {driver.source}"
+            )
+    return f"The table has no driver that fits: install one yourself, or {OPT_OUT}"
