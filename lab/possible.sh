@@ -13,8 +13,8 @@ case "${LAB:-containers}" in
   *) refuse "LAB is '$LAB', and the kinds are 'containers' and 'vms'" ;;
 esac
 case "${NODES:-4}" in
-  [2-9] | [1-5][0-9] | 6[0-4]) ;;
-  *) refuse "NODES is '$NODES', and it takes 2 to 64" ;;
+  [2-9] | [1-9][0-9] | 1[01][0-9] | 12[0-8]) ;;
+  *) refuse "NODES is '$NODES', and it takes 2 to 128" ;;
 esac
 
 if [ "$(id -u)" = 0 ]; then

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import json
 import re
 import sys
@@ -52,6 +53,11 @@ def _conda(wanted: dict[str, str], cache: Path, channel: str) -> dict[str, Path]
 
 def _wheels(project: Path, into: Path) -> dict[str, Path]:
     """For the Python that the bundle brings."""
+    if not importlib.util.find_spec("pip"):
+        raise Refusal(
+            f"{sys.executable} lacks pip, which a bundle needs",
+            f"Run `{sys.executable} -m ensurepip`",
+        )
     version = re.findall(r"/python-(\d+\.\d+)", (project / needs.CONTROLLER_LOCK).read_text())[0]
     command = [
         sys.executable,

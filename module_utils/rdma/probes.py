@@ -44,6 +44,8 @@ class Measurements:
             or "/" not in target
         ):
             raise ValueError
+        if isinstance(rail, float) and rail.is_integer():  # as a column with nulls is exported
+            rail = int(rail)
         if not isinstance(rail, (int, str, type(None))):
             raise TypeError
         # Half a million pairs then share two thousand names, whose hashes are known.
@@ -86,7 +88,7 @@ def read(lines: Iterable[str]) -> Measurements:
             probe = decode(line) if line.strip() else {"schema": SCHEMA}
             if "from" in probe or "schema" not in probe:
                 found.add(probe)
-            elif probe["schema"] != SCHEMA:
+            elif float(probe["schema"]) != SCHEMA:
                 raise Refusal(
                     f"The probes are in format {probe['schema']!r}, of a later Shorttail",
                     "Use that version",

@@ -117,6 +117,18 @@ class Cluster:
               /lib/modules/ ! -type d ! -name 'modules.*' 2>/dev/null | sort""",
         ).splitlines()
 
+    def everything(self, node):
+        """Every file with its owner and mode, what /etc holds, and the units, packages and settings."""
+        listed = self.as_root(
+            node,
+            """find / -xdev -printf '%p %y %U:%G %m %l\\n'
+            find /etc -xdev -type f -exec sha256sum {} + | awk '{print $2, $1}'
+            { systemctl list-unit-files --no-legend; dpkg --get-selections; apt-mark showmanual
+              ip -brief address; ip route show table all; ip rule; ip -oneline link
+              grep -rs . /proc/sys/net/ipv4/conf || true; } | tr -s ' \\t' ' '""",
+        )
+        return set(listed.splitlines())
+
     def events(self, node):
         """What has happened to a stand-in machine since the last call, with the times."""
         path = "/var/lib/lab-machine/events"

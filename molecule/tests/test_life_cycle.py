@@ -34,7 +34,7 @@ POINTS = [
 def state(cluster, node):
     listed = cluster.as_root(
         node,
-        "cat /etc/optireduce/*; readlink /opt/shorttail/* /opt/shorttail/conda/envs/*; ls -A /var/cache/shorttail",
+        "cat /etc/optireduce/*; find /opt/shorttail -maxdepth 3 -type l -printf '%p %l\\n' | sort; ls -A /var/cache/shorttail",
     )
     return [
         *(line for line in cluster.state(node) if "__pycache__" not in line),

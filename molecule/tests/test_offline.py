@@ -15,11 +15,13 @@ pytestmark = [
     pytest.mark.timeout(2400),
     pytest.mark.skipif(os.geteuid() != 0, reason="it enters the gateway's network"),
 ]
+# As docs/drivers.md lists them.
+STAYS = ("/var/log/",)
 
 
 def test_a_bundle_installs_and_proves_a_cluster_with_no_route_out(cluster, project_copy):
     bundle = cluster.scratch / "the bundle.tar"
-    bare = cluster.state("node1")
+    bare, untouched = cluster.state("node1"), cluster.everything("node1")
     cluster.make("bundle", BUNDLE=bundle).says("components", ok=True)
     assert cluster.state("node1") == bare
     with tarfile.open(bundle) as members:
@@ -77,6 +79,8 @@ def test_a_bundle_installs_and_proves_a_cluster_with_no_route_out(cluster, proje
     make("deploy", f"BUNDLE={bundle}").says("changed=0 ", ok=True)
     make("uninstall").says(ok=True)
     assert cluster.state("node1") == bare
+    left = sorted(untouched ^ cluster.everything("node1"))
+    assert [line for line in left if not line.startswith(STAYS)] == []
 
 
 def test_nodes_that_reach_only_a_proxy_are_installed_through_it(cluster):

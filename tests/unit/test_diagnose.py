@@ -198,3 +198,11 @@ def test_the_module_reads_a_saved_run_from_windows_and_compares_it_with_an_earli
     )
     assert places(result["findings"]) == places(result["new"]) == [("node", ("node3",), "mtu")]
     assert places(result["mended"]) == [("port", ("node1/eth0",), "down")]
+
+
+def test_probes_that_went_through_a_spreadsheet_read_the_same():
+    line = '{{"from": "a/x", "to": "b/x", "rail": {0}, "bytes": 64, "ok": true}}'
+    found = probes.read(
+        ['{"schema": "1"}', line.format("0.0"), '{"schema": null}', line.format("0.5")]
+    )
+    assert ([repr(each.rail) for each in found.pairs.values()], found.unreadable) == (["0"], [3, 4])
