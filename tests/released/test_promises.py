@@ -1,0 +1,40 @@
+"""What a release offered and stored. The files beside this are from the lab, and never change."""
+
+import json
+from pathlib import Path
+
+from module_utils.host.ledger import Ledger
+from module_utils.qos import history, intent
+from module_utils.rdma import diagnose, probes
+from module_utils.switches.journal import Journal, undone
+from tools import contract
+
+FIRST = Path(__file__).with_name("0.1.0")
+
+
+def test_every_released_name_is_still_there():
+    today, released = contract.today(), contract.released()
+    assert "optireduce-full" in released["make"]
+    gone = {owner: names - today.get(owner, set()) for owner, names in released.items()}
+    assert {owner: names for owner, names in gone.items() if names or owner not in today} == {}
+
+
+def test_a_saved_run_gives_its_finding():
+    path = FIRST / "report/probes.jsonl"
+    measured = probes.read(path.read_text().splitlines())
+    found = diagnose.findings(measured, probes.fabric_beside(path)["cabling"])
+    assert [(each["fault"], each["where"]) for each in found] == [("mtu", ["node2/rail1"])]
+
+
+def test_a_nodes_ledger_knows_its_files_and_its_last_run():
+    ledger = Ledger(check_mode=True, root=FIRST / "node")
+    assert history.last_run(ledger) == "2026-12-26T10:22:48.529029Z"
+    assert ledger.section("files")["/etc/shorttail/qos.json"]["before"] is None
+    stored = json.loads(ledger.locate("/etc/shorttail/qos.json").read_text())
+    assert intent.parse(stored["intent"])["roce"].dscp == 26
+
+
+def test_a_switchs_journal_gives_the_way_back():
+    entries = Journal(FIRST, "leaf", "leaf").read()
+    now = {key: after for key, (_, after) in entries[0].changes.items() if after}
+    assert "3:on" in now["swp1", "pfc"] and ":on" not in undone(now, entries)["swp1", "pfc"]
