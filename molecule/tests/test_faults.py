@@ -9,7 +9,7 @@ import pytest
 
 from lab import faults
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 PLACES = {
     "link-down": ("node2/rail1", "its link is down"),
     "mtu": ("node2/rail1", "an MTU is too small"),
