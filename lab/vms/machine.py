@@ -21,7 +21,9 @@ _KERNEL_OPTIONS = (
     "mitigations=off cryptomgr.notests fsck.mode=skip audit=0 apparmor=0 i8042.noaux i8042.nokbd "
     "modprobe.blacklist=lpc_ich,i2c_i801,pcspkr,button,evdev,sg,kvm_intel,drm,fuse,dm_mod,loop,efi_pstore "
     "systemd.mask=systemd-logind.service systemd.mask=dpkg-db-backup.timer systemd.mask=fstrim.timer "
-    "systemd.default_timeout_start_sec=900 udev.event_timeout=900"
+    "systemd.default_timeout_start_sec=900 udev.event_timeout=900 "
+    # On a busy host the guest would give its TSC up for the HPET, on which perftest sends nothing.
+    "tsc=reliable"
 )
 _NUMA_NODE_MIB = 512
 _CPU = "Nehalem"  # DPDK's baseline is also the quickest processor to emulate

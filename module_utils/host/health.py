@@ -116,5 +116,8 @@ def survey(
         "gpus": gpus(root),
         "closed_rails": closed_rails("\n".join(rules), rails),
         "answers_any_arp": [name for name in rails if not arp_ignore(name) + arp_ignore("all")],
+        "clock": read_text(
+            root / "sys/devices/system/clocksource/clocksource0/current_clocksource"
+        ),
         "missing_libraries": _missing_libraries(libraries, Path(prefix)),
     }

@@ -114,6 +114,16 @@ def libraries(node: Node) -> Judgement:
     return "pass", "the loader finds what RDMA, the GPUs and the runtime need", None
 
 
+def clock(node: Node) -> Judgement:
+    source = node["facts"]["health"]["clock"]
+    if source in ("hpet", "acpi_pm", "jiffies", "refined-jiffies"):
+        cause = f"the kernel keeps time by {source}, which is slow to read, and polling loops read it all the time"
+        return "warn", cause, "See in `dmesg` why it gave up the TSC, and reboot"
+    if not source:
+        return "not_applicable", "the kernel does not show its clock source", None
+    return "pass", f"the kernel keeps time by {source}", None
+
+
 def _traits(node: Node) -> dict[str, dict[str, Any]]:
     facts = node["facts"]
     versions = {
@@ -170,6 +180,7 @@ def checks(nodes: list[Node]) -> list[Check]:
         judged: list[tuple[str, str | None, str, Judgement]] = [
             ("host.gpu_paths", None, "a rail near each GPU", gpu_paths(node, is_virtual)),
             ("host.firewall", None, "the rails open between the nodes", firewall(node)),
+            ("host.clock", None, "a clock that is quick to read", clock(node)),
             ("host.libraries", None, "every library in its place", libraries(node)),
             (
                 "host.addresses",

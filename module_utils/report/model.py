@@ -79,15 +79,22 @@ def _at_their_links(found: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _hints(checks: list[Check], diagnosed: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A warning is no finding by itself, but may say why a port is blamed."""
+    """A warning is no finding by itself, but may say why a port or a node is blamed."""
     blamed = {
-        each["where"][0] for each in diagnosed if each["scope"] == "port" and not each["where"][1:]
+        each["where"][0]
+        for each in diagnosed
+        if each["scope"] in ("port", "node") and not each["where"][1:]
     }
     return [
-        {"scope": "port", "where": [place], "cause": check.found, "remedy": check.remedy}
+        {
+            "scope": "port" if check.port else "node",
+            "where": [place],
+            "cause": check.found,
+            "remedy": check.remedy,
+        }
         for check in checks
-        if check.status == "warn" and check.id in ("host.pcie", "host.wire")
-        for place in {f"{check.host}/{check.port}"} & blamed
+        if check.status == "warn" and check.id in ("host.pcie", "host.wire", "host.clock")
+        for place in {f"{check.host}/{check.port}" if check.port else check.host} & blamed
     ]
 
 

@@ -172,6 +172,7 @@ def node(
                 "gpus": [],
                 "closed_rails": [],
                 "answers_any_arp": [],
+                "clock": "tsc",
                 "missing_libraries": [],
             },
             "has_compiler": False,

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from module_utils.host import health, pcie
-from module_utils.report import judge
+from module_utils.report import judge, rdma
 from tests.unit import readings
 from tests.unit.test_rdma import probed, report_of
 from tests.unit.test_report import cluster
@@ -151,6 +151,16 @@ def test_a_slow_port_is_told_why(tmp_path):
         and "slow" in finding["cause"]
         and "x8, not x16" in finding["cause"]
     )
+
+
+def test_a_slow_clock_warns_and_explains_a_slow_node():
+    nodes = cluster()
+    nodes[0]["facts"]["health"]["clock"] = "hpet"
+    assert list(warnings(nodes, "host.clock")) == ["node1"]
+    slow = {"scope": "node", "where": ["node1"], "cause": "it is slow", "remedy": "Look"}
+    probes = rdma.Result(findings=[slow])
+    [finding] = judge.proven(nodes, probed=probes)["findings"]
+    assert finding["cause"].startswith("it is slow; the kernel keeps time by hpet")
 
 
 def test_any_rdma_cluster_can_be_verified_on_the_rails_that_it_has():
