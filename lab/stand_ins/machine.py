@@ -101,6 +101,9 @@ def plug_in(description: str) -> None:
         (STATE / directory).mkdir(exist_ok=True)
         for each in (STATE / directory).iterdir():
             shutil.rmtree(each)
+    for link in json.loads(_run("ip", "-json", "link", "show", "type", "veth")):
+        for name, value in {"type": 1, "address": link["address"], "mtu": link["mtu"]}.items():
+            _write(f"net/{link['ifname']}/{name}", str(value))
     functions = {
         gpu: ("10de", device, "030200")
         for gpu, (device, _) in zip(_gpus(), hardware["gpus"], strict=True)

@@ -47,6 +47,10 @@ class Site:
             playbook,
         )
 
+    def described(self, *words):
+        quiet = 'ansible-doc --json "$@" 2>/dev/null'
+        return json.loads(self.run("sh", "-c", quiet, "sh", *words).output)
+
     def files(self):
         return {path: path.lstat().st_mtime_ns for path in self.collection.rglob("*")}
 
@@ -54,7 +58,7 @@ class Site:
 def run_the_modules_examples(site):
     """In one play, on nodes that have been deployed, proven and benchmarked."""
     names = sorted(MODULES, key=lambda name: name.endswith(".uninstall"))
-    shown = json.loads(site.run("ansible-doc", "--json", *names).output)
+    shown = site.described(*names)
     tasks = [task for name in names for task in yaml.safe_load(shown[name]["examples"])]
     planning = next(task for task in tasks if task["name"] == "Plan")
     play = {"hosts": "gpu_nodes", "become": True, "gather_facts": False}
@@ -93,8 +97,7 @@ def test_from_git_with_the_newest_ansible_every_example_runs(cluster):
     for name in ["hadamard", *sorted(set(ROLES) - {"hadamard", *last}), *last]:
         if name == "uninstall":
             run_the_modules_examples(site)
-        shown = site.run("ansible-doc", "--json", "--type", "role", f"shorttail.cluster.{name}")
-        (described,) = json.loads(shown.output).values()
+        (described,) = site.described("--type", "role", f"shorttail.cluster.{name}").values()
         (site.home / "mine.yml").write_text(described["entry_points"]["main"]["examples"])
         site.play("mine.yml", PAIR if name in last[:2] else "node2").says(ok=True)
         if name == "hadamard":
