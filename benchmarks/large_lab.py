@@ -1,6 +1,6 @@
-"""A lab with eight rails, at two sizes, to show how the controller's work grows.
+"""A lab with eight rails, at any sizes, to show how the controller's work grows.
 
-.venv/bin/python -m benchmarks.large_lab deploy 8 32
+.venv/bin/python -m benchmarks.large_lab deploy 32        # install, again with nothing to do, and prove
 .venv/bin/python -m benchmarks.large_lab verify 32 128    # on bare nodes: discover, plan and report
 
 A deployed node takes 1.3 GB of disk.
@@ -65,7 +65,7 @@ def _timed(lab: Lab, target: str) -> str:
         target,
         f"INVENTORY={lab.inventory}",
         "LIMIT=gpu_nodes",
-        f"ARGS=-e fabric_rails={rails}",
+        f"ARGS=-e fabric_rails={rails} -e verify_timeout=420",
     ]
     start = time.monotonic()
     with subprocess.Popen(
@@ -94,8 +94,8 @@ def main() -> None:
         for size in options.sizes:
             lab.up(size, PROJECT / "build/cache", "bookworm", {})
             _add_rails(lab)
-            for _ in range(2 if options.target == "deploy" else 1):
-                print(_timed(lab, options.target), flush=True)
+            for target in (*["deploy"] * 2 * (options.target == "deploy"), "verify"):
+                print(_timed(lab, target), flush=True)
     finally:
         lab.down()
 

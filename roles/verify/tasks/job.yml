@@ -5,7 +5,7 @@
     user: "{{ shorttail_plan.users | first }}"
     torchrun_options: "{{ shorttail_plan.torchrun_options + (['--nproc-per-node=gpu'] if __verify_name == 'nccl' else []) }}"
     rails: "{{ shorttail_plan.rails if __verify_name == 'nccl' else [] }}"
-    timeout: "{{ verify_timeout }}"
+    timeout: "{{ __verify_timeout }}"
   async: "{{ __verify_outer_limit }}"
   poll: 0
   changed_when: false

@@ -23,7 +23,7 @@
         state: measured
         work: "{{ __verify_rounds.work[inventory_hostname] }}"
         intent: "{{ shorttail_plan.qos.arguments.intent }}"
-        timeout: "{{ verify_timeout }}"
+        timeout: "{{ __verify_timeout }}"
       async: "{{ __verify_rates_limit }}"
       poll: 0
       changed_when: false

@@ -9,7 +9,7 @@
     gpudirect: "{{ shorttail_plan.stack.driver.gpudirect }}"
     intent: "{{ shorttail_plan.qos.arguments.intent }}"
     peers: "{{ [ansible_play_hosts | length, verify_rdma_peers | int] | min + (shorttail_plan.rails | length + 2) * (fabric_rails_routed | bool) }}"
-    timeout: "{{ verify_timeout | int + 20 * (ansible_play_hosts | length) // ansible_forks }}"
+    timeout: "{{ __verify_timeout + 20 * (ansible_play_hosts | length) // ansible_forks }}"
   register: __verify_listening
   when: __verify_has_rdma
 

@@ -7,6 +7,7 @@
     address: "{{ shorttail_plan.address }}"
     peer: "{{ shorttail_plan.probe_target.address }}"
     peer_mac: "{{ shorttail_plan.probe_target.mac }}"
+    timeout: "{{ 45 + __verify_stagger }}"
   async: "{{ __verify_outer_limit }}"
   poll: 0
   changed_when: false

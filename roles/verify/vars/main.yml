@@ -1,8 +1,11 @@
 ---
 __verify_nodes: "{{ ansible_play_hosts | map('extract', hostvars, '__verify_node') }}"
+# Ansible starts the nodes one after another, and the first waits for the last.
+__verify_stagger: "{{ 2 * ([ansible_play_hosts | length - 4, 0] | max) }}"
+__verify_timeout: "{{ verify_timeout | int + __verify_stagger }}"
 # The module ends its own job at the timeout. This is for the case that the module itself hangs.
-__verify_outer_limit: "{{ verify_timeout | int + 120 }}"
-__verify_rates_limit: "{{ 4 * (verify_timeout | int) + 120 * (shorttail_plan.rails | length) }}"
+__verify_outer_limit: "{{ __verify_timeout + 120 }}"
+__verify_rates_limit: "{{ 4 * __verify_timeout + 120 * (shorttail_plan.rails | length) }}"
 __verify_has_rdma: "{{ shorttail_plan.qos.applies or shorttail_plan.rdma_required }}"
 __verify_rdma_ports: >-
   {%- set found = {} -%}
