@@ -14,7 +14,7 @@ argument_specs:
         description: This host's plan, from the preflight role. Without it, this role plans by itself.
         type: dict
       verify_timeout:
-        description: Seconds that each proof job may take.
+        description: Seconds that each proof job may take, and two more for each node after the fourth.
         type: int
         default: 180
       verify_rdma_peers:
