@@ -64,8 +64,8 @@ def _timed(lab: Lab, target: str) -> str:
         "make",
         target,
         f"INVENTORY={lab.inventory}",
-        "LIMIT=gpu_nodes",
-        f"ARGS=-e fabric_rails={rails} -e verify_timeout=420",
+        # Only the first rail has a switch that can be read.
+        f"ARGS=-e fabric_rails={rails} -e fabric_switches_ready=true -e verify_timeout=420",
     ]
     start = time.monotonic()
     with subprocess.Popen(
