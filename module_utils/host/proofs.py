@@ -20,14 +20,19 @@ LAUNCHER = "/usr/local/bin/optireduce-run"
 _SECONDS_TO_START = 60
 _CERTIFICATES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 _PYTHON_ERROR = re.compile(
-    r"\b(?:\w*(?:Error|Exception)|Unfit|(?<![^\n])error): (?!\s*$)(.*(?:\n.*\brank \d+: .*)*)"
+    r"\b(?:\w*(?:Error|Exception)|Unfit|(?<![^\n])error): (?! *(?:\n|$))(.*(?:\n.*\brank \d+: .*)*)"
 )
 
 
 def cause_of(output: str) -> str:
     """The first exception: those after it are torchrun reporting that a worker failed."""
     found = _PYTHON_ERROR.search(re.sub(r"(?m)^\[rank\d+\]: ", "", output))
-    return " ".join(found[1].split())[:900] if found else commands.cause_in(output)
+    if found:
+        return " ".join(found[1].split())[:900]
+    if ended := re.search(r"Signal \d+ \((SIG\w+)\) received", output):
+        why = ", most often for want of memory; see `dmesg`" if ended[1] == "SIGKILL" else ""
+        return f"a rank was ended by {ended[1]}{why}"
+    return commands.cause_in(output)
 
 
 def _evidence(command: list[str], name: str, seconds: float) -> dict[str, Any]:

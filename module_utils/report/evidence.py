@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from statistics import mean
 from typing import Any
 
@@ -16,7 +17,12 @@ Judgement = tuple[str, str, "str | None"]
 
 def failed_to_run(evidence: dict[str, Any]) -> Judgement:
     where = f"Read {evidence['log']} on the node" if "log" in evidence else "Run `make deploy`"
-    return "fail", evidence["error"].rstrip("."), f"{where}, then run `make verify`"
+    # Each bystander names another peer and port. In the same words, they are one finding.
+    is_bystander = re.search("Connection (closed|reset) by peer", evidence["error"])
+    cause = (
+        "another node's rank ended, or its connection broke" if is_bystander else evidence["error"]
+    )
+    return "fail", cause.rstrip("."), f"{where}, then run `make verify`"
 
 
 def swallows(node: Node) -> bool:
