@@ -92,6 +92,8 @@ def test_from_git_with_the_newest_ansible_every_example_runs(cluster):
     (site.home / "train.py").write_text("print('hello')")
     cluster.make("uninstall", LIMIT="node2").says(ok=True)
     cluster.undo.callback(lambda: cluster.make("deploy").says(ok=True))
+    for node in ("node1", "node2"):
+        cluster.undo.callback(cluster.as_root, node, "rm -rf /var/cache/shorttail/jobs")
     # The first stands on a bare node. The proof shows that the rest have left it whole.
     last = ["verify", "benchmark", "uninstall"]
     for name in ["hadamard", *sorted(set(ROLES) - {"hadamard", *last}), *last]:

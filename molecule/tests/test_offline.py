@@ -16,7 +16,11 @@ pytestmark = [
     pytest.mark.skipif(os.geteuid() != 0, reason="it enters the gateway's network"),
 ]
 # As docs/drivers.md lists them.
-STAYS = ("/var/log/",)
+STAYS = (
+    *("/var/log/", "/var/cache/apt/", "/var/cache/ldconfig/", "/var/lib/apt/lists/"),
+    *("/home/trainer/.ansible", "/root/.ansible", "/root/.conda"),
+    *("/etc/group", "/etc/gshadow"),
+)
 
 
 def test_a_bundle_installs_and_proves_a_cluster_with_no_route_out(cluster, project_copy):
@@ -81,6 +85,7 @@ def test_a_bundle_installs_and_proves_a_cluster_with_no_route_out(cluster, proje
     assert cluster.state("node1") == bare
     left = sorted(untouched ^ cluster.everything("node1"))
     assert [line for line in left if not line.startswith(STAYS)] == []
+    assert cluster.as_root("node1", "tail -n 1 /etc/group").startswith("rdma:")
 
 
 def test_nodes_that_reach_only_a_proxy_are_installed_through_it(cluster):

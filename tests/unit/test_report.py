@@ -4,7 +4,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from module_utils.host import proofs
 from module_utils.host.proofs import cause_of
 from module_utils.report import judge, model, render
 from module_utils.report.model import Check
@@ -218,7 +217,7 @@ def test_a_rank_that_is_killed_is_named_and_its_bystanders_are_one_finding():
     nodes = cluster()
     for at, each in enumerate(nodes):
         lost = f"RuntimeError: [pair.cc:553] Connection closed by peer [192.0.2.9]:{at}"
-        each["allreduce"] = {"error": proofs.cause_of(lost if at else said), "log": "a.log"}
+        each["allreduce"] = {"error": cause_of(lost if at else said), "log": "a.log"}
     assert [(each["where"], each["cause"]) for each in judge.proven(nodes)["findings"]] == [
         (["node1"], "a rank was ended by SIGKILL, most often for want of memory; see `dmesg`"),
         (["node2", "node3"], "another node's rank ended, or its connection broke"),
