@@ -9,7 +9,8 @@ argument_specs:
         become: true
         roles:
           - role: shorttail.cluster.cuda
-            cuda_driver_version: "580"
+            vars:
+              cuda_driver_version: "580"
     options:
       shorttail_plan:
         description: This host's plan, from the preflight role. Without it, this role plans by itself.

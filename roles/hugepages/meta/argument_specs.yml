@@ -9,7 +9,8 @@ argument_specs:
         become: true
         roles:
           - role: shorttail.cluster.hugepages
-            hugepages_mib: 2048
+            vars:
+              hugepages_mib: 2048
     options:
       shorttail_plan:
         description: This host's plan, from the preflight role. Without it, this role plans by itself.
