@@ -3,15 +3,18 @@
 .venv/bin/python -m benchmarks.large_lab deploy 32        # install, again with nothing to do, and prove
 .venv/bin/python -m benchmarks.large_lab verify 32 128    # on bare nodes: discover, plan and report
 
+Plain Ansible pings are timed first, as the baseline. Bare nodes fail the proof, as they should.
 A deployed node takes 1.3 GB of disk.
 """
 
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import re
 import subprocess
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -22,6 +25,7 @@ from lab.containers import in_network
 
 PROJECT = Path(__file__).resolve().parent.parent
 RAILS = 8
+PINGS = 10
 
 
 def _add_rails(lab: Lab) -> None:
@@ -58,28 +62,40 @@ def _subnet(rail: int) -> str:
     return f"{network.FABRIC.rpartition('.')[0]}.{rail}"
 
 
-def _timed(lab: Lab, target: str) -> str:
+def _make(lab: Lab, target: str) -> list[str]:
     rails = ",".join(f"{_subnet(each)}.0/24" for each in range(RAILS))
-    command = [
+    return [
         "make",
         target,
         f"INVENTORY={lab.inventory}",
         # Only the first rail has a switch that can be read.
         f"ARGS=-e fabric_rails={rails} -e fabric_switches_ready=true -e verify_timeout=420",
     ]
+
+
+def _pings(lab: Lab) -> list[str]:
+    """The baseline: what Ansible costs with nothing of ours to do."""
+    play = {"hosts": "gpu_nodes", "gather_facts": False, "tasks": [{"ping": None}] * PINGS}
+    playbook = lab.directory / "pings.json"
+    playbook.write_text(json.dumps([play]))
+    ansible = ["env", "LC_ALL=C.UTF-8", sys.executable, "-m", "ansible", "playbook"]
+    return [*ansible, "-i", str(lab.inventory), str(playbook)]
+
+
+def _timed(command: list[str]) -> str:
     start = time.monotonic()
     with subprocess.Popen(
         command, cwd=PROJECT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
-    ) as make:
-        assert make.stdout
-        output = make.stdout.read()
-        usage = os.wait4(make.pid, 0)[2]
+    ) as run:
+        assert run.stdout
+        output = run.stdout.read()
+        usage = os.wait4(run.pid, 0)[2]
     ending = re.search(r"(changed=.*) in .* Log: (.*)", output)
     assert ending, output
     tasks = Counter(line.split()[2] for line in (PROJECT / ending[2]).read_text().splitlines())
     said = re.findall(r"Verdict: \w+|FAILED.*", output)[:1]
     return (
-        f"{target} on {len(lab.ports())}: {time.monotonic() - start:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} s of the controller's CPU, "
+        f"{time.monotonic() - start:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} s of the controller's CPU, "
         f"{usage.ru_maxrss >> 10} MiB in its largest process, {max(tasks.values())} tasks on a host at most, "
         f"{output.count('- Compile')} compiles, {' '.join([ending[1], *said])}"
     )
@@ -94,8 +110,9 @@ def main() -> None:
         for size in options.sizes:
             lab.up(size, PROJECT / "build/cache", "bookworm", {})
             _add_rails(lab)
+            print(f"{PINGS} pings on {size}: {_timed(_pings(lab))}", flush=True)
             for target in (*["deploy"] * 2 * (options.target == "deploy"), "verify"):
-                print(_timed(lab, target), flush=True)
+                print(f"{target} on {size}: {_timed(_make(lab, target))}", flush=True)
     finally:
         lab.down()
 
