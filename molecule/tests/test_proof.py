@@ -65,7 +65,7 @@ def test_swallowed_kernel_traffic_and_a_fall_back_to_sockets_both_fail(cluster):
     settings = "/etc/optireduce/env"
     cluster.as_root(
         "node2",
-        f"cp {settings} /root/env; sed -i 's/ bpf//' {settings}",
+        f"cp {settings} /root/env; sed -i 's/ cap_39//' {settings}; ! cmp -s /root/env {settings}",
         undo=f"mv /root/env {settings}",
     )
     run = cluster.make("verify", LIMIT=PAIR)
