@@ -20,6 +20,12 @@ from lab.vms.cluster import VmLab
 PROJECT = Path(__file__).resolve().parents[2]
 
 
+def as_a_user(cwd, *variables):
+    """Without molecule's environment, whose tags would skip tasks and leave a run green."""
+    kept = (f"{name}={os.environ[name]}" for name in ("PATH", "HOME"))
+    return ["env", "-i", f"--chdir={cwd}", *kept, *variables]
+
+
 @dataclass
 class Run:
     status: int
@@ -53,9 +59,8 @@ class Cluster:
             "ARGS": shlex.join(arguments),
             **variables,
         }
-        clean = ["env", "-i", *(f"{name}={os.environ[name]}" for name in ("PATH", "HOME"))]
         return [
-            *clean,
+            *as_a_user(PROJECT),
             "make",
             "-C",
             str(PROJECT),
@@ -71,15 +76,8 @@ class Cluster:
 
     def ansible_command(self, playbook, *arguments, cwd):
         """From another checkout, with this one's build cache."""
-        clean = [
-            "env",
-            "-i",
-            f"--chdir={cwd}",
-            "LC_ALL=C.UTF-8",
-            *(f"{name}={os.environ[name]}" for name in ("PATH", "HOME")),
-        ]
         return [
-            *clean,
+            *as_a_user(cwd, "LC_ALL=C.UTF-8"),
             "ansible-playbook",
             "-i",
             self.lab.inventory,
@@ -99,14 +97,12 @@ class Cluster:
         task = {"action": name, "args": arguments, "environment": environment or {}}
         play = {"hosts": node, "become": True, "gather_facts": False, "tasks": [task]}
         (self.scratch / "module.yml").write_text(json.dumps([play]))
-        ansible = [
-            "env",
-            f"--chdir={PROJECT}",
-            "ANSIBLE_CONFIG=ansible.cfg",
-            "ANSIBLE_STDOUT_CALLBACK=minimal",
-            "ansible-playbook",
-        ]
-        return self.run([*ansible, "-i", self.lab.inventory, self.scratch / "module.yml"])
+        user = as_a_user(PROJECT, "LC_ALL=C.UTF-8", "ANSIBLE_STDOUT_CALLBACK=minimal")
+        run = self.run(
+            [*user, "ansible-playbook", "-i", self.lab.inventory, self.scratch / "module.yml"]
+        )
+        assert f"{node} | " in run.output, f"{name} did not run: {run.output}"
+        return run
 
     def state(self, node):
         """What an install may not leave behind when it is refused, taken back or removed."""

@@ -34,6 +34,10 @@ def dcb(cluster, node, port):
     }
 
 
+def pfc_changes(cluster, node):
+    return int(root(cluster, node, f"cat {PARAMETERS}/pfc_changes"))
+
+
 def assert_has_the_intent(cluster, node, port):
     found = dcb(cluster, node, port)
     assert found["prio_pfc"] == [priority == 3 for priority in range(8)]
@@ -55,7 +59,7 @@ def nic_qos(cluster, node, **arguments):
 
 def test_dcb_reads_back_the_intent_and_the_second_run_bounced_no_link(cluster):
     for node in cluster.nodes:
-        assert root(cluster, node, f"cat {PARAMETERS}/pfc_changes").strip() == "2"
+        assert pfc_changes(cluster, node) == 2
     for port in ("rail0", "rail1"):
         assert_has_the_intent(cluster, "node2", port)
 
@@ -187,9 +191,9 @@ def test_the_switch_marks_roce_under_congestion_only_with_our_configuration(clus
 def test_a_rollback_undoes_the_last_run_on_the_switch_and_the_nics(cluster):
     def state():
         listed = "for port in swp1 swp4; do dcb -N app show dev $port; dcb pfc show dev $port prio-pfc; tc qdisc show dev $port; done; cat /etc/shorttail/*"
-        return root(cluster, "switch", listed), root(
-            cluster, "node1", "cat /etc/shorttail/qos.json /etc/nccl.conf"
-        )
+        # The kernel gives a queue that has no handle a new number each time.
+        switch = re.sub(r"(?m)^qdisc red \w+:", "qdisc red", root(cluster, "switch", listed))
+        return switch, root(cluster, "node1", "cat /etc/shorttail/qos.json /etc/nccl.conf")
 
     before = state()
     cluster.make("qos", "-e", '{"fabric_qos": {"roce": {"dscp": 24, "priority": 4}}}').says(
@@ -197,7 +201,8 @@ def test_a_rollback_undoes_the_last_run_on_the_switch_and_the_nics(cluster):
     )
     assert all(new != old for new, old in zip(state(), before, strict=True))
     cluster.make("rollback", WHAT="qos").says("switch: pass: rolled back", ok=True)
-    assert state() == before
+    for new, old in zip(state(), before, strict=True):
+        assert new.splitlines() == old.splitlines()
     assert_has_the_intent(cluster, "node1", "rail0")
 
 
@@ -214,6 +219,7 @@ def test_a_change_on_the_ssh_port_undoes_itself_unless_it_is_confirmed(cluster, 
         assert_has_the_intent(cluster, "node2", "mgmt0")
         assert "shorttail" not in root(cluster, "node2", "systemctl list-timers")
         return
+    earlier = pfc_changes(cluster, "node2")
     nic_qos(cluster, "node2", interfaces=["mgmt0"], revert_after=5).says(
         '"needs_confirmation": true', ok=True
     )
@@ -222,7 +228,7 @@ def test_a_change_on_the_ssh_port_undoes_itself_unless_it_is_confirmed(cluster, 
         "node2",
         "for try in $(seq 90); do [ -e /run/shorttail/qos-unconfirmed.json ] || break; sleep 1; done",
     )
-    assert root(cluster, "node2", f"cat {PARAMETERS}/pfc_changes").strip() == "4"
+    assert pfc_changes(cluster, "node2") == earlier + 2
     found = dcb(cluster, "node2", "mgmt0")
     assert (any(found["prio_pfc"]), found.get("dscp_prio"), found["tc_tsa"][0]) == (
         False,
@@ -247,6 +253,7 @@ def test_drift_is_reported_with_its_rival_and_a_refusal_leaves_the_ports_as_they
     )
 
     before = [dcb(cluster, "node2", port) for port in ("rail0", "rail1")]
+    cluster.undo.callback(root, cluster, "node2", f"echo 0 > {PARAMETERS}/refuse_pfc")
     root(cluster, "node2", f"systemctl stop rival; echo 1 > {PARAMETERS}/refuse_pfc")
     nic_qos(cluster, "node2", intent={"roce": {"dscp": "cs3"}}).says(
         "rail1 refused a change, and is as it was", ok=False
@@ -255,7 +262,6 @@ def test_drift_is_reported_with_its_rival_and_a_refusal_leaves_the_ports_as_they
     for found in (*before, *after):
         found["dscp_prio"].sort()
     assert after == before
-    root(cluster, "node2", f"echo 0 > {PARAMETERS}/refuse_pfc")
 
 
 @pytest.mark.slow
