@@ -18,8 +18,8 @@ def test_the_cluster_is_proven(cluster):
     assert run.checks("qos.switch")["switch"]["found"].endswith(
         "with PFC on priority 3 (a stand-in)"
     )
-    assert run.checks("qos.link")["node3"]["figures"]["peer"] == "switch/Ethernet3"
-    for node in cluster.nodes:
+    for number, node in enumerate(cluster.nodes, 1):
+        assert run.checks("qos.link")[node]["figures"]["peer"] == f"switch/Ethernet{number}"
         split = run.checks("dpdk.bifurcation")[node]["figures"]
         assert (split["chosen_in_dpdk"], split["chosen_in_kernel"], split["other_in_kernel"]) == (
             256,
