@@ -80,7 +80,7 @@ def test_a_patch_that_does_not_apply_is_named_and_the_nodes_keep_their_pytorch(c
         "deploy", "-e", json.dumps({"optireduce_pytorch_patches": [str(patch)]}).replace("$", "$$")
     )
     assert run.status != 0
-    assert "warning: node1: it will compile PyTorch" in run.output
+    assert "warning    node1: it will compile PyTorch" in run.output
     assert "the patch mine $(x).patch does not apply" in run.output
     assert cluster.as_root("node1", "readlink /opt/shorttail/pytorch") == before
 
