@@ -13,7 +13,7 @@ endif
 
 export LAB_TESTS ?= not slow
 PYTHON := .tools/venv/bin/python
-DEV := PATH="$$PWD/.venv/bin:$$PATH" LC_ALL=C.UTF-8 MOLECULE_COMMAND_BORDERS=0
+DEV := PATH="$$PWD/.venv/bin:$$PATH" LC_ALL=C.UTF-8 PYTHONDONTWRITEBYTECODE= MOLECULE_COMMAND_BORDERS=0
 
 # LAB= always means the lab. With nothing given, the manual route means this machine.
 CHOSEN := $(if $(LAB),lab,$(if $(INVENTORY)$(wildcard inventory/hosts),inventory))
@@ -77,13 +77,13 @@ lint: dev
 	find runtime lab -name '*.cc' -o -name '*.h' -o -name '*.cu*' | \
 		$(DEV) xargs clang-format --dry-run --Werror
 
-# Emulation leaves a core idle for much of its time. What has deadlines runs alone, afterwards.
+# Installs and emulation leave a core idle at times. The first scenario compiles DPDK for the second.
 test: lab-possible dev
 	@$(PYTHON) -m lab test-tools
-	$(DEV) sh tools/side_by_side.sh 'molecule test --scenario-name vms' \
-		'make lint && pytest -m "$(LAB_TESTS)" --ignore tests/runtime && molecule test --scenario-name switches'
-	$(DEV) pytest -m "$(LAB_TESTS)" tests/runtime
-	$(DEV) molecule test --scenario-name default
+	$(DEV) sh tools/side_by_side.sh 'molecule test --scenario-name default' \
+		'make lint && pytest -m "($(LAB_TESTS)) and not alone"'
+	$(DEV) pytest -m "($(LAB_TESTS)) and alone"
+	$(DEV) sh tools/side_by_side.sh 'molecule test --scenario-name vms' 'molecule test --scenario-name switches'
 
 test-pytorch: dev
 	$(DEV) $(PYTHON) -m tools.pytorch_versions

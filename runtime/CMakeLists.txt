@@ -19,7 +19,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_STANDARD 17)
 find_package(Threads REQUIRED)
 if(OPTIREDUCE_SANITIZE)
-  add_compile_options(-fsanitize=${OPTIREDUCE_SANITIZE} -fno-sanitize-recover=all -g -O1)
+  add_compile_options(-fsanitize=${OPTIREDUCE_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
   add_link_options(-fsanitize=${OPTIREDUCE_SANITIZE})
 endif()
 
@@ -34,6 +34,9 @@ target_link_libraries(core PUBLIC Threads::Threads)
 
 if(OPTIREDUCE_TESTS)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/*.cc)
+  if(OPTIREDUCE_SANITIZE STREQUAL "thread") # the other tests have one thread
+    set(test_sources tests/main.cc tests/engine_test.cc)
+  endif()
   add_executable(native_tests ${test_sources})
   target_compile_options(native_tests PRIVATE ${warnings} -Werror)
   target_compile_options(core PRIVATE -Werror)

@@ -2,9 +2,9 @@
 # Runs two commands at once. The first one's output is held back until the second has ended.
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
-sh -c "$1" >"$log" 2>&1 </dev/null &
+# A command in the background would ignore Ctrl-C, and so would all that it starts.
+env --default-signal=INT,QUIT sh -c "$1" >"$log" 2>&1 </dev/null &
 first=$!
-# A command in the background does not hear Ctrl-C.
 trap 'kill $first; exit 130' INT TERM
 sh -c "$2"
 status=$?

@@ -81,6 +81,7 @@ def test_ranks_on_one_host_take_a_rail_each_though_the_rails_do_not_meet(cluster
         assert "using kernel sockets, not DPDK" in run.output
 
 
+@pytest.mark.slow
 def test_an_address_map_saved_on_windows_works_and_a_missing_peer_is_named(cluster):
     messy = r"\357\273\277# nodes\r\n 198.19.0.1 = 02-00-00-00-01-01 # first\r\n\r\n198.19.0.2=02:00:00:00:01:02\r\n"
     settings = {node: own_address_map(cluster, node, messy) for node in PAIR}

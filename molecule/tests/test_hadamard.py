@@ -67,6 +67,7 @@ def test_the_cuda_kernel_is_built_once_and_has_to_work(cluster):
         assert [run.checks(name)[node]["status"] for node in PAIR] == statuses
 
 
+@pytest.mark.slow
 def test_without_a_gpu_the_cpu_kernel_is_checked(cluster):
     run = cluster.make("hadamard", LIMIT="node2")
     assert (run.status, "changed=0 " in run.output) == (0, True), run.output

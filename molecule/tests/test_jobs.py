@@ -72,6 +72,7 @@ def test_a_job_ends_with_its_controller(cluster, script, how, seconds):
     assert [cluster.as_root(node, waiting) for node in PAIR.split(",")] == ["", ""]
 
 
+@pytest.mark.slow
 def test_a_benchmark_gives_figures_that_prove_what_ran(cluster):
     wishes = {
         "benchmark_sizes": "1MB",

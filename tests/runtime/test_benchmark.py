@@ -46,6 +46,7 @@ def free_port():
         return spare.getsockname()[1]
 
 
+@pytest.mark.alone
 def test_every_scheme_is_measured_and_proves_itself(tmp_path):
     plan = planned(sizes="256KB", tails="none", repeats=1, steps=12)["plan"]
     (tmp_path / "plan").write_text(json.dumps({**plan, "seconds": 0.1}))
@@ -122,6 +123,7 @@ def test_the_load_for_a_tail_is_found(quiet, wanted):
     assert tail.find(lambda size: 4 + size, 3, 1 << 20) == 0
 
 
+@pytest.mark.alone
 def test_the_generator_serves_only_its_peers_and_ends_by_itself():
     port = free_port()
     with tail.Generator().running("127.0.0.1", ["127.0.0.1", "127.0.0.2"], 3, port) as process:

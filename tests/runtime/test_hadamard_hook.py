@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 import torch
 
+pytestmark = pytest.mark.alone
+
 SCRIPT = Path(__file__).with_name("hadamard_ranks.py")
 RANKS = 3
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch has no GPU here")
