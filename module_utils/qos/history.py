@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -21,7 +22,7 @@ def noted(ledger: Ledger, run: str, changing: list[tuple[Nic, dict[str, Any]]]) 
     """For a rollback. A run that leaves everything as it was is no step back."""
     before = stored.read()
     entry = {
-        "stored": before,
+        "stored": json.dumps(before),  # as text, since the ledger would sort the rails by name
         "ports": {port.mac: {"devices": port.devices, "before": found} for port, found in changing},
     }
     ledger.remember(_RUNS, {run: entry} if changing else {})
@@ -105,8 +106,8 @@ def roll_back(
             )
         _restore(ledger, entry["ports"])
         if not risky:
-            if entry["stored"]:
-                stored.write(ledger, entry["stored"])
+            if earlier := json.loads(entry["stored"]):
+                stored.write(ledger, earlier)
             else:
                 absent(ledger)
             ledger.forget(_RUNS, run)

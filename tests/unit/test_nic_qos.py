@@ -9,7 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from module_utils import commands
-from module_utils.qos import apply, dcb, host, intent, mlnx_qos, nic, settings, verdict
+from module_utils.host.ledger import Ledger
+from module_utils.qos import (
+    apply,
+    dcb,
+    history,
+    host,
+    intent,
+    mlnx_qos,
+    nic,
+    settings,
+    stored,
+    verdict,
+)
 from module_utils.refusal import Refusal
 from tests.unit.connectx import ConnectX
 
@@ -291,3 +303,15 @@ def test_dcb_is_tried_again_only_for_its_race_with_the_clock(monkeypatch, error,
     with pytest.raises(Refusal, match=error) if calls == 1 else contextlib.nullcontext():
         dcb.write("eth1", "pfc", [3])
     assert len(outcomes) == 2 - calls
+
+
+def test_a_rollback_keeps_the_rails_in_their_order(tmp_path, monkeypatch):
+    earlier = {"schema": 1, "intent": {}, "interfaces": {"ens9": {}, "ens10": {}}}
+    versions = [earlier]
+    monkeypatch.setattr(apply, "LOCK", tmp_path / "lock")
+    monkeypatch.setattr(stored, "read", lambda: versions[-1])
+    monkeypatch.setattr(stored, "write", lambda _, wanted: versions.append(wanted))
+    with history.noted(Ledger(root=tmp_path), "run", []):
+        versions.append({**earlier, "intent": {"roce": {"dscp": 24}}})
+    history.roll_back(Ledger(root=tmp_path), "run", False, False, 0, False)
+    assert json.dumps(versions[-1]) == json.dumps(earlier)
