@@ -6,13 +6,13 @@ from typing import Any
 
 from ..host import firmware
 from ..host.pci import MELLANOX
+from ..qos.spellings import TRUTHS
 from ..refusal import Refusal
 from .model import Host, Notes, nearest
 
 _SPELLINGS: dict[str, Any] = {
     **{"eth": "ethernet", "ib": "infiniband", "os": "host", "fw": "firmware"},
-    **dict.fromkeys(("true", "yes", "on", "1"), True),
-    **dict.fromkeys(("false", "no", "off", "0"), False),
+    **TRUTHS,
 }
 
 

@@ -11,7 +11,7 @@ _CODE_POINTS = {
     **{"be": 0, "df": 0, "default": 0, "le": 1, "va": 44, "ef": 46},
 }
 _BYTES = {"": 1, "k": 1000, "m": 1000**2, "ki": 1024, "mi": 1024**2}
-_TRUTHS = {
+TRUTHS = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0"), False),
 }
@@ -49,9 +49,9 @@ def percent(value: object) -> int:
 
 
 def truth(value: object) -> bool:
-    if _text(value) not in _TRUTHS:
+    if _text(value) not in TRUTHS:
         raise ValueError("true or false")
-    return _TRUTHS[_text(value)]
+    return TRUTHS[_text(value)]
 
 
 def size(value: object) -> int:
