@@ -26,6 +26,8 @@ from lab.containers import in_network
 PROJECT = Path(__file__).resolve().parent.parent
 RAILS = 8
 PINGS = 10
+# With no GPU, cuda-only goes through a deploy's roles and installs nothing.
+TARGETS = {"deploy": ["deploy", "deploy", "verify"], "verify": ["cuda-only", "verify"]}
 
 
 def _add_rails(lab: Lab) -> None:
@@ -103,7 +105,7 @@ def _timed(command: list[str]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("target", choices=["deploy", "verify"])
+    parser.add_argument("target", choices=TARGETS)
     parser.add_argument("sizes", type=int, nargs="+")
     options, lab = parser.parse_args(), Lab(PROJECT / "build/large-lab")
     try:
@@ -111,7 +113,7 @@ def main() -> None:
             lab.up(size, PROJECT / "build/cache", "bookworm", {})
             _add_rails(lab)
             print(f"{PINGS} pings on {size}: {_timed(_pings(lab))}", flush=True)
-            for target in (*["deploy"] * 2 * (options.target == "deploy"), "verify"):
+            for target in TARGETS[options.target]:
                 print(f"{target} on {size}: {_timed(_make(lab, target))}", flush=True)
     finally:
         lab.down()

@@ -32,7 +32,10 @@
 # Once, so that all hosts share one copy.
 - name: Keep the cluster's plan
   ansible.builtin.set_fact:
-    shorttail_address_map: "{{ __preflight_result.address_map }}"
+    shorttail_address_lines: |-
+      {% for entry in __preflight_result.address_map %}
+      {{ entry.address }}={{ entry.mac }}
+      {% endfor %}
     shorttail_controller:
       project: "{{ __preflight_project }}"
       cache: "{{ shorttail_build_dir | realpath }}/cache"

@@ -16,9 +16,17 @@
       register: __restart_first
       when: shorttail_plan.stack.watches_drivers
 
+    # Once, since it reads every host's variables.
+    - name: See who restarts
+      ansible.builtin.set_fact:
+        __restart_order:
+          batches: "{{ __restart_batches }}"
+          plans_again: "{{ __restart_anything_changed }}"
+      run_once: true # noqa: run-once[task]
+
     - name: Restart in batches
       ansible.builtin.include_tasks: batch.yml
-      loop: "{{ __restart_batches }}"
+      loop: "{{ __restart_order.batches }}"
       loop_control:
         loop_var: __restart_batch
 
@@ -27,4 +35,4 @@
       ansible.builtin.include_role:
         name: preflight
         tasks_from: again
-      when: __restart_anything_changed
+      when: __restart_order.plans_again
