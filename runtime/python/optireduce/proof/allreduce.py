@@ -14,6 +14,7 @@ import torch.distributed as dist
 ELEMENTS = 2_000_003
 ROUNDS = 3
 BUCKETS_IN_FLIGHT = 4
+BUCKETS = ROUNDS * BUCKETS_IN_FLIGHT
 
 
 def kernel_udp_datagrams() -> int:
@@ -31,22 +32,25 @@ def main() -> None:
     rank, ranks = dist.get_rank(), dist.get_world_size()
     # Small whole numbers add exactly. They vary with place, bucket and rank, so that a packet
     # which is lost, repeated or misplaced changes the sum.
-    place = torch.arange(ELEMENTS)
+    cycle = torch.arange(ELEMENTS + 7 * (BUCKETS - 1), dtype=torch.float32).remainder_(1021)
+    all_patterns = cycle.unfold(0, ELEMENTS, 7)  # views, each 7 places further on
+    buckets = [torch.empty(ELEMENTS) for _ in range(BUCKETS_IN_FLIGHT)]
     before = kernel_udp_datagrams()
     wrong, seconds = 0, 0.0
-    for first in range(0, ROUNDS * BUCKETS_IN_FLIGHT, BUCKETS_IN_FLIGHT):
-        patterns = [((place + 7 * (first + n)) % 1021).float() for n in range(BUCKETS_IN_FLIGHT)]
-        buckets = [pattern + rank + 1 for pattern in patterns]
+    for patterns in all_patterns.split(BUCKETS_IN_FLIGHT):
+        for bucket, pattern in zip(buckets, patterns):
+            torch.add(pattern, rank + 1, out=bucket)
         dist.barrier()
         start = time.perf_counter()
         for work in [dist.all_reduce(bucket, async_op=True) for bucket in buckets]:
             work.wait()
         seconds += time.perf_counter() - start
         for bucket, pattern in zip(buckets, patterns):
-            wrong += int((bucket != pattern * ranks + ranks * (ranks + 1) // 2).sum())
+            bucket.sub_(pattern, alpha=ranks).sub_(ranks * (ranks + 1) // 2)
+            wrong += int(bucket.count_nonzero())
     evidence = {
         "ranks": ranks,
-        "buckets": ROUNDS * BUCKETS_IN_FLIGHT,
+        "buckets": BUCKETS,
         "bucket_bytes": ELEMENTS * 4,
         "wrong_elements": wrong,
         "seconds": round(seconds, 3),
