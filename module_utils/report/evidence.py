@@ -155,7 +155,7 @@ def allreduce(evidence: dict[str, Any], datapath: str, ranks: int) -> Judgement:
         return (
             "fail",
             f"{evidence['wrong_elements']} elements are wrong; {lost} bytes missed their deadline here",
-            "Look for heavy loss or a stalled node",
+            "Look for heavy loss, a stalled node, or a GLOO_DPDK_TIMEOUT that is too short",
         )
     return (
         "pass",
@@ -190,11 +190,10 @@ def training(evidence: dict[str, Any], datapath: str, models: set[str]) -> Judge
             f"the loss fell from {first} to {last}, but the nodes' weights are not bit for bit the same",
             "Expect that with mixed CPU models; otherwise see bytes_lost in the report",
         )
-    return (
-        "pass",
-        f"the loss fell from {first} to {last} in {len(losses)} steps over {datapath}, as {evidence['user']}",
-        None,
-    )
+    fell = f"the loss fell from {first} to {last} in {len(losses)} steps"
+    if late := evidence["counters"]["operations_inexact"]:
+        fell += f" ({late} of its sums missed their deadline)"
+    return "pass", f"{fell} over {datapath}, as {evidence['user']}", None
 
 
 def figures(evidence: dict[str, Any] | None) -> dict[str, Any]:

@@ -13,6 +13,7 @@ COUNTERS = {
     "datapath": "dpdk",
     "fallback_reason": None,
     "operations": 30,
+    "operations_inexact": 0,
     "ring_operations": 0,
     "bytes_lost": 0,
     "packets_leaked_to_kernel": 0,
@@ -133,6 +134,16 @@ def test_a_node_that_swallows_the_kernels_traffic_is_blamed_and_its_neighbours_a
     nodes[2]["bifurcation"].update(tcp_in_kernel=False)
     [finding] = judge.proven(nodes)["findings"]
     assert finding["where"] == ["node2/ens1"] and "swallows" in finding["cause"]
+
+
+def test_training_that_missed_deadlines_passes_and_says_so():
+    nodes = cluster()
+    nodes[0]["training"]["counters"]["operations_inexact"] = 2
+    assert [
+        (check["status"], "2 of its sums missed their deadline" in check["found"])
+        for check in judge.proven(nodes)["checks"]
+        if check["id"] == "optireduce.training"
+    ] == [("pass", True), ("pass", False), ("pass", False)]
 
 
 def test_a_receive_queue_that_got_nothing_is_named():
