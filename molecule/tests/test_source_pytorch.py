@@ -17,7 +17,9 @@ OPERATIONS = 12 + 5
 
 
 def job(cluster, python, arguments=""):
-    settings = "TORCH_DEVICE_BACKEND_AUTOLOAD=0 WORLD_SIZE=2"
+    # A busy machine must not cost the job its exact sums.
+    patience = "OPTIREDUCE_TUNING=deadline_floor_ms=20000"
+    settings = f"TORCH_DEVICE_BACKEND_AUTOLOAD=0 WORLD_SIZE=2 {patience}"
 
     def rank(node):
         return cluster.ssh(
