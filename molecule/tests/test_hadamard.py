@@ -10,6 +10,7 @@ from lab import cuda as stand_in
 PROJECT = Path(__file__).resolve().parents[2]
 PAIR = ["node1", "node2"]
 LIBRARY = "/opt/shorttail/hadamard/libhadamard_cuda.so"
+GENERATIONS = "/opt/shorttail/store/.generations.json"
 WANTED = ("-e", "cuda_gpus=auto optireduce_pytorch=cpu")
 
 
@@ -19,6 +20,8 @@ def pretend_gpu(cluster, node, answer):
         f"printf '#!/bin/sh\\necho {answer}\\n' > /usr/bin/nvidia-smi; chmod 755 /usr/bin/nvidia-smi",
         undo="rm -rf /usr/bin/nvidia-smi /opt/shorttail/hadamard /opt/shorttail/store/hadamard-*",
     )
+    # Or a later rollback would aim at the kernel that was removed.
+    cluster.as_root(node, f"cp -p {GENERATIONS} /root/kept", undo=f"mv /root/kept {GENERATIONS}")
 
 
 @pytest.mark.slow
