@@ -357,7 +357,7 @@ dpdk:
   # Binaries are shared between nodes, so they are built for this CPU and not the builder's.
   cpu: nehalem
   cpu_flags: [ssse3, sse4_1, sse4_2, popcnt]
-  drivers: [bus/pci, bus/vdev, mempool/ring, common/mlx5, net/mlx5, net/af_xdp, net/af_packet]
+  drivers: [bus/pci, bus/vdev, mempool/ring, common/mlx5, net/mlx5, net/af_xdp, net/af_packet, net/ring]
   libraries: [kvargs, telemetry, eal, ring, rcu, mempool, mbuf, net, meter, ethdev, pci, cmdline, metrics, hash, gro, gso]
   # Drivers that can take over a second NIC, with the further libraries that each needs.
   optional_drivers:

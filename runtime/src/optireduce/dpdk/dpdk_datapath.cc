@@ -159,8 +159,9 @@ class DpdkDatapath : public Datapath {
     xdp_.emplace(interface, source_.endpoint, settings.nativeXdp);
     queues_ = interface.receiveQueues;
     mtu_ = std::min(mtu_, kLargestXdpMtu);
+    // Left to itself the kernel picks zero-copy, which cannot send under a generic program.
     choice_.device = text("net_af_xdp0,iface=", interface.name, ",queue_count=", queues_,
-                          ",xsks_map_fd=", xdp_->socketMap());
+                          ",xsks_map_fd=", xdp_->socketMap(), ",force_copy=", !settings.nativeXdp);
   }
 
   void configurePort() {
