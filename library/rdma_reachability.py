@@ -109,7 +109,7 @@ def _evidence(params: dict[str, Any]) -> Any:
             params["timeout"],
         )
         for rail, (name, own) in enumerate(found.items()):
-            found[name] = {"name": name, **own}
+            found[name] = {"name": name, "rail": params["ports"][rail].get("rail", rail), **own}
             if params["number"] is not None:
                 found[name]["id"] = params["number"] << 8 | rail
             if params["gpudirect"] != "off":

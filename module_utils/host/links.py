@@ -46,6 +46,7 @@ def _port(link: dict[str, Any], root: Path) -> dict[str, Any]:
         "largest_mtu": link.get("max_mtu") or None,
         "enabled": "UP" in link["flags"],
         "up": "LOWER_UP" in link["flags"],
+        "had_link": read_text(root / "sys/class/net" / link["ifname"] / "carrier_up_count") != "0",
         "master": link.get("master"),
         "parent": link.get("link"),
         "addresses": [

@@ -12,6 +12,7 @@ from ..files import read_text
 DEVICES = "sys/bus/pci/devices"
 MELLANOX, NVIDIA = "15b3", "10de"
 NETWORK, DISPLAY, BRIDGE = "02", "03", "06"
+_INFINIBAND = "0x0207"
 _OTHER_BRIDGE = "0x0680"  # what an NVSwitch calls itself
 _ACS, _SOURCE_VALIDATION = 0x000D, 1
 
@@ -30,6 +31,7 @@ def function(directory: Path) -> dict[str, Any]:
         "vendor": read_text(directory / "vendor")[2:],
         "device": read_text(directory / "device")[2:],
         "class": read_text(directory / "class")[2:4],
+        "infiniband": read_text(directory / "class").startswith(_INFINIBAND),
         "driver": link_name(directory / "driver"),
         "numa_node": node if node >= 0 else None,
         "virtual": (directory / "physfn").exists(),

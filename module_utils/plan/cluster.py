@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import Any
 
 from . import (
     datapath,
-    foreign,
     hadamard,
     node,
     original,
@@ -17,6 +17,7 @@ from . import (
     second_nic,
     software,
     stack,
+    unmanaged,
 )
 from .model import Host, Notes, listed
 
@@ -152,7 +153,7 @@ def _on_fabric(
     table: dict[str, Any],
     parts: list[str],
     notes: Notes,
-) -> tuple[list[Host], dict[str, list[rails.Attachment]], list[str]]:
+) -> tuple[list[Host], rails.Fabric]:
     """Adds each host's ports to its plan. Returns the hosts as they will be, and their rails."""
     hosts = [ports.as_it_will_be(host, notes if host.selected else Notes()) for host in found]
     if "ports" not in parts:
@@ -160,12 +161,18 @@ def _on_fabric(
             before.wishing(fabric_rails=after.wishes["fabric_rails"])
             for before, after in zip(found, hosts)
         ]
-    chosen, proposal = rails.choose(hosts, notes)
+    fabric = rails.choose(hosts, notes)
+    chosen = fabric.rails
+    for name in plans:
+        plans[name]["rail_findings"] = []
+    for each in (each for each in fabric.findings if each.host in plans):
+        plans[each.host]["rail_findings"].append(asdict(each))
+        notes.warn(each.host, each.cause, each.remedy)
     intent = qos.check(hosts, notes)
     for before, host in zip(found, hosts):
         if host.selected and host.name in chosen:
             is_probed = not parts and qos.has_rdma(host, [each.port for each in chosen[host.name]])
-            heard = Notes() if foreign.is_foreign(host, parts) else notes
+            heard = Notes() if host.is_unmanaged else notes
             datapath.check_rails(host, chosen[host.name], len(hosts) > 1, heard, is_probed)
         if host.name in plans and host.name in chosen:
             plan = plans[host.name]
@@ -178,14 +185,14 @@ def _on_fabric(
                 or host.wishes["fabric_mtu"]
                 or host.wishes["fabric_ports"]
             )
-            if foreign.is_foreign(host, parts) and not is_ours:
+            if host.is_unmanaged and not is_ours:
                 plan["ports"] = []
             plan.update(node.on_fabric(host, chosen[host.name], table, notes))
             waiting, heard = (
                 (plan["stack"], notes) if "qos" in parts else ({"withheld": []}, Notes())
             )
             plan["qos"] = qos.choose(host, plan["rails"], intent, table, waiting, heard)
-    return hosts, chosen, proposal
+    return hosts, fabric
 
 
 def plan(
@@ -208,7 +215,7 @@ def plan(
             _unreadable(
                 reading["name"], reading.get("error") or "", reading["selected"], notes, dead
             )
-    hosts = foreign.adapt(hosts, parts, table)
+    hosts = unmanaged.adapt(hosts, parts, table)
     rehearsals = {reading["name"]: reading.get("rehearsal") or {} for reading in readings}
 
     pytorch.check_wishes(hosts, digests, notes)
@@ -216,7 +223,7 @@ def plan(
     for host in (host for host in hosts if host.selected):
         node.check_wishes(host, notes)
         second_nic.check_stranded(host, notes)
-        if foreign.is_foreign(host, parts):
+        if host.is_unmanaged:
             stacks[host.name] = stack.choose(host, table, parts, controller, Notes())
         elif software.is_supported(host, table, notes):
             if "hadamard" in parts and "cuda" not in parts:
@@ -237,9 +244,16 @@ def plan(
 
     # Drivers alone need no fabric: a port may only become Ethernet through them.
     needs_fabric = not parts or bool(set(parts) - set(stack.PARTS))
-    hosts, chosen, proposal = (
-        _on_fabric(hosts, plans, table, parts, notes) if needs_fabric else (hosts, {}, [])
-    )
+    fabric, without_rails = rails.Fabric({}, [], []), {}
+    if needs_fabric:
+        hosts, fabric = _on_fabric(hosts, plans, table, parts, notes)
+    if needs_fabric and not notes.problems:
+        # A node that has lost every rail is as good as dead.
+        hosts = [host for host in hosts if host.name in fabric.rails]
+        for name in [name for name in plans if name not in fabric.rails]:
+            without_rails[name] = plans.pop(name)["rail_findings"]
+            dead.refuse(name, without_rails[name][0]["cause"], without_rails[name][0]["remedy"])
+    chosen = fabric.rails
     _check_installs([host for host in hosts if host.name in plans], plans, parts, cached, notes)
 
     for each in stacks.values():
@@ -250,13 +264,18 @@ def plan(
         notes.add(dead)
     result: dict[str, Any] = {
         "dead": {
-            name: {"name": name, "cause": cause, "remedy": remedy}
+            name: {
+                "name": name,
+                "cause": cause,
+                "remedy": remedy,
+                "rail_findings": without_rails.get(name, []),
+            }
             for (cause, remedy), names in dead.problems.items()
             for name in names
         },
         "problems": listed(notes.problems),
         "cautions": listed(notes.warnings),
-        "proposal": proposal,
+        "proposal": fabric.proposal,
         "drafts": plans,  # also where something is refused
         "hosts": {} if notes.problems else plans,
         "address_map": [],

@@ -9,7 +9,7 @@ from typing import Any
 from ..host.capabilities import NUMBERS
 from . import second_nic
 from .model import Host, Notes
-from .rails import Attachment, is_management
+from .rails import Attachment
 
 _XDP_LINKS_SINCE = (5, 9)
 # Earlier kernels ask for CAP_PERFMON before a program may test a packet's length.
@@ -152,10 +152,4 @@ def check_rails(
         cause = f"{first.port} has a public address, and neither the transport nor torchrun authenticates its peers"
         notes.refuse(
             host.name, cause, "Use a private network, or firewall it and add ALLOW=public_address"
-        )
-    if several_nodes and not host.wishes.get("fabric_rails") and is_management(host, first):
-        notes.warn(
-            host.name,
-            f"training will use the management port {first.port}, the only network that all nodes share",
-            "Set fabric_rails if there is a faster one",
         )

@@ -22,6 +22,7 @@ class Host:
     facts: dict[str, Any]
     wishes: dict[str, Any]
     selected: bool = True  # False outside --limit: a peer, but not to be changed
+    is_unmanaged: bool = False  # someone else set it up, and it is only to be verified
 
     def __post_init__(self) -> None:
         self.wishes = {
@@ -45,11 +46,21 @@ class Host:
         for port in ports:
             own = {each.partition("/")[0] for each in (*port["addresses"], *port["global_ipv6"])}
             names += [port["name"]] if own & ways_in else []
+        return self.with_lower_ports(names)
+
+    def with_lower_ports(self, upper: list[str]) -> list[str]:
+        """These ports, and all that they are built on."""
+        names = list(dict.fromkeys(upper))
         for name in names:  # grows as it goes: a VLAN on a bond of two ports
-            below = [port["name"] for port in ports if port["master"] == name]
+            below = [port["name"] for port in self.facts["ports"] if port["master"] == name]
             below += filter(None, [(self.port(name) or {}).get("parent")])
-            names += [each for each in below if each not in names]
-        return list(dict.fromkeys(names))
+            names += [each for each in dict.fromkeys(below) if each not in names]
+        return names
+
+    def has_rdma(self, name: str) -> bool:
+        """A ConnectX counts before its RDMA driver is installed."""
+        ports = filter(None, map(self.port, self.with_lower_ports([name])))
+        return any(port["rdma_devices"] or port["driver"] == "mlx5_core" for port in ports)
 
 
 @dataclass

@@ -145,6 +145,7 @@ def on_fabric(
         "rail_ports": [
             {
                 "name": rail.port,
+                "rail": rail.rail,
                 "address": str(rail.address.ip),
                 "subnet": str(rail.address.network),
             }

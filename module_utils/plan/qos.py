@@ -30,19 +30,8 @@ def check(hosts: list[Host], notes: Notes) -> intent.Intent:
     return agreed
 
 
-def _has_rdma(host: Host, name: str) -> bool:
-    port = host.port(name) or {}
-    members = [each["name"] for each in host.facts["ports"] if each["master"] == name]
-    below = [*members, *filter(None, [port.get("parent")])]
-    return bool(
-        port.get("rdma_devices")
-        or port.get("driver") == "mlx5_core"
-        or any(_has_rdma(host, each) for each in below if each != name)
-    )
-
-
 def has_rdma(host: Host, rails: list[str]) -> bool:
-    return host.wishes["fabric_rdma"] != "off" and any(_has_rdma(host, name) for name in rails)
+    return host.wishes["fabric_rdma"] != "off" and any(map(host.has_rdma, rails))
 
 
 def _summary(host: Host, agreed: intent.Intent) -> str:

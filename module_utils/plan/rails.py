@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ipaddress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Iterator
 
-from .model import Host, Notes
+from . import rdma_rails
+from .model import Host, Notes, some_of
+from .rdma_rails import Finding
 
 # Ports that a host's own software made, for containers, guests and tunnels.
 _LOCAL_KINDS = {"bridge", "dummy", "tun", "wireguard", "vxlan", "ipip", "openvswitch"}
@@ -15,7 +17,15 @@ _LOCAL_KINDS = {"bridge", "dummy", "tun", "wireguard", "vxlan", "ipip", "openvsw
 @dataclass(frozen=True)
 class Attachment:
     port: str
-    address: ipaddress.IPv4Interface | ipaddress.IPv6Interface  # IPv6 only on a foreign node
+    address: ipaddress.IPv4Interface | ipaddress.IPv6Interface  # IPv6 only on an unmanaged node
+    rail: int = 0  # the same on every node, whichever rails this one has lost
+
+
+@dataclass(frozen=True)
+class Fabric:
+    rails: dict[str, list[Attachment]]  # of each host for which they are clear
+    findings: list[Finding]  # for the report's check host.rails
+    proposal: list[str]  # the rails to choose from, where they are not clear
 
 
 def _attachments(port: dict[str, Any]) -> list[Attachment]:
@@ -37,19 +47,19 @@ def is_management(host: Host, attachment: Attachment) -> bool:
     return attachment.port in host.management_ports()
 
 
-def _named(host: Host, rail: str, notes: Notes) -> Attachment | None:
-    port = host.port(rail)
+def _named(host: Host, rail: str, faults: list[Finding], notes: Notes) -> Attachment | None:
+    """`faults` are of this host's RDMA ports, and say why a rail may be missing."""
+    port, hint = host.port(rail), "".join(f"; {each.cause}" for each in faults)
     if port and not port["addresses"]:
-        notes.refuse(
-            host.name, f"the fabric port {rail} has no IPv4 address", "Give it one in fabric_ports"
-        )
+        cause = f"the fabric port {rail} has no IPv4 address" + " and no link" * (not port["up"])
+        notes.refuse(host.name, cause, "Give it one in fabric_ports")
         return None
     if port:
         return _attachments(port)[0]
     try:
         subnet = ipaddress.ip_network(rail, strict=False)
     except ValueError:
-        cause = f"fabric_rails has '{rail}', which is neither a port here nor an IPv4 subnet"
+        cause = f"fabric_rails has '{rail}', which is neither a port here nor an IPv4 subnet{hint}"
         notes.refuse(host.name, cause, f"Choose from: {_described(host)}")
         return None
     inside = [each for each in _all_attachments(host) if each.address.ip in subnet]
@@ -57,7 +67,7 @@ def _named(host: Host, rail: str, notes: Notes) -> Attachment | None:
     if not ports:
         notes.refuse(
             host.name,
-            f"no port has an address in the rail {rail}",
+            f"no port has an address in the rail {rail}{hint}",
             f"Choose from: {_described(host)}",
         )
     elif len(ports) > 1:
@@ -122,20 +132,103 @@ def _discover(hosts: list[Host], notes: Notes) -> tuple[str | None, list[str]]:
     return None, subnets
 
 
-def choose(hosts: list[Host], notes: Notes) -> tuple[dict[str, list[Attachment]], list[str]]:
-    """Return the rails of each host for which they are clear, and a proposal if they are not."""
-    undecided = [host for host in hosts if not host.wishes["fabric_rails"]]
-    discovered, proposal = _discover(undecided, notes) if undecided else (None, [])
-    chosen = {}
-    for host in hosts:
-        rails = [
-            _named(host, rail, notes)
-            for rail in host.wishes["fabric_rails"] or filter(None, [discovered])
-        ]
-        found = [rail for rail in rails if rail]
-        if found and len(found) == len(rails):
-            chosen[host.name] = found
+def _listed(host: Host, names: list[str], faults: list[Finding], notes: Notes) -> list[Attachment]:
+    """Empty unless every rail is there, once."""
+    found: dict[object, tuple[str, Attachment]] = {}
+    for number, name in enumerate(names):
+        if not (each := _named(host, name, faults, notes)):
+            continue
+        if each.port in found:
+            notes.refuse(
+                host.name,
+                f"fabric_rails has the port {each.port} twice, as '{found[each.port][0]}' and as '{name}'",
+                "List each rail once",
+            )
+        found.setdefault(each.port, (name, replace(each, rail=number)))
+    return [each for _, each in found.values()] if len(found) == len(names) else []
 
+
+def _surveyed(host: Host, survey: rdma_rails.Survey) -> list[Attachment]:
+    ports = {
+        number: rail[host.name] for number, rail in enumerate(survey.rails) if host.name in rail
+    }
+    usable = [each for each in _all_attachments(host) if not each.address.is_link_local]
+    return [
+        replace(next(each for each in usable if each.port == name), rail=number)
+        for number, name in ports.items()
+    ]
+
+
+def _for_an_install(
+    hosts: list[Host], survey: rdma_rails.Survey, notes: Notes
+) -> tuple[str | None, list[str]]:
+    """As `_discover`, but never so that an RDMA rail is passed over in silence."""
+    subnet, proposal = _discover(hosts, notes)
+    if not subnet or survey.is_management:
+        return subnet, proposal
+    rails = {host.name: _surveyed(host, survey) for host in hosts}
+    elsewhere = {
+        name: [each.port for each in own if str(each.address.network) != subnet]
+        for name, own in rails.items()
+    }
+    if not any(elsewhere.values()):
+        return subnet, []
+    if faults := [each for each in survey.findings if each.status == "fail" and each.host in rails]:
+        for each in faults:
+            notes.refuse(each.host, each.cause, each.remedy)
+        return None, []
+    passed_over = [name for name, own in rails.items() if own and len(elsewhere[name]) == len(own)]
+    for name in passed_over:
+        notes.refuse(
+            name,
+            f"the fabric is ambiguous: the nodes share only {subnet}, but the RDMA ports are {some_of(elsewhere[name])}",
+            "Set fabric_rails to the ports, or the subnet, that carry training traffic",
+        )
+    return None if passed_over else subnet, []
+
+
+def _unlike_their_peers(
+    hosts: list[Host], chosen: dict[str, list[Attachment]]
+) -> Iterator[Finding]:
+    by_rail: dict[int, list[tuple[Host, dict[str, Any]]]] = {}
+    for host in hosts:
+        for each in chosen.get(host.name, []):
+            by_rail.setdefault(each.rail, []).append((host, host.port(each.port) or {}))
+    for members in by_rail.values():
+        mode = rdma_rails.usual_mode([rdma_rails.mode_of(port) for _, port in members])
+        wanting = [(host, port) for host, port in members if host.wishes["fabric_rdma"] != "off"]
+        drivers = {port["driver"] for host, port in wanting if host.has_rdma(port["name"])}
+        for host, port in members:
+            name, own = port["name"], rdma_rails.mode_of(port)
+            if own != mode:
+                cause = f"{name} is in {own} mode, and its peers on the rail are in {mode} mode"
+                yield Finding(
+                    host.name, name, "fail", cause, "Set the card's LINK_TYPE as on its peers"
+                )
+            elif drivers and host.wishes["fabric_rdma"] != "off" and not host.has_rdma(name):
+                yield Finding(
+                    host.name,
+                    name,
+                    # OptiReduce needs no RDMA, so a cluster of ours may mix kinds of NIC.
+                    "fail" if host.is_unmanaged or port["driver"] in drivers else "warn",
+                    f"{name} has no RDMA device, unlike its peers on the rail",
+                    "Load the NIC's RDMA driver; or if it has none, set fabric_rdma: off for this node",
+                )
+
+
+def _on_management(host: Host, rail: Attachment, survey: rdma_rails.Survey) -> Iterator[Finding]:
+    yield Finding(
+        host.name,
+        rail.port,
+        "warn",
+        f"the fabric is the management port {rail.port}, as the nodes share no other network",
+        "Set fabric_rails to a faster one, or to this port",
+    )
+    if not host.is_unmanaged and host.wishes["fabric_rdma"] != "off":
+        yield from (each for each in survey.idle if each.host == host.name)
+
+
+def _check_addresses(chosen: dict[str, list[Attachment]], notes: Notes) -> None:
     owners: dict[object, str] = {}
     for name, attachments in chosen.items():
         for each in attachments:
@@ -146,7 +239,43 @@ def choose(hosts: list[Host], notes: Notes) -> tuple[dict[str, list[Attachment]]
                     f"its fabric address {each.address.ip} is also {owner}'s",
                     "Give each node its own address, and list each machine once",
                 )
-    return chosen, proposal
+
+
+def choose(hosts: list[Host], notes: Notes) -> Fabric:
+    survey = rdma_rails.survey([host for host in hosts if host.wishes["fabric_rdma"] != "off"])
+    faults: dict[str, list[Finding]] = {}
+    for each in (each for each in survey.findings if each.status != "warn"):
+        faults.setdefault(each.host, []).append(each)
+    undecided = [host for host in hosts if not host.wishes["fabric_rails"]]
+    surveyed = {
+        host.name: _surveyed(host, survey)
+        for host in undecided
+        if host.is_unmanaged and survey.rails and host.wishes["fabric_rdma"] != "off"
+    }
+    is_discovered = len(surveyed) < len(undecided)
+    subnet, proposal = _for_an_install(undecided, survey, notes) if is_discovered else (None, [])
+    rails = {
+        host.name: surveyed[host.name]
+        if host.name in surveyed
+        else _listed(
+            host,
+            host.wishes["fabric_rails"] or [subnet] * bool(subnet),
+            faults.get(host.name, []),
+            notes,
+        )
+        for host in hosts
+    }
+    chosen = {name: own for name, own in rails.items() if own}
+    _check_addresses(chosen, notes)
+
+    unmanaged = {host.name for host in undecided if host.is_unmanaged}
+    findings = [each for each in survey.findings + survey.idle if each.host in unmanaged]
+    findings += _unlike_their_peers(hosts, chosen)
+    for host in undecided if hosts[1:] else []:
+        is_all_there_is = survey.is_management or host.name not in surveyed
+        if host.name in chosen and is_all_there_is and is_management(host, chosen[host.name][0]):
+            findings += _on_management(host, chosen[host.name][0], survey)
+    return Fabric(chosen, findings, proposal)
 
 
 def proposal_text(subnets: list[str]) -> str:

@@ -39,7 +39,7 @@ def ports_of(nodes: dict[str, list[dict[str, Any]]]) -> list[Port]:
         (host, rail, each) for host, ports in nodes.items() for rail, each in enumerate(ports)
     ]
     return [
-        Port(each.get("id", number), host, each["name"], rail, each)
+        Port(each.get("id", number), host, each["name"], each.get("rail", rail), each)
         for number, (host, rail, each) in enumerate(listed)
     ]
 

@@ -135,7 +135,9 @@ def _traits(node: Node) -> dict[str, dict[str, Any]]:
         "PyTorch environment": facts["releases"].get("conda"),
     }
     rails = {}
-    for number, (name, ports) in enumerate(facts["health"]["rails"].items()):
+    numbers = {each["name"]: each["rail"] for each in node["plan"]["rail_ports"]}
+    for name, ports in facts["health"]["rails"].items():
+        number = numbers.get(name)
         mtu = next((port["mtu"] for port in facts["ports"] if port["name"] == name), None)
         rails[f"MTU on rail {number}"] = mtu
         rails[f"speed in Mbit/s on rail {number}"] = ports[0]["megabits"]

@@ -7,7 +7,7 @@ from typing import Any, Sequence
 from ..plan.model import some_of
 from ..plan.tables import STEERING
 from ..qos import verdict
-from . import evidence, hadamard, health, host, load, rdma
+from . import evidence, hadamard, health, host, load, rails, rdma
 from .evidence import Judgement, Node
 from .model import Check, report
 
@@ -161,9 +161,13 @@ def proven(
             each["remedy"],
         )
         for each in lost
+        if not each.get("rail_findings")
     ]
+    for each in (each for each in lost if each.get("rail_findings")):
+        checks += rails.checks(each["name"], [], each["rail_findings"])
     for node in nodes:
         sender, target = senders.get(node["plan"]["address"], node), targets.get(node["name"], node)
+        checks += rails.checks(node["name"], node["plan"]["rails"], node["plan"]["rail_findings"])
         checks += _node_checks(node, sender, target, len(nodes), models, blocked)
     checks += health.checks(nodes)
     unlisted = [

@@ -9,6 +9,7 @@ from typing import Any, Sequence
 SCHEMA = 1
 _SCOPES = {
     "dpdk.": "port",
+    "host.rails": "port",
     "qos.nic": "port",
     "rdma.bandwidth": "port",
     "rdma.incast": "port",

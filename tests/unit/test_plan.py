@@ -174,7 +174,7 @@ def test_container_bridges_are_not_taken_for_a_fabric():
 def test_nodes_with_one_port_use_it_with_a_warning():
     result = plan(*(node(number, fabric={"addresses": []}) for number in (1, 2)))
     assert result["hosts"]["node1"]["port"] == "eno1"
-    assert "management port eno1" in result["cautions"][0]["cause"]
+    assert "the management port eno1" in result["cautions"][0]["cause"]
 
 
 def test_a_public_address_needs_consent():
