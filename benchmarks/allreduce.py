@@ -1,9 +1,11 @@
-"""OptiReduce on both datapaths beside stock Gloo under CUBIC and BBR, on a shaped, lossy lab.
+"""OptiReduce beside stock Gloo under CUBIC and BBR, and beside Open MPI within a host.
 
-    make deploy LAB=containers
-    .tools/venv/bin/python -m benchmarks.allreduce
+    sudo .venv/bin/python -m benchmarks.allreduce
 
-docs/performance.md has the method.
+The rule: the schemes take turns, round after round. An operation takes as long as its slowest
+rank, and the first of each turn is left out. A scheme's ratio is its median over that of the
+faster Gloo. A wrong sum, or a job that did not run as it was told to, ends the run.
+docs/performance.md has the rest of the method.
 """
 
 from __future__ import annotations
@@ -13,193 +15,194 @@ import contextlib
 import json
 import math
 import os
-import shlex
+import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lab.cluster import Lab
-from lab.containers import in_network
-from lab.network import FABRIC
+from lab.network import MANAGEMENT
+
+from .allreduce_hosts import HOSTS, Hosts, Link, in_lab, in_namespaces
 
 PROJECT = Path(__file__).resolve().parent.parent
-RANK_SCRIPT = Path(__file__).with_name("allreduce_rank.py")
-MB = 1 << 20
+KB, MB = 1 << 10, 1 << 20
 # A small bucket is cheap, and its p99 is worth more samples.
-SMALL_BUCKET_FACTOR = 3
-LONGEST_CELL_SECONDS = 300
+SMALL_BUCKET_FACTOR = 5
+WARM_UP = 5
+OURS, MPI = "optireduce", "open-mpi"
+# GLOO_ALGO, and TCP's congestion control.
+SCHEMES = {"gloo-cubic": ("", "cubic"), "gloo-bbr": ("", "bbr"), OURS: ("Optireduce", "cubic")}
+
+Ask = Callable[..., list[Any]]
 
 
 @dataclass(frozen=True)
-class Network:
-    rate: str | None
-    loss_percent: int
-    megabytes: tuple[int, ...]
+class Case:
+    link: Link
+    sizes: tuple[int, ...]
+    hosts: int = 4
+    ranks_on_each: int = 1
 
 
-@dataclass(frozen=True)
-class Scheme:
-    datapath: str | None
-    congestion: str
-
-
-NETWORKS = {
-    "clean": Network("1gbit", 0, (25, 1)),
-    "loss1": Network("1gbit", 1, (25, 1)),
-    "loss3": Network("1gbit", 3, (25,)),
-    "unlimited": Network(None, 0, (25,)),
-}
-SCHEMES = {
-    "gloo-cubic": Scheme(None, "cubic"),
-    "gloo-bbr": Scheme(None, "bbr"),
-    "optireduce-udp": Scheme("udp", "cubic"),
-    "optireduce-dpdk": Scheme("dpdk", "cubic"),
+CASES = {
+    "mtu1500": Case(Link(), (25 * MB, 256 * KB)),
+    "mtu9000": Case(Link(mtu=9000), (25 * MB, 256 * KB)),
+    "one-host": Case(Link(), (25 * MB,), hosts=1, ranks_on_each=4),
+    "two-hosts": Case(Link(), (25 * MB,), hosts=2, ranks_on_each=4),
+    "1gbit": Case(Link(rate="1gbit"), (25 * MB, MB)),
+    "loss1": Case(Link(rate="1gbit", loss_percent=1), (25 * MB, MB)),
+    "loss3": Case(Link(rate="1gbit", loss_percent=3), (25 * MB,)),
 }
 
 
-@contextlib.contextmanager
-def changed(lab: Lab, container: str, script: str, undo: str) -> Iterator[None]:
-    process = lab.container(container).process()
-    if process is None:
-        sys.exit(f"The lab's {container} is not running. Run `make deploy LAB=containers`.")
-    try:
-        in_network(process, script)
-        yield
-    finally:
-        in_network(process, undo, check=False)
+@dataclass
+class Cell:
+    case: str
+    size: int
+    scheme: str
+    datapath: str | None = None
+    times: list[float] = field(default_factory=list)
+    cpu: list[float] = field(default_factory=list)
+    grew_kib: int = 0
+    packets_repaired: int = 0
+    rate_cuts: int = 0
+
+    def add(self, ranks: list[dict[str, Any]], left_out: int) -> None:
+        if any(rank["wrong"] or rank.get("bytes_lost") for rank in ranks):
+            sys.exit(f"A sum by {self.scheme} was not exact, so there is no figure.")
+        self.times += [*map(max, zip(*(rank["times"] for rank in ranks), strict=True))][left_out:]
+        self.cpu += [*map(sum, zip(*(rank["cpu"] for rank in ranks), strict=True))][left_out:]
+        for rank in ranks if self.scheme != MPI else []:
+            if rank["operations"] != (len(rank["times"]) if self.scheme == OURS else 0):
+                sys.exit(f"{self.scheme} ran {rank['operations']} operations over OptiReduce.")
+            self.datapath = rank["datapath"] if self.scheme == OURS else None
+            self.grew_kib = max(self.grew_kib, rank["grew_kib"])
+            self.packets_repaired += rank["packets_repaired"]
+            self.rate_cuts += rank["rate_cuts"]
+
+
+def milliseconds(seconds: list[float], percentile: int = 50) -> float:
+    return 1000 * sorted(seconds)[math.ceil(len(seconds) * percentile / 100) - 1]
 
 
 @contextlib.contextmanager
-def shaped(lab: Lab, network: Network, queue: str) -> Iterator[None]:
-    with contextlib.ExitStack() as undo:
-        # The switch shares the ranks' cores, so it should do no more than a switch does.
-        firewall = "/proc/sys/net/bridge/bridge-nf-call-iptables"
-        setting = f"[ ! -e {firewall} ] || echo {{}} > {firewall}"
-        undo.enter_context(changed(lab, "switch", setting.format(0), setting.format(1)))
-        for node in lab.ports():
-            # With these on, the switch would drop a whole batch for one packet.
-            offloads = "ethtool -K eth1 tso {0} gso {0} tx-udp-segmentation {0}"
-            undo.enter_context(changed(lab, node, offloads.format("off"), offloads.format("on")))
-            merging = "ethtool -K eth1 gro {}"  # as every real NIC's driver does
-            undo.enter_context(changed(lab, node, merging.format("on"), merging.format("off")))
-            if network.rate:
-                limit = f"tbf rate {network.rate} burst 128kb limit {shlex.quote(queue)}"
-                qdisc = f"tc qdisc {{}} dev {node} root"
-                undo.enter_context(
-                    changed(
-                        lab, "switch", f"{qdisc.format('replace')} {limit}", qdisc.format("del")
-                    )
-                )
-        if network.loss_percent:
-            table = (
-                "table bridge benchmark { chain forward { type filter hook forward priority 0; "
-                f"ether type ip numgen random mod 100 < {network.loss_percent} drop; }}; }}"
-            )
-            undo.enter_context(
-                changed(lab, "switch", f"nft '{table}'", "nft delete table bridge benchmark")
-            )
-        yield
-
-
-def run_job(lab: Lab, scheme: Scheme, settings: list[str], arguments: list[str]) -> list[Any]:
-    nodes = list(lab.ports())
-
-    def rank(node: str) -> Any:
-        environment = [
-            f"RANK={nodes.index(node)}",
-            f"WORLD_SIZE={len(nodes)}",
-            f"OPTIREDUCE_DATAPATH={scheme.datapath}" if scheme.datapath else "GLOO_ALGO=ring",
-            *settings,
-        ]
-        program = ["timeout", "900", "optireduce-run", "--exec", "python", "-", *arguments]
-        done = subprocess.run(
-            [*lab.ssh_command(node), shlex.join(["env", *environment, *program])],
-            input=RANK_SCRIPT.read_text(),
-            capture_output=True,
+def job(hosts: Hosts, case: Case, settings: list[str]) -> Iterator[Ask]:
+    """Start the ranks, and give a function that puts one order to them all."""
+    places = [host for host in HOSTS[: case.hosts] for _ in range(case.ranks_on_each)]
+    script = Path(__file__).with_name("allreduce_rank.py").read_text()
+    shared = [f"WORLD_SIZE={len(places)}", f"MASTER_ADDR={MANAGEMENT}.1", "MASTER_PORT=29511"]
+    ranks: list[Any] = [
+        subprocess.Popen(
+            hosts.python(host, [f"RANK={rank}", *shared, *settings], ["-c", script]),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             text=True,
-            check=False,
         )
-        if done.returncode != 0:
-            sys.exit(f"{done.stderr}\nThe job failed on {node}, so there is no figure.")
-        return json.loads(done.stdout.splitlines()[-1])
+        for rank, host in enumerate(places)
+    ]
 
-    with contextlib.ExitStack() as undo, ThreadPoolExecutor(len(nodes)) as pool:
-        route = f"ip route replace {FABRIC}.0/24 dev eth1 proto kernel scope link"
-        for node in nodes:
-            undo.enter_context(changed(lab, node, f"{route} congctl {scheme.congestion}", route))
-        return list(pool.map(rank, nodes))
+    def ask(**order: object) -> list[Any]:
+        for rank in ranks:
+            print(json.dumps(order), file=rank.stdin, flush=True)
+        return [
+            json.loads(rank.stdout.readline() or sys.exit(f"{rank.stderr.read()}\nThe job failed."))
+            for rank in ranks
+        ]
+
+    try:
+        yield ask
+    finally:
+        for rank in ranks:
+            rank.stdin.close()
+        for rank in ranks:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                rank.wait(10)
+            rank.kill()
 
 
-def summary(scheme: Scheme, ranks: list[dict[str, Any]]) -> dict[str, Any]:
-    """An operation takes as long as its slowest rank."""
-    times = sorted(map(max, zip(*(rank["times"] for rank in ranks), strict=True)))
-    ran = [(rank["datapath"], rank["operations"], rank["congestion"]) for rank in ranks]
-    wanted = (scheme.datapath, len(times) if scheme.datapath else 0, [scheme.congestion])
-    if any(each != wanted for each in ran):
-        sys.exit(f"The job was to run as {wanted}, but ran as {ran}.")
+def run_mpi(hosts: Hosts, ranks: int, size: int, count: int) -> Any:
+    if not shutil.which("mpirun"):
+        sys.exit(
+            "Open MPI's turn needs `apt-get install openmpi-bin python3-mpi4py python3-numpy`."
+        )
+    # Ranks that outnumber the cores must yield while they wait, and must not be pinned.
+    crowded = ranks > len(os.sched_getaffinity(0))
+    sharing = ["--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
+    mpirun = ["mpirun", "--allow-run-as-root", "-n", str(ranks), *(sharing if crowded else [])]
+    program = ["/usr/bin/python3", str(Path(__file__).with_name("allreduce_mpi.py"))]
+    command = [*hosts.enter(HOSTS[0]), *mpirun, *program, str(size), str(count)]
+    return json.loads(subprocess.check_output(command, stdin=subprocess.DEVNULL, timeout=600))
 
-    def total(name: str) -> int:
-        return sum(rank[name] for rank in ranks)
 
-    return {
-        "count": len(times),
-        **{f"p{at}_ms": 1000 * times[math.ceil(len(times) * at / 100) - 1] for at in (50, 99)},
-        "lost": total("bytes_lost") / max(1, total("bytes_expected")),
-        "inexact": max(rank["wrong"] for rank in ranks),
-        "cores": ranks[0]["cores"],
-        "scratch_mb": max(rank["scratch_bytes"] for rank in ranks) / MB,
-        "grew_mb": max(rank["grew_kib"] for rank in ranks) / 1024,
-        "repaired": total("packets_repaired"),
-        "rate_cuts": total("rate_cuts"),
-        "times": times,
-    }
+def run_case(hosts: Hosts, name: str, chosen: argparse.Namespace) -> Iterator[list[Cell]]:
+    case = CASES[name]
+    schemes = [scheme for scheme in chosen.schemes if scheme != MPI or case.hosts == 1]
+    with hosts.linked(case.link), job(hosts, case, chosen.set) as ask:
+        for scheme in (each for each in schemes if each != MPI):
+            algorithm, congestion = SCHEMES[scheme]
+            with hosts.connecting_with(congestion):
+                used = ask(scheme=scheme, algorithm=algorithm)
+            if any(each != [congestion] for each in used):
+                sys.exit(f"{scheme} was to connect with {congestion}, but used {used}.")
+        for size in case.sizes:
+            cells = [Cell(name, size, scheme) for scheme in schemes]
+            count = chosen.count * (SMALL_BUCKET_FACTOR if size <= MB else 1)
+            for turn in range(chosen.rounds):
+                for cell in cells:
+                    if cell.scheme == MPI:  # a new job each time, as an idle one would spin
+                        cell.add(run_mpi(hosts, case.ranks_on_each, size, WARM_UP + count), WARM_UP)
+                        continue
+                    left_out = WARM_UP if turn == 0 and cell.scheme == OURS else 1
+                    seconds = math.inf if cell.scheme == OURS else chosen.seconds
+                    order = {"size": size, "count": left_out + count, "seconds": seconds}
+                    cell.add(ask(scheme=cell.scheme, **order), left_out)
+            yield cells
+
+
+def show(cells: list[Cell]) -> None:
+    gloo = [milliseconds(cell.times) for cell in cells if cell.scheme.startswith("gloo")]
+    for cell in cells:
+        median = milliseconds(cell.times)
+        scheme = "-".join(filter(None, (cell.scheme, cell.datapath)))
+        print(
+            f"{cell.case:9} {cell.size // KB:5} {scheme:15} {len(cell.times):5} {median:7.1f} "
+            f"{milliseconds(cell.times, 99):7.1f} {median / min(gloo, default=math.nan):5.2f} "
+            f"{milliseconds(cell.cpu):7.1f} {cell.grew_kib / KB:9.1f} {cell.packets_repaired:8} "
+            f"{cell.rate_cuts:5}",
+            flush=True,
+        )
 
 
 def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--networks", nargs="+", choices=NETWORKS, default=list(NETWORKS))
-    parser.add_argument("--schemes", nargs="+", choices=SCHEMES, default=list(SCHEMES))
-    parser.add_argument("--count", type=int, default=200, help="operations in a cell")
-    parser.add_argument("--seconds", type=int, default=45, help="for TCP under loss, in each cell")
-    parser.add_argument("--queue", default="2mb", help="at each port of the switch")
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--schemes", nargs="+", choices=[*SCHEMES, MPI], default=[*SCHEMES, MPI])
+    parser.add_argument("--rounds", type=int, default=10, help="turns for each scheme")
+    parser.add_argument("--count", type=int, default=10, help="operations in a turn")
+    parser.add_argument("--seconds", type=float, default=5, help="after which Gloo's turn ends")
     parser.add_argument("--set", nargs="+", default=[], metavar="NAME=VALUE", help="for each rank")
+    parser.add_argument("--lab", action="store_true", help="run on the deployed container lab")
     parser.add_argument("--out", type=Path, default=PROJECT / "build/allreduce.json")
     return parser.parse_args()
 
 
 def main() -> None:
-    chosen, lab, rows = options(), Lab(PROJECT / "build/lab"), []
-    if not lab.is_up():
-        sys.exit("The lab is not up. Run `make deploy LAB=containers`.")
+    chosen, rows = options(), []
+    print(f"{os.cpu_count()} cores, at a load of {os.getloadavg()[0]:.1f}")
     print(
-        f"{len(lab.ports())} ranks on {os.cpu_count()} cores, at a load of {os.getloadavg()[0]:.1f}"
+        "case         KB scheme          count  p50 ms  p99 ms ratio  CPU ms memory MB repaired  cuts"
     )
-    print("network    MB scheme          count  p50 ms  p99 ms     lost inexact cores  memory MB")
-    for name in chosen.networks:
-        network = NETWORKS[name]
-        cells = [
-            f"{size * MB}:{chosen.count * (SMALL_BUCKET_FACTOR if size == 1 else 1)}"
-            for size in network.megabytes
-        ]
-        with shaped(lab, network, chosen.queue):
-            for scheme in chosen.schemes:
-                crawls = network.loss_percent and not SCHEMES[scheme].datapath
-                patience = str(chosen.seconds if crawls else LONGEST_CELL_SECONDS)
-                ranks = run_job(lab, SCHEMES[scheme], chosen.set, [patience, *cells])
-                for size, cell in zip(network.megabytes, zip(*ranks, strict=True), strict=True):
-                    row = summary(SCHEMES[scheme], list(cell))
-                    rows.append({"network": name, "megabytes": size, "scheme": scheme, **row})
-                    print(
-                        f"{name:9} {size:3} {scheme:15} {row['count']:5} {row['p50_ms']:7.1f} "
-                        f"{row['p99_ms']:7.1f} {row['lost']:8.4%} {row['inexact']:7} "
-                        f"{row['cores']:5.2f} {row['grew_mb']:10.1f}",
-                        flush=True,
-                    )
-                chosen.out.write_text(json.dumps({"schema": 1, "rows": rows}))
+    place = contextlib.nullcontext(in_lab(PROJECT / "build/lab")) if chosen.lab else in_namespaces()
+    with place as hosts:
+        for name in chosen.cases:
+            for cells in run_case(hosts, name, chosen):
+                show(cells)
+                rows += [asdict(cell) for cell in cells]
+                chosen.out.write_text(json.dumps({"schema": 2, "rows": rows}))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""One rank of benchmarks/allreduce.py: `allreduce_rank.py SECONDS BYTES:COUNT ...`."""
+"""One rank of benchmarks/allreduce.py. It answers each line of JSON on stdin with one on stdout."""
 
 from __future__ import annotations
 
@@ -15,75 +15,74 @@ import optireduce
 import torch
 import torch.distributed as dist
 
-WARM_UP = 5
-MANAGEMENT_PORT = "eth0"
-
-
-def busy_seconds() -> float:
-    """Of the whole machine, since much of the kernel's work on packets belongs to no process."""
-    user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
-    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+COUNTED = ("operations", "bytes_lost", "packets_repaired", "rate_cuts")
 
 
 def peak_memory_kib() -> int:
     return int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def congestion_controls() -> list[str]:
-    own = os.environ["OPTIREDUCE_ADDRESS"]
-    command = ["ss", "-Htin", "src", own, "and", "not", "dst", own]
-    shown = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return sorted(set(re.findall(r"^\s+(\w+) wscale", shown, re.MULTILINE)))
+def connections() -> set[tuple[str, str]]:
+    """This process's TCP connections: the two ends, and the congestion control."""
+    shown = subprocess.run(["ss", "-Htinp"], capture_output=True, text=True, check=True).stdout
+    return set(re.findall(rf"(\S+ +\S+) +users:.*pid={os.getpid()},.*\n\s+(\w+) ", shown))
 
 
-def measure(size: int, count: int, patience: float, side: Any) -> dict[str, Any]:
+def join(algorithm: str) -> tuple[Any, list[str]]:
+    before = connections()
+    os.environ["GLOO_ALGO"] = algorithm
+    group = dist.new_group()
+    return group, sorted({control for _, control in connections() - before})
+
+
+def measure(group: Any, size: int, count: int, seconds: float) -> dict[str, Any]:
     rank, ranks = dist.get_rank(), dist.get_world_size()
-    pattern = (torch.arange(size // 4) % 1021).float()
+    pattern = torch.arange(1021.0).repeat(size // 4 // 1021 + 1)[: size // 4]
     wanted = pattern * ranks + ranks * (ranks - 1) // 2
     values = pattern.clone()
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    memory = peak_memory_kib()
+    memory, before = peak_memory_kib(), optireduce.stats()
     times: list[float] = []
-    busy, wrong = 0.0, 0
-    before = optireduce.stats()
-    for index in range(-WARM_UP, count):
-        if index == 0:
-            times, busy, wrong, before = [], 0.0, 0, optireduce.stats()
+    cpu: list[float] = []
+    wrong = 0
+    for _ in range(count):
         torch.add(pattern, rank, out=values)
-        # Also the barrier. It takes the clean network, so that all ranks start together.
-        spent = torch.tensor(sum(times) if index > 0 else 0.0)
-        dist.all_reduce(spent, dist.ReduceOp.MAX, group=side)
-        if spent > patience:
+        # Also the barrier. It takes the management network, so that all ranks start together.
+        spent = torch.tensor(float(sum(times)))
+        dist.all_reduce(spent, dist.ReduceOp.MAX)
+        if spent > seconds and len(times) > 1:
             break
-        busy -= busy_seconds()
-        start = time.perf_counter()
-        dist.all_reduce(values)
+        start, used = time.perf_counter(), time.process_time()
+        dist.all_reduce(values, group=group)
         times.append(time.perf_counter() - start)
-        busy += busy_seconds()
-        dist.barrier(group=side)  # checking must not take a core from a rank that is still at it
+        cpu.append(time.process_time() - used)
+        dist.barrier()  # checking must not take a core from a rank that is still at it
         wrong += not torch.equal(values, wanted)
     after = optireduce.stats()
-    counted = ("operations", "bytes_lost", "bytes_expected", "packets_repaired", "rate_cuts")
     return {
-        "bytes": size,
         "times": times,
-        "cores": busy / sum(times),
+        "cpu": cpu,
         "wrong": wrong,
         "datapath": after["datapath"],
-        "scratch_bytes": after["scratch_bytes"],
         "grew_kib": peak_memory_kib() - memory,
-        "congestion": congestion_controls(),
-        **{name: after[name] - before[name] for name in counted},
+        **{name: after[name] - before[name] for name in COUNTED},
     }
 
 
 def main() -> None:
     torch.set_num_threads(1)
+    os.environ.update(GLOO_ALGO="", GLOO_SOCKET_IFNAME="eth0")
     dist.init_process_group("gloo")
-    os.environ.update(GLOO_ALGO="", GLOO_SOCKET_IFNAME=MANAGEMENT_PORT)
-    side = dist.new_group()
-    cells = [map(int, cell.split(":")) for cell in sys.argv[2:]]
-    print(json.dumps([measure(size, count, float(sys.argv[1]), side) for size, count in cells]))
+    os.environ["GLOO_SOCKET_IFNAME"] = "eth1"
+    groups: dict[str, Any] = {}
+    for order in map(json.loads, sys.stdin):
+        scheme = order.pop("scheme")
+        answer: object
+        if scheme in groups:
+            answer = measure(groups[scheme], **order)
+        else:
+            groups[scheme], answer = join(**order)
+        print(json.dumps(answer), flush=True)
     dist.destroy_process_group()
 
 
