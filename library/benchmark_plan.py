@@ -5,9 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.benchmark import plan
+from ..module_utils.module import AnsibleModule
 from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""

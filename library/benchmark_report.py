@@ -6,10 +6,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.benchmark import render, results
 from ..module_utils.files import write_text
+from ..module_utils.module import AnsibleModule
 from ..module_utils.plan.model import some_of
 from ..module_utils.plan.tables import aligned
 from ..module_utils.refusal import run_module

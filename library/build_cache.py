@@ -4,9 +4,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.files import digest_of, sha256_of
+from ..module_utils.module import AnsibleModule
 from ..module_utils.refusal import Refusal, run_module
 from ..module_utils.stack.cache import CachedBuild
 

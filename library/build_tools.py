@@ -4,10 +4,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.commands import LOG_DIRECTORY
 from ..module_utils.files import replacing
+from ..module_utils.module import AnsibleModule
 from ..module_utils.refusal import run_module
 from ..module_utils.stack import conda
 from ..module_utils.stack.releases import Store

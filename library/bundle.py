@@ -4,10 +4,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.bundle import archive, making, needs
 from ..module_utils.files import sha256_of
+from ..module_utils.module import AnsibleModule
 from ..module_utils.refusal import run_module
 from ..module_utils.stack import mirrors
 

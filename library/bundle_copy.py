@@ -4,9 +4,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.bundle import node
+from ..module_utils.module import AnsibleModule
 from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""

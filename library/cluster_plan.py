@@ -5,10 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.files import digest_of, sha256_of, write_text
 from ..module_utils.host.facts import identity
+from ..module_utils.module import AnsibleModule
 from ..module_utils.plan import (
     cluster,
     inventory,

@@ -4,8 +4,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.module import AnsibleModule
 from ..module_utils.rdma import diagnose, probes
 from ..module_utils.refusal import Refusal, run_module
 

@@ -6,8 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.module import AnsibleModule
 from ..module_utils.qos import intent
 from ..module_utils.refusal import run_module
 from ..module_utils.report import links

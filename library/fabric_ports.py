@@ -3,10 +3,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.host import ports
 from ..module_utils.host.ledger import Ledger
+from ..module_utils.module import AnsibleModule
 from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""

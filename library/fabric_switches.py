@@ -5,9 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.files import write_text
+from ..module_utils.module import AnsibleModule
 from ..module_utils.qos.runs import new_run
 from ..module_utils.refusal import run_module
 from ..module_utils.switches import operations, switch

@@ -3,8 +3,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.module import AnsibleModule
 from ..module_utils.plan import inventory
 from ..module_utils.refusal import run_module
 

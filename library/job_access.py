@@ -1,12 +1,12 @@
 #!/usr/bin/python
 from __future__ import annotations
 
+import socket
 from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.host import access, second_nic
 from ..module_utils.host.ledger import Ledger
+from ..module_utils.module import AnsibleModule
 from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
@@ -20,7 +20,7 @@ options:
     type: str
     required: true
   users:
-    description: Its members. Nobody is taken out.
+    description: Its members. Anyone else whom this module has put in is taken out; other members stay.
     type: list
     elements: str
     required: true
@@ -42,8 +42,13 @@ EXAMPLES = r"""
 """
 
 
-def act(params: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
-    access.grant(ledger, params["group"], params["users"])
+def act(module: Any, ledger: Ledger) -> dict[str, Any]:
+    params = module.params
+    for user in access.converge(ledger, params["group"], params["users"]):
+        module.warn(
+            f"{user} is taken out of {params['group']} on {socket.gethostname()}, but its running processes"
+            f" keep the group. `loginctl terminate-user {user}` ends them."
+        )
     second_nic.converge(ledger, params["second_nic"])
     return ledger.result()
 
@@ -55,7 +60,7 @@ def main() -> None:
         "second_nic": {"type": "dict"},
     }
     module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    run_module(module, lambda: act(module.params, Ledger(module.check_mode)))
+    run_module(module, lambda: act(module, Ledger(module.check_mode)))
 
 
 if __name__ == "__main__":

@@ -3,9 +3,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.host.ledger import Ledger
+from ..module_utils.module import AnsibleModule
 from ..module_utils.qos import history, host, intent, mlnx_qos, settings, verdict
 from ..module_utils.qos.runs import new_run
 from ..module_utils.refusal import run_module

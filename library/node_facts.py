@@ -3,9 +3,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.host import facts
+from ..module_utils.module import AnsibleModule
 from ..module_utils.plan.model import words
 from ..module_utils.refusal import run_module
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.files import read_text
 from ..module_utils.host import health, jobs, limits, port_settings
+from ..module_utils.module import AnsibleModule
 from ..module_utils.rdma import agent
 from ..module_utils.refusal import run_module
 

@@ -3,9 +3,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.host.ledger import Ledger
+from ..module_utils.module import AnsibleModule
 from ..module_utils.packages import orders
 from ..module_utils.packages.model import Order
 from ..module_utils.refusal import Refusal, run_module

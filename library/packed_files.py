@@ -6,9 +6,8 @@ import tarfile
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.files import replacing, sha256_of
+from ..module_utils.module import AnsibleModule
 from ..module_utils.refusal import Refusal, run_module
 
 DOCUMENTATION = r"""

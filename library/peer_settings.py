@@ -6,9 +6,8 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.files import write_text
+from ..module_utils.module import AnsibleModule
 from ..module_utils.plan.node import ADDRESS_MAP
 from ..module_utils.refusal import run_module
 

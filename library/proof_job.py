@@ -3,9 +3,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.host import proofs
+from ..module_utils.module import AnsibleModule
 from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""

@@ -7,9 +7,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.files import read_text
+from ..module_utils.module import AnsibleModule
 from ..module_utils.refusal import Refusal, run_module
 
 DOCUMENTATION = r"""

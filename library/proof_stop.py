@@ -1,8 +1,7 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.module import AnsibleModule
 from ..module_utils.rdma import agent
 from ..module_utils.refusal import run_module
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 import hashlib
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.host import lease
+from ..module_utils.module import AnsibleModule
 from ..module_utils.qos import intent
 from ..module_utils.rdma import agent, rates
 from ..module_utils.refusal import run_module

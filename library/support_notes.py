@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import commands
 from ..module_utils.files import read_text
 from ..module_utils.host import links
+from ..module_utils.module import AnsibleModule
+from ..module_utils.redaction import redact_for_strangers
 from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
@@ -62,10 +62,13 @@ def act() -> dict[str, Any]:
         *Path("/etc/optireduce").glob("*"),
         *commands.LOG_DIRECTORY.glob("*.log"),
     ):
-        parts[str(path)] = read_text(path)[-_MOST_OF_A_FILE:]
+        # From the start of a line: a URL that is cut in two would not be known for one.
+        text = read_text(path)
+        is_long = len(text) > _MOST_OF_A_FILE
+        parts[str(path)] = text[-_MOST_OF_A_FILE:].partition("\n")[2] if is_long else text
     return {
         "changed": False,
-        "text": commands.without_any_secret(
+        "text": redact_for_strangers(
             "".join(f"==== {name}\n{text}\n" for name, text in parts.items())
         ),
     }

@@ -4,10 +4,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.host import uninstall
 from ..module_utils.host.ledger import Ledger
+from ..module_utils.module import AnsibleModule
 from ..module_utils.plan.model import words
 from ..module_utils.refusal import run_module
 

@@ -13,16 +13,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Mapping, Sequence
 
+from .redaction import redact
 from .refusal import FREE_SPACE, Refusal
 
 LOG_DIRECTORY = Path("/var/log/shorttail")
 # Whatever a user has put first on the path, the distribution's own tools are the ones we tested.
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 _TELLING_LINE = re.compile(r"error|^E:|fatal|critical|failed|no space", re.IGNORECASE)
-_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@|(?<=/t/)[\w-]+/")
-_NAMED_SECRET = re.compile(
-    r"(?i)((?:passw(?:or)?d|secret|token|credential|_key|_pass)\w*\"?\s*[=:]\s*)(?:\"[^\"\n]*\"|.+)"
-)
 _running: set[subprocess.Popen[bytes]] = set()
 ending = threading.Event()
 
@@ -31,16 +28,6 @@ ending = threading.Event()
 class Outcome:
     status: int | None  # None: stopped at the time limit
     output: str
-
-
-def without_secrets(text: str) -> str:
-    """Mirrors' URLs may hold a password or a token."""
-    return _CREDENTIALS.sub(lambda found: "***" + found[0][-1], text)
-
-
-def without_any_secret(text: str) -> str:
-    """For what leaves the site: also whatever is named like a secret."""
-    return _NAMED_SECRET.sub(r"\1***", without_secrets(text))
 
 
 def run(
@@ -90,7 +77,7 @@ def stop(process: subprocess.Popen[bytes]) -> None:
 
 
 def cause_in(output: str, most: int = 4) -> str:
-    lines = [line.strip() for line in without_secrets(output).splitlines() if line.strip()]
+    lines = [line.strip() for line in redact(output).splitlines() if line.strip()]
     telling = [
         line for line in dict.fromkeys(lines) if _TELLING_LINE.search(line) and len(line) < 400
     ]
@@ -108,7 +95,7 @@ def failure(what: str, outcome: Outcome, remedy: str, log: Path | None) -> Refus
 def keep_log(log: Path, output: str) -> None:
     with contextlib.suppress(OSError):  # a full disk must not hide the error that it caused
         log.parent.mkdir(parents=True, exist_ok=True)
-        log.write_text(without_secrets(output), encoding="utf-8")
+        log.write_text(redact(output), encoding="utf-8")
 
 
 def has(program: str) -> bool:

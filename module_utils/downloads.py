@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import http.client
+import re
 import time
-import urllib.parse
 import urllib.request
 from pathlib import Path
 from typing import Iterator
+from urllib.parse import unquote
 
 SECONDS_OF_SILENCE = 20
 SECONDS_IN_ALL = 900
+# A password may hold a bare /, ? or #, unless what comes before that could be a host and its port.
+_LOGIN = re.compile(r"(?P<scheme>\w+://)(?P<user>[^/?#]+|[^/?#:\[]+:(?!\d*[/?#]).*)@(?P<place>.*)")
 
 
 class Unavailable(Exception):
@@ -18,12 +21,11 @@ class Unavailable(Exception):
 
 
 def download(url: str, target: Path) -> None:
-    parts = urllib.parse.urlsplit(url)
     passwords = urllib.request.HTTPPasswordMgrWithPriorAuth()
-    if parts.username:
-        url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-        secret = urllib.parse.unquote(parts.password or "")
-        passwords.add_password(None, url, urllib.parse.unquote(parts.username), secret, True)
+    if login := _LOGIN.fullmatch(url):
+        url = login["scheme"] + login["place"]
+        user, _, secret = login["user"].partition(":")
+        passwords.add_password(None, url, unquote(user), unquote(secret), True)
     opener = urllib.request.build_opener(urllib.request.HTTPBasicAuthHandler(passwords))
     end = time.monotonic() + SECONDS_IN_ALL
     with target.open("wb") as stream:

@@ -6,14 +6,16 @@ import errno
 import os
 from typing import Any, Callable
 
+from .redaction import redact
+
 
 class Refusal(Exception):
     """What was found, and what to do about it."""
 
     def __init__(self, cause: str, remedy: str, log: str | None = None) -> None:
-        super().__init__(f"{cause}. {remedy}.")
-        self.cause = cause
-        self.remedy = remedy
+        self.cause = redact(cause)
+        self.remedy = redact(remedy)
+        super().__init__(f"{self.cause}. {self.remedy}.")
         self.log = log
 
 

@@ -60,6 +60,7 @@
           delegate_to: localhost
           vars:
             ansible_become: false
+          environment: "{{ shorttail_environment | default({}) }}"
           register: __bundle_made
 
         - name: Say what was made

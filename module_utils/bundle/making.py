@@ -42,7 +42,7 @@ def _conda(wanted: dict[str, str], cache: Path, channel: str) -> dict[str, Path]
                         raise Unavailable("its hash is not the pinned one")
             except Unavailable as reason:
                 raise Refusal(
-                    commands.without_secrets(f"{url} cannot be had ({reason})"),
+                    f"{url} cannot be had ({reason})",
                     "Check this machine's network, or set conda_channel",
                 ) from None
         return path

@@ -13,6 +13,7 @@ from typing import Any
 from .. import commands
 from ..files import read_text
 from ..packages import orders
+from ..redaction import redact
 from ..refusal import Refusal
 from ..stack.releases import Store
 from . import (
@@ -126,7 +127,7 @@ def _packages() -> dict[str, Any]:
             for name, version in tool.installed().items()
             if _DRIVER_PACKAGES.search(name)
         },
-        "repositories": [commands.without_secrets(url) for url in tool.repositories()],
+        "repositories": [redact(url) for url in tool.repositories()],
     }
 
 

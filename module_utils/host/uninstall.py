@@ -14,7 +14,19 @@ from ..qos import history as qos
 from ..refusal import Refusal
 from ..stack import generations
 from ..stack.releases import LINKS
-from . import access, facts, firmware, gpu_stack, hugepages, jobs, kernel, ports, second_nic, units
+from . import (
+    access,
+    environment,
+    facts,
+    firmware,
+    gpu_stack,
+    hugepages,
+    jobs,
+    kernel,
+    ports,
+    second_nic,
+    units,
+)
 from .ledger import PATH, Ledger
 
 # Templates write these, and mark them as ours.
@@ -142,6 +154,7 @@ def uninstall(
     if not ledger.check_mode:
         units.reload()
         ledger.remove_empty_directories()
+        ledger.locate(str(environment.PATH)).unlink(missing_ok=True)
         for directory in (commands.LOG_DIRECTORY, ledger.locate(PATH).parent):
             shutil.rmtree(directory, ignore_errors=True)
     return notes

@@ -16,6 +16,7 @@ from .. import commands
 from ..bundle import node as bundle
 from ..files import read_text
 from ..host.units import HEADER
+from ..redaction import redact
 from ..refusal import Refusal
 from . import apt_sources, keys
 from .apt_sources import Source
@@ -151,7 +152,7 @@ class Apt(Tool):
             # A weak digest or an old keyring is a warning that leaves the repository usable.
             if lines := [line for line in lines if re.search("^E:|Failed|GPG error", line)]:
                 raise Refusal(
-                    f"The repository cannot be used: {commands.without_secrets(' '.join(lines[:2]))[:600].rstrip('.')}",
+                    f"The repository cannot be used: {redact(' '.join(lines[:2]))[:600].rstrip('.')}",
                     "Check the version and the node's network, or name a mirror in shorttail_versions",
                 )
 

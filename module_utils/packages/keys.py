@@ -9,8 +9,8 @@ import tempfile
 from pathlib import Path
 from typing import Any, Iterator
 
-from ..commands import without_secrets
 from ..downloads import Unavailable, download
+from ..redaction import redact
 from ..refusal import Refusal
 
 _BLOCK = re.compile(r"-----BEGIN PGP PUBLIC KEY BLOCK-----\n(.*?)-----END", re.DOTALL)
@@ -56,7 +56,7 @@ def fingerprints(text: str) -> list[str]:
 
 
 def fetch(repository: dict[str, Any]) -> str:
-    where, pinned = without_secrets(repository["key"]), repository["fingerprints"]
+    where, pinned = redact(repository["key"]), repository["fingerprints"]
     if not pinned and not repository["key"].startswith(("https://", "file://")):
         raise Refusal(
             f"Nothing vouches for the key {where}",
@@ -67,7 +67,7 @@ def fetch(repository: dict[str, Any]) -> str:
             download(repository["key"], Path(scratch, "key"))
         except Unavailable as reason:
             raise Refusal(
-                f"The key {where} cannot be fetched ({without_secrets(str(reason))})",
+                f"The key {where} cannot be fetched ({reason})",
                 "Check the node's network and proxy, or name a mirror in shorttail_versions",
             ) from None
         text = Path(scratch, "key").read_text(errors="replace")

@@ -8,10 +8,10 @@ import tempfile
 from pathlib import Path
 from typing import Callable, Iterator
 
-from .. import commands
 from ..bundle import node as bundle
 from ..files import read_text
 from ..host.ledger import Ledger
+from ..redaction import redact
 from ..refusal import Refusal
 from ..versions import is_within, upstream
 from . import keys, removal
@@ -72,6 +72,12 @@ def _settings(packages: Tool, ledger: Ledger, order: Order) -> dict[str, bytes]:
     return packages.settings(order, armoured, list(ledger.section("files")))
 
 
+def _mode(path: str, content: bytes) -> int:
+    """A mirror's URL may hold a password, which the package tool needs and nobody else."""
+    text = content.decode("latin-1")
+    return 0o600 if "keyrings" not in path and redact(text) != text else 0o644
+
+
 def _earlier_driver(packages: Tool, order: Order) -> tuple[dict[str, str], list[str]]:
     """Its packages move along or go: a loose dependency would leave an old library behind."""
     if not order.together or not order.replaces:
@@ -127,6 +133,7 @@ def on_paper(ledger: Ledger, order: Order) -> Iterator[Tool]:
         for path, content in _settings(packages, ledger, order).items():
             copy = Path(scratch + path)
             copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.touch(_mode(path, content))
             copy.write_bytes(content)
         yield packages
 
@@ -208,10 +215,7 @@ def carry_out(
         packages, ledger, order.name or "packages", list(settings), lambda: touched + also_touched()
     ):
         for path, content in settings.items():
-            secret = (
-                commands.without_secrets(content.decode("latin-1")).encode("latin-1") != content
-            )
-            ledger.write(path, content, 0o600 if secret and "keyrings" not in path else 0o644)
+            ledger.write(path, content, _mode(path, content))
         wanted, changes, kernels = resolve(packages, ledger, order)
         touched += [*changes.install, *changes.remove]
         account_for(ledger, packages.installed(), touched)

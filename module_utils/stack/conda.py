@@ -9,6 +9,8 @@ from typing import Sequence
 
 from .. import commands
 from ..bundle import node as bundle
+from ..files import write_text
+from ..redaction import learn, redact, redacted
 
 _SECONDS = 3600
 # Shows that PyTorch works, and leaves bytecode for what training imports. Compiling all of the
@@ -48,6 +50,17 @@ def configured_channel(micromamba: str, environment: dict[str, str]) -> str:
     return str(mirrors[0]) if mirrors else f"{base.rstrip('/')}/conda-forge"
 
 
+def _forget_the_channels_secrets(environment: Path) -> None:
+    """micromamba notes each package's URL in files that every user reads."""
+    for path in environment.glob("conda-meta/*.json"):
+        record = json.loads(path.read_text(encoding="utf-8"))
+        origin = {name: record[name] for name in ("url", "channel") if name in record}
+        if redacted(origin) != origin:
+            write_text(path, json.dumps({**record, **redacted(origin)}, indent=4))
+    for path in environment.glob("conda-meta/history"):
+        write_text(path, redact(path.read_text(encoding="utf-8")))
+
+
 def create(
     micromamba: str,
     lock: str,
@@ -69,11 +82,14 @@ def create(
         if place := bundle.directory():
             channel = (place / "conda").as_uri()
         channel = channel or configured_channel(micromamba, environment)
+        learn(channel)  # the machine's own is in no argument
         listing.write_text(explicit_list(lock, channel))
         options = ["--yes", "--no-pyc", "--prefix", str(target), "--file", str(listing)]
         outcome = commands.run([micromamba, "create", *options], _SECONDS, environment, keep_open)
     finally:
         shutil.rmtree(scratch)
+    if outcome.status == 0:
+        _forget_the_channels_secrets(target)
     commands.keep_log(log, outcome.output)
     if outcome.status != 0:
         remedy = "Check that this machine reaches conda-forge unaltered, or set conda_channel to a mirror"

@@ -12,6 +12,7 @@ from typing import Any, Callable, Iterator
 from .. import commands
 from ..downloads import SECONDS_IN_ALL, SECONDS_OF_SILENCE, Unavailable, download
 from ..files import read_text, replacing, sha256_of, write_text
+from ..redaction import learn, redact
 from ..refusal import Refusal
 
 # Where it comes from, its hash (None if a commit id vouches for it), and how to get it.
@@ -97,7 +98,8 @@ def fetch(
 
     misses = []
     for origin, wanted, obtain in _ways(pin, mirrors):
-        shown = commands.without_secrets(origin)
+        learn(origin)  # this machine's own mirrors are in no argument
+        shown = redact(origin)
         try:
             with replacing(target) as partial:
                 obtain(partial)
@@ -105,7 +107,7 @@ def fetch(
                 if wanted and found != wanted:
                     raise Unavailable(f"its sha256 is {found}, but {wanted} is pinned")
         except Unavailable as reason:
-            misses.append(f"{shown}: {commands.without_secrets(str(reason))}")
+            misses.append(f"{shown}: {reason}")
             continue
         if not wanted:
             write_text(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
+from ansible.plugins.loader import callback_loader
 
 DOCUMENTATION = r"""
 name: shorttail
@@ -64,6 +65,8 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
+        callback_loader.add_directory(str(Path(__file__).parent))
+        self._redaction = callback_loader.get("redact").redaction
         self._lock = threading.RLock()
         self._log_path = Path("build/logs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
         self._started = time.monotonic()
@@ -164,13 +167,12 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def _record(self, result: Any, status: str) -> None:
         for warning in result.warnings:
             self._display.warning(warning.event.msg)
-        # Arguments stay out of the log: a mirror's URL may hold a password.
         shown = {
             name: value
             for name, value in result.result.items()
             if name not in ("invocation", "ansible_facts")
         }
-        line = f"{time.strftime('%T')} {status} {result.host.name} [{result.task.name}] {json.dumps(shown, default=str)}"
+        line = f"{time.strftime('%T')} {status} {result.host.name} [{self._redaction.redact(result.task.name)}] {json.dumps(self._redaction.redacted(shown), default=str)}"
         self._display.v(line)
         try:
             with self._log_path.open("a", encoding="utf-8") as log:

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from module_utils.commands import without_any_secret
 from module_utils.plan import inventory
+from module_utils.redaction import redact_for_strangers
 from module_utils.refusal import Refusal
 from tests.unit.readings import DEFAULTS
 from tools import init, inventories, variables
@@ -86,7 +86,7 @@ def test_too_many_nodes_are_refused():
 
 def test_secrets_stay_out_of_a_support_archive():
     text = 'export HF_TOKEN=hunter2\nhttps://me:hunter2@mirror.invalid/x {"password": "hunter2", "rail": 1}'
-    assert "hunter2" not in without_any_secret(text) and '"rail": 1' in without_any_secret(text)
+    assert "hunter2" not in redact_for_strangers(text) and '"rail": 1' in redact_for_strangers(text)
 
 
 def test_the_variable_reference_is_current():

@@ -10,7 +10,7 @@
         plan.json: "{{ __benchmark_planned.plan | to_json }}"
       check: [python, -m, optireduce_bench.check, plan.json]
       arguments: [-m, optireduce_bench.suite, plan.json]
-      environment: "{{ shorttail_node_environment | combine(__benchmark_hub, __benchmark_planned.environment) }}"
+      environment: "{{ shorttail_environment | default({}) | combine(shorttail_node_environment, __benchmark_hub, __benchmark_planned.environment) }}"
       limit: "{{ __benchmark_planned.plan.limit }}"
       keeps_nothing: true
 

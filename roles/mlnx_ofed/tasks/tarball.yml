@@ -6,6 +6,7 @@
     pin: "{{ shorttail_plan.stack.rdma.tarball.pin }}"
     cache: "{{ shorttail_controller.cache }}"
   delegate_to: localhost
+  environment: "{{ shorttail_environment | default({}) }}"
   throttle: 1
   vars:
     ansible_become: false

@@ -8,6 +8,7 @@
     - name: Keep what the run is for
       ansible.builtin.set_fact:
         __preflight_earlier: "{{ shorttail_controller }}"
+      no_log: "{{ __preflight_no_log }}"
 
     - name: Discover
       ansible.builtin.import_tasks: discover.yml

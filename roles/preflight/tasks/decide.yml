@@ -48,8 +48,10 @@
       peers: "{{ __preflight_result.peers }}"
   run_once: true # noqa: run-once[task]
   when: __preflight_result.problems | length == 0
+  no_log: "{{ __preflight_no_log }}"
 
 - name: Keep this host's plan
   ansible.builtin.set_fact:
     shorttail_plan: "{{ __preflight_result.hosts[inventory_hostname] }}"
   when: inventory_hostname in __preflight_result.hosts and not (preflight_purpose == 'status' and __preflight_result.dead)
+  no_log: "{{ __preflight_no_log }}"

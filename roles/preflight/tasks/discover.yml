@@ -16,6 +16,10 @@
         conda_dir: "{{ shorttail_settings.conda_dir }}"
       register: __preflight_reading
       tags: [reported_later]
+
+    - name: Hand over the environment
+      ansible.builtin.include_tasks: environment.yml
+      when: shorttail_environment | length > 0 and __preflight_reading.node is defined
   rescue:
     - name: Keep the reason for the plan
       ansible.builtin.set_fact:

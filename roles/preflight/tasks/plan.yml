@@ -13,3 +13,4 @@
   vars:
     ansible_become: false
   register: __preflight_result
+  no_log: "{{ __preflight_no_log }}"

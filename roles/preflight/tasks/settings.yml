@@ -2,7 +2,8 @@
 - name: Note each node's settings
   ansible.builtin.set_fact:
     shorttail_settings: "{{ __preflight_wishes }}"
-    shorttail_node_environment: "{{ shorttail_node_environment | default(shorttail_environment) }}"
+    shorttail_node_environment: "{{ shorttail_node_environment | default({}) }}"
+  no_log: "{{ __preflight_no_log }}"
 
 # Without this, SSH waits for hours for a node that has lost its power under a task.
 - name: Have SSH notice a dead node

@@ -2,6 +2,8 @@
 __preflight_project: "{{ role_path | dirname | dirname }}"
 __preflight_bundle: "{{ shorttail_bundle | expanduser | realpath }}"
 __preflight_uses_bundle: "{{ shorttail_bundle | length > 0 and preflight_purpose != 'bundle' and preflight_parts | reject('==', 'job') | length > 0 }}"
+# Settings and plans may hold a secret, which -v would print unless the callback `redact` is there.
+__preflight_no_log: "{{ ansible_verbosity > 0 and not lookup('ansible.builtin.env', 'SHORTTAIL_REDACTS') }}"
 __preflight_newline: "\n"
 __preflight_wishes:
   ansible_host: "{{ ansible_host | default(inventory_hostname) }}"

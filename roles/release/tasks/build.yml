@@ -1,6 +1,7 @@
 ---
 - name: Prepare on the controller
   delegate_to: localhost
+  environment: "{{ shorttail_environment | default({}) }}"
   vars:
     ansible_become: false
   block:
