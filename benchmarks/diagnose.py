@@ -1,15 +1,22 @@
-"""Time and memory to diagnose a file of probes, beside those of only reading its JSON."""
+"""CPU time and peak memory to diagnose a file of probes and draw its page, beside only reading its JSON.
+
+usage: python -m benchmarks.diagnose [NODES ...]
+
+Each probe is a pair of its own, which is the most that a probe can cost.
+"""
 
 from __future__ import annotations
 
 import json
 import multiprocessing
 import resource
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 from module_utils.rdma import diagnose, probes
+from module_utils.report import judge, render
 
 RAILS = 8
 
@@ -43,23 +50,24 @@ def _measure(path: Path, nodes: int) -> str:
     with path.open() as lines:
         count = sum(1 for _ in map(json.loads, lines))
     middle = time.process_time()
-    with path.open() as lines:
-        found = diagnose.findings(probes.read(lines), cabling)
-    seconds, peak = (
-        time.process_time() - middle,
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
-    )
-    return f"{nodes:5} {count:7} {len(found):9} {middle - start:9.1f} {seconds:13.1f} {peak:5}"
+    measured = probes.read_file(path)
+    found = diagnose.findings(measured, cabling)
+    end = time.process_time()
+    render.page(judge.unfinished(), measured)
+    seconds = f"{middle - start:9.1f} {end - middle:13.1f} {time.process_time() - end:9.1f}"
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    return f"{nodes:5} {count:7} {len(found):9} {seconds} {peak:5}"
 
 
 def main() -> None:
-    print("nodes  probes  findings  JSON (s)  diagnose (s)   MiB")
+    print("nodes  probes  findings  JSON (s)  diagnose (s)  page (s)   MiB")
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory, "probes.jsonl")
-        for nodes, is_all_down in ((64, False), (128, False), (256, False), (256, True)):
-            _write(path, nodes, is_all_down)
-            with multiprocessing.Pool(1) as pool:  # so that each has its own peak
-                print(pool.apply(_measure, (path, nodes)), flush=True)
+        for nodes in list(map(int, sys.argv[1:])) or (256, 792):
+            for is_all_down in (False, True):
+                _write(path, nodes, is_all_down)
+                with multiprocessing.Pool(1) as pool:  # so that each has its own peak
+                    print(pool.apply(_measure, (path, nodes)), flush=True)
 
 
 if __name__ == "__main__":

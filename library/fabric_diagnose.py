@@ -41,11 +41,10 @@ EXAMPLES = r"""
 
 
 def act(params: dict[str, Any]) -> dict[str, Any]:
+    if params["slow_below"] is not None and not 0 < params["slow_below"] <= 100:
+        raise Refusal(f"slow_below is {params['slow_below']}", "Use a percentage from 1 to 100")
+
     def findings(path: str) -> list[dict[str, Any]]:
-        if not Path(path).is_file():
-            raise Refusal(
-                f"There is no file {path}", "Give the probes.jsonl that `make verify` saved"
-            )
         given = {name: value for name, value in params.items() if value is not None}
         chosen: dict[str, Any] = {
             "cabling": {},
@@ -53,10 +52,9 @@ def act(params: dict[str, Any]) -> dict[str, Any]:
             **probes.fabric_beside(Path(path)),
             **given,
         }
-        with Path(path).open(encoding="utf-8-sig", errors="replace") as lines:
-            return diagnose.findings(
-                probes.read(lines), chosen["cabling"], chosen["slow_below"] / 100
-            )
+        return diagnose.findings(
+            probes.read_file(Path(path)), chosen["cabling"], chosen["slow_below"] / 100
+        )
 
     found = findings(params["probes"])
     return {

@@ -1,7 +1,6 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from ..module_utils.module import AnsibleModule
 from ..module_utils.qos import intent
 from ..module_utils.refusal import run_module
 from ..module_utils.report import links
+from ..module_utils.saved import read_json
 
 DOCUMENTATION = r"""
 module: fabric_links
@@ -53,7 +53,7 @@ EXAMPLES = r"""
 
 def act(params: dict[str, Any]) -> dict[str, Any]:
     checks = links.checks(
-        json.loads(Path(params["evidence"]).read_text(encoding="utf-8")),
+        read_json(Path(params["evidence"]), "Run `make verify` again"),
         params["nics"],
         intent.parse(params["intent"]),
         params["vouched"],

@@ -8,6 +8,7 @@ import io
 import math
 from typing import Any, Callable, Iterable
 
+from ..saved import printable
 from .results import QUANTILES
 from .verdict import title
 
@@ -24,9 +25,18 @@ _STROKES = [
 _WIDTH, _HEIGHT, _LEFT, _BELOW = 400, 220, 52, 40
 
 
+def _cell(value: object) -> object:
+    """A spreadsheet takes text that begins with one of these for a formula, unless an apostrophe comes first."""
+    if not isinstance(value, str):
+        return value
+    is_formula = value.startswith("\t") or value.lstrip().startswith(("=", "+", "-", "@"))
+    return "'" * is_formula + printable(value)
+
+
 def as_csv(rows: list[dict[str, Any]]) -> str:
     flat = [
-        {name: value for name, value in row.items() if not isinstance(value, list)} for row in rows
+        {name: _cell(value) for name, value in row.items() if not isinstance(value, list)}
+        for row in rows
     ]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(flat[0]) if flat else [], lineterminator="\n")

@@ -129,9 +129,9 @@ def of(log: str, plan: dict[str, Any], cluster: dict[str, Any]) -> dict[str, Any
     )
     try:
         events = [json.JSONDecoder().raw_decode(line)[0] for line in lines]
-    except ValueError:
+    except (ValueError, RecursionError):
         events = []
-    if [event["event"] for event in events[:1] + events[-1:]] != ["start", "end"]:
+    if [event.get("event") for event in events[:1] + events[-1:]] != ["start", "end"]:
         raise Refusal("The benchmark's log is not whole", "Run `make benchmark` again")
     runs = [event for event in events if event["event"] == "training"]
     target = _target(runs, plan["training"]) if runs else None

@@ -7,14 +7,16 @@ any such pair that is better than its fault would allow. Of the rest, those that
 from __future__ import annotations
 
 import heapq
+from array import array
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from typing import Any, Iterator, Tuple
+from typing import Any, Iterator, Sequence, Tuple
 
 from ..plan.model import some_of
+from ..saved import printable
 from . import symptoms
-from .probes import Measurements, Pair
-from .symptoms import KINDS, Symptoms, Way
+from .probes import Measurements, Way
+from .symptoms import KINDS, Symptoms
 
 # Pairs are grouped three ways: by sender, by receiver, and by the two switches and the rail.
 Group = Tuple[Any, ...]
@@ -58,13 +60,13 @@ class Suspect:
     way: str = ""  # "sending" or "receiving", if only one
 
 
-def _paths(pairs: dict[Way, Pair], cabling: dict[str, str]) -> dict[Way, Group]:
+def _paths(measured: Measurements, cabling: dict[str, str]) -> list[Group]:
     shared: dict[Group, Group] = {}
     paths = (
-        ("path", cabling.get(source), cabling.get(target), pair.rail)
-        for (source, target), pair in pairs.items()
+        ("path", cabling.get(source), cabling.get(target), rail)
+        for source, target, rail in zip(measured.sources, measured.targets, measured.rails)
     )
-    return {way: shared.setdefault(path, path) for way, path in zip(pairs, paths)}
+    return [shared.setdefault(path, path) for path in paths]
 
 
 def _ends(scope: str, name: str, title: str, ports: list[str]) -> Iterator[Suspect]:
@@ -107,20 +109,24 @@ class _Inquiry:
     """For one kind of fault."""
 
     def __init__(
-        self, kind: str, pairs: dict[Way, Pair], found: Symptoms, paths: dict[Way, Group]
+        self, kind: str, measured: Measurements, found: Symptoms, paths: list[Group]
     ) -> None:
-        self.kind, self.ways = kind, [way for way, symptom in found.items() if symptom == kind]
-        self._showing: dict[Group, list[Way]] = defaultdict(list)
-        for way in self.ways:
-            for group in (("from", way[0]), ("to", way[1]), paths[way]):
-                self._showing[group].append(way)
-        too_large = min(pairs[way].smallest_failed for way in self.ways)
-        clear = symptoms.ruling_out(kind, pairs, found, too_large)
+        self.kind, self.measured, self._paths = kind, measured, paths
+        self._pairs = array("I", (pair for pair, symptom in enumerate(found) if symptom == kind))
+        self._showing: dict[Group, array[int]] = defaultdict(lambda: array("I"))
+        for pair in self._pairs:
+            for group in self.groups(pair):
+                self._showing[group].append(pair)
+        too_large = min(map(measured.smallest_failed.__getitem__, self._pairs))
+        clear = array("I", symptoms.ruling_out(kind, measured, found, too_large))
         self._clearing: Counter[Group] = Counter(map(paths.__getitem__, clear))
-        for at, end in enumerate(("from", "to")):
-            self._clearing.update(
-                {(end, port): count for port, count in Counter(way[at] for way in clear).items()}
-            )
+        for end, ports in (("from", measured.sources), ("to", measured.targets)):
+            counts = Counter(map(ports.__getitem__, clear))
+            self._clearing.update({(end, port): count for port, count in counts.items()})
+
+    def groups(self, pair: int) -> tuple[Group, Group, Group]:
+        source, target = self.measured.way(pair)
+        return ("from", source), ("to", target), self._paths[pair]
 
     def count(self, suspect: Suspect) -> int:
         """No fewer than it explains; 0 if it is cleared."""
@@ -132,37 +138,50 @@ class _Inquiry:
         )
         return showing if is_fuzzy or not clearing else 0
 
-    def explained(self, suspect: Suspect) -> set[Way]:
-        return {way for group in suspect.groups for way in self._showing.get(group, ())}
+    def _explained(self, suspect: Suspect) -> array[int]:
+        senders = {group[1] for group in suspect.groups if group[0] == "from"}
+        found, sources = array("I"), self.measured.sources
+        for group in suspect.groups:
+            pairs = self._showing.get(group, ())
+            if group[0] == "to":  # one with both ends in the suspect counts once
+                found.extend(pair for pair in pairs if sources[pair] not in senders)
+            else:
+                found.extend(pairs)
+        return found
 
-    def cover(self, suspects: list[Suspect]) -> tuple[list[tuple[Suspect, set[Way]]], set[Way]]:
-        """The chosen, each with what it alone explains; and what none does."""
-        left = set(self.ways)
+    def explains(self, suspect: Suspect, pairs: Sequence[int]) -> bool:
+        return self.count(suspect) >= len(pairs) and not any(
+            map(set(suspect.groups).isdisjoint, map(self.groups, pairs))
+        )
+
+    def cover(self, suspects: list[Suspect]) -> tuple[list[array[int]], array[int]]:
+        """For each suspect that is chosen, the pairs that it alone explains; and those that none does."""
+        times, left = bytearray(len(self.measured)), len(self._pairs)
         heap = [(-self.count(each), at) for at, each in enumerate(suspects)]
         heapq.heapify(heap)
         chosen = []
         while heap and left:
             _, at = heapq.heappop(heap)
-            explained = self.explained(suspects[at])
-            gain = len(explained & left)
+            explained = self._explained(suspects[at])
+            gain = bytes(map(times.__getitem__, explained)).count(0)
             if gain and heap and (-gain, at) > heap[0]:  # another may now do better
                 heapq.heappush(heap, (-gain, at))
             elif gain:
-                chosen.append((suspects[at], explained))
-                left -= explained
-        times = (
-            Counter(way for _, explained in chosen for way in explained)
-            if chosen[1:]
-            else Counter()
+                chosen.append(explained)
+                left -= gain
+                for pair in explained:
+                    times[pair] += 1
+        kept = []
+        for explained in reversed(chosen):  # later ones may have made an early one needless
+            if 1 in map(times.__getitem__, explained):
+                kept.append(explained)
+                continue
+            for pair in explained:
+                times[pair] -= 1
+        return (
+            [array("I", (pair for pair in each if times[pair] == 1)) for each in reversed(kept)],
+            array("I", (pair for pair in self._pairs if not times[pair])),
         )
-        for each in reversed(list(chosen)):  # later ones may have made an early one needless
-            if times and all(times[way] > 1 for way in each[1]):
-                times.subtract(each[1])
-                chosen.remove(each)
-        return [
-            (suspect, {way for way in explained if times[way] <= 1})
-            for suspect, explained in chosen
-        ], left
 
 
 def _finding(
@@ -170,27 +189,47 @@ def _finding(
 ) -> dict[str, Any]:
     return {
         "scope": scope,
-        "where": where,
-        "cause": cause,
+        "where": list(map(printable, where)),
+        "cause": printable(cause),
         "remedy": remedy or _WHAT[kind][1],
         "fault": kind,
         **more,
     }
 
 
-def _of_pair(kind: str, ways: list[Way]) -> dict[str, Any]:
-    source, target = ways[0]
+def _of_pair(kind: str, way: Way, one_way: bool) -> dict[str, Any]:
+    source, target = way
     between = (
-        f"the path between {source} and {target}"
-        if ways[1:]
-        else f"one-way: the path from {source} to {target}"
+        f"one-way: the path from {source} to {target}"
+        if one_way
+        else f"the path between {source} and {target}"
     )
-    return _finding(
-        kind, "pair", [source, target], f"{between} {_WHAT[kind][0]}", one_way=not ways[1:]
-    )
+    return _finding(kind, "pair", [source, target], f"{between} {_WHAT[kind][0]}", one_way=one_way)
 
 
-def _of_suspects(kind: str, rivals: list[Suspect], needed: set[Way]) -> dict[str, Any]:
+def _of_lone_pairs(kind: str, measured: Measurements, left: Sequence[int]) -> list[dict[str, Any]]:
+    is_left = bytearray(len(measured))
+    for pair in left:
+        is_left[pair] = True
+
+    def lone() -> Iterator[tuple[Way, bool]]:
+        """The two directions between two ports count once."""
+        for source, target in map(measured.way, left):
+            back = measured.find(target, source)
+            one_way = back is None or source == target or not is_left[back]
+            if one_way or source < target:
+                yield (source, target), one_way
+
+    first = heapq.nsmallest(_MOST_PAIR_FINDINGS + 1, lone())
+    if len(first) <= _MOST_PAIR_FINDINGS:
+        return [_of_pair(kind, *each) for each in first]
+    count, named = sum(1 for _ in lone()), [" and ".join(sorted(way)) for way, _ in first[:3]]
+    cause = f"each of {count} pairs with no port or switch in common {_WHAT[kind][0]}: {'; '.join(named)} and {count - 3} more"
+    remedy = "Look for one bad path among the spines, which only some flows take"
+    return [_finding(kind, "fabric", [], cause, remedy)]
+
+
+def _of_suspects(kind: str, rivals: list[Suspect], ends: set[str]) -> dict[str, Any]:
     places: dict[tuple[str, tuple[str, ...]], Suspect] = {}
     # Where only one way fails, that is the narrower claim.
     for each in sorted(rivals, key=lambda each: (_SCOPES.index(each.scope), not each.way)):
@@ -207,7 +246,7 @@ def _of_suspects(kind: str, rivals: list[Suspect], needed: set[Way]) -> dict[str
         each.scope == "link" and not each.where[1:] for each in listed
     ):  # between two switches, all paths are uplinks
         listed = [each for each in listed if each.scope != "link" or not each.where[1:]]
-    first, ends = listed[0], {port for way in needed for port in way}
+    first = listed[0]
     if not listed[1:] and len(ends) > 2:
         cause = f"one-way: {first.title}, when {first.way}," if first.way else first.title
         return _finding(
@@ -224,6 +263,8 @@ def _of_suspects(kind: str, rivals: list[Suspect], needed: set[Way]) -> dict[str
             [{"scope": "pair", "where": sorted(ends)}, *candidates],
             ["the path between the two", *titles],
         )
+    for candidate in candidates:
+        candidate["where"] = list(map(printable, candidate["where"]))
     where = list(dict.fromkeys(name for each in candidates for name in each["where"]))
     cause = f"the evidence cannot choose: {some_of(titles, 6, ', or ')} {_WHAT[kind][0]}"
     return _finding(
@@ -236,64 +277,34 @@ def _of_suspects(kind: str, rivals: list[Suspect], needed: set[Way]) -> dict[str
     )
 
 
-def _findings_of(
-    inquiry: _Inquiry, everyone: list[Suspect], paths: dict[Way, Group]
-) -> Iterator[dict[str, Any]]:
+def _findings_of(inquiry: _Inquiry, everyone: list[Suspect]) -> Iterator[dict[str, Any]]:
     suspects = [each for each in everyone if inquiry.count(each)]
     by_group = defaultdict(list)
     for each in suspects:
         for group in each.groups:
             by_group[group].append(each)
     chosen, left = inquiry.cover(suspects)
-    for _, needed in chosen:
-        way = min(needed)
-        near = dict.fromkeys(
-            each
-            for group in (("from", way[0]), ("to", way[1]), paths[way])
-            for each in by_group[group]
-        )
-        yield _of_suspects(
-            inquiry.kind,
-            [
-                each
-                for each in near
-                if inquiry.count(each) >= len(needed) and needed <= inquiry.explained(each)
-            ],
-            needed,
-        )
-    lone = defaultdict(list)
-    for way in sorted(left):
-        lone[min(way, way[::-1])].append(way)
-    if len(lone) <= _MOST_PAIR_FINDINGS:
-        yield from (_of_pair(inquiry.kind, ways) for ways in lone.values())
-        return
-    listed = some_of([" and ".join(each) for each in lone], 3, "; ")
-    cause = f"each of {len(lone)} pairs with no port or switch in common {_WHAT[inquiry.kind][0]}: {listed}"
-    yield _finding(
-        inquiry.kind,
-        "fabric",
-        [],
-        cause,
-        "Look for one bad path among the spines, which only some flows take",
-    )
+    way = inquiry.measured.way
+    for needed in chosen:
+        groups = inquiry.groups(min(needed, key=way))
+        near = {id(each): each for group in groups for each in by_group[group]}
+        rivals = [each for each in near.values() if inquiry.explains(each, needed)]
+        yield _of_suspects(inquiry.kind, rivals, {port for pair in needed for port in way(pair)})
+    yield from _of_lone_pairs(inquiry.kind, inquiry.measured, left)
 
 
 def findings(
-    measurements: Measurements, cabling: dict[str, str] | None = None, slow_below: float = 0.9
+    measured: Measurements, cabling: dict[str, str] | None = None, slow_below: float = 0.9
 ) -> list[dict[str, Any]]:
     cabling = {str(port): str(switch) for port, switch in (cabling or {}).items() if switch}
-    pairs, found = symptoms.of(measurements, slow_below)
-    ports, listed = {port for way in pairs for port in way}, []
-    if lines := [str(each) for each in measurements.unreadable]:
-        listed.append(
-            _finding(
-                "impossible",
-                "fabric",
-                [],
-                f"some probes cannot be read, so a fault may be hidden: line {some_of(lines)}",
-            )
-        )
-    if not pairs:
+    found = symptoms.of(measured, slow_below)
+    ports, listed = {*measured.sources} | {*measured.targets}, []
+    if measured.unreadable:
+        more = measured.unreadable_count - len(measured.unreadable)
+        lines = ", ".join(map(str, measured.unreadable)) + f" and {more} more" * bool(more)
+        cause = f"some probes cannot be read, so a fault may be hidden: line {lines}"
+        listed.append(_finding("impossible", "fabric", [], cause))
+    if not measured:
         return listed or [_finding("missing", "fabric", [], "there is no measurement at all")]
     if absent := sorted(set(cabling) - ports):
         listed.append(
@@ -301,11 +312,11 @@ def findings(
                 "missing", "port", absent, f"{some_of(absent)}, in the cabling, was not measured"
             )
         )
-    if kinds := set(found.values()) & set(KINDS):
-        paths = _paths(pairs, cabling)
-        everyone = list(_suspects(ports, set(paths.values()), cabling))
+    if kinds := set(found) & set(KINDS):
+        paths = _paths(measured, cabling)
+        everyone = list(_suspects(ports, set(paths), cabling))
         for kind in sorted(kinds, key=KINDS.index):
-            listed += _findings_of(_Inquiry(kind, pairs, found, paths), everyone, paths)
+            listed += _findings_of(_Inquiry(kind, measured, found, paths), everyone)
     return listed
 
 
@@ -313,7 +324,9 @@ def changes(
     earlier: list[dict[str, Any]], now: list[dict[str, Any]]
 ) -> dict[str, list[dict[str, Any]]]:
     def only_in(some: list[dict[str, Any]], others: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        known = [(each["fault"], each["scope"], each["where"]) for each in others]
-        return [each for each in some if (each["fault"], each["scope"], each["where"]) not in known]
+        known = {(each["fault"], each["scope"], *each["where"]) for each in others}
+        return [
+            each for each in some if (each["fault"], each["scope"], *each["where"]) not in known
+        ]
 
     return {"new": only_in(now, earlier), "mended": only_in(earlier, now)}

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, Iterable
 
 from . import probes, symptoms
+from .probes import Way
 from .rates import MESSAGE
-from .symptoms import Way
 
 
 def best(tries: Iterable[Any]) -> list[dict[str, Any]]:
@@ -42,12 +42,14 @@ def steps(
     rounds: dict[str, list[dict[str, Any]]], tries: Iterable[Any], slow_below: float
 ) -> dict[str, list[dict[str, Any]]]:
     """Of `rounds`, the rates that are still slow. A host with none is left out."""
-    found = symptoms.of(probes.of(as_probes(best(tries))), slow_below)[1]
+    measured = probes.of(as_probes(best(tries)))
+    found = symptoms.of(measured, slow_below)
+    slow = {measured.way(pair) for pair, symptom in enumerate(found) if symptom == "slow"}
     left = {
         host: [
             {**step, "extras": False}
             for step in own
-            if "from" in step and found.get((step["from"], step["to"])) == "slow"
+            if "from" in step and (step["from"], step["to"]) in slow
         ]
         for host, own in rounds.items()
     }

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterable, Iterator
 
 from .exchange import FLOWS, REPEATS, SMALL, WRITTEN
 
@@ -15,6 +15,7 @@ _NEEDED_OF_A_PEER = ("gid", "lid", "number", "mtu")
 _ROUNDS = 3  # with three partners, a slow port is told from a slow pair
 _FIRST_PORT, _FIRST_INCAST_PORT = 18600, 19600
 _MOST_IN_AN_INCAST = 9
+_PORTS_IN_HAND = 8192
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,9 @@ def _rails(ports: list[Port]) -> list[list[Port]]:
     ]
 
 
-def ways(ports: list[Port], most_peers: int, is_routed: bool) -> list[tuple[Port, Port]]:
+def ways(ports: list[Port], most_peers: int, is_routed: bool) -> Iterator[tuple[Port, Port]]:
     """Every ordered pair of a rail; or, of a large one, each port both ways with peers near and far."""
-    found: dict[tuple[int, int], tuple[Port, Port]] = {}
+    peers: dict[int, list[int]] = {port.id: [] for port in ports}
     rails = _rails(ports)
     for at, rail in enumerate(rails):
         half, steps = len(rail) // 2, max(most_peers // 2, 1)
@@ -77,11 +78,13 @@ def ways(ports: list[Port], most_peers: int, is_routed: bool) -> list[tuple[Port
                 for (place, port), other in zip(enumerate(rail), others)
             ]
         for one, other in (pair for pair in pairs if pair[0].host != pair[1].host):
-            found[one.id, other.id], found[other.id, one.id] = (one, other), (other, one)
-    return [found[key] for key in sorted(found)]
+            peers[one.id].append(other.id)
+            peers[other.id].append(one.id)
+    by_id = {port.id: port for port in ports}
+    return ((by_id[one], by_id[other]) for one in sorted(peers) for other in sorted({*peers[one]}))
 
 
-def work(planned: list[tuple[Port, Port]]) -> dict[str, dict[str, Any]]:
+def work(planned: Iterable[tuple[Port, Port]]) -> dict[str, dict[str, Any]]:
     """For each host, what `agent.send` takes."""
     found: dict[str, dict[str, Any]] = {}
     for source, target in (way for way in planned if way[0].works and way[1].works):
@@ -95,34 +98,30 @@ def work(planned: list[tuple[Port, Port]]) -> dict[str, dict[str, Any]]:
 
 
 def probes(
-    planned: list[tuple[Port, Port]], sent: dict[str, Any], heard: dict[str, Any]
+    planned: Iterable[tuple[Port, Port]], sent: dict[str, Any], heard: dict[str, Any]
 ) -> Iterator[dict[str, Any]]:
     """`sent` and `heard` are by host. Where either has nothing to say, `ok` is null, which is never healthy."""
-    counts = {
-        (sender, host, name, size): count
-        for host, ports in heard.items()
-        for name, each in (ports or {}).items()
-        for sender, size, count in each["received"]
-    }
-    dscps = {
-        (sender, host, name): seen
-        for host, ports in heard.items()
-        for name, each in (ports or {}).items()
-        for sender, seen in each["dscps"]
-    }
-    written = {
-        (host, name, peer): is_same
-        for host, ports in sent.items()
-        for name, each in (ports or {}).items()
-        for peer, is_same in each.get("written", [])
-    }
     total = FLOWS * REPEATS
 
+    def account(by_host: dict[str, Any], host: str, name: str, what: str) -> Any:
+        return ((by_host.get(host) or {}).get(name) or {}).get(what, [])
+
+    # Only of the ports in hand, as a table of all would be larger than the accounts themselves.
+    @functools.lru_cache(_PORTS_IN_HAND)
+    def counts(host: str, name: str) -> dict[tuple[int, int], int]:
+        return {(sender, size): n for sender, size, n in account(heard, host, name, "received")}
+
+    @functools.lru_cache(_PORTS_IN_HAND)
+    def dscps(host: str, name: str) -> dict[int, list[int]]:
+        return dict(account(heard, host, name, "dscps"))
+
+    @functools.lru_cache(1)
+    def written(host: str, name: str) -> dict[int, bool]:
+        return dict(account(sent, host, name, "written"))
+
     def arrived(source: Port, target: Port) -> dict[int, int]:
-        return {
-            size: counts.get((source.id, target.host, target.name, size), 0)
-            for size in (SMALL, source.found["mtu"])
-        }
+        received = counts(target.host, target.name)
+        return {size: received.get((source.id, size), 0) for size in (SMALL, source.found["mtu"])}
 
     def is_whole(count: int) -> bool:
         return count >= total - 1  # one datagram may go astray on a busy, lossy fabric
@@ -135,11 +134,11 @@ def probes(
         }
         if not source.works or not target.works:
             yield {**way, "bytes": SMALL, "ok": False}
-        elif (source.host, source.name, target.id) not in written or not heard.get(target.host):
+        elif target.id not in written(source.host, source.name) or not heard.get(target.host):
             yield {**way, "bytes": SMALL, "ok": None}
         else:
             seen = (
-                {"dscp": dscps.get((source.id, target.host, target.name), [])}
+                {"dscp": dscps(target.host, target.name).get(source.id, [])}
                 if source.found["is_ethernet"]
                 else {}
             )
@@ -157,7 +156,7 @@ def probes(
                 yield {
                     **way,
                     "bytes": WRITTEN,
-                    "ok": written[source.host, source.name, target.id],
+                    "ok": written(source.host, source.name)[target.id],
                     "kind": "write",
                 }
 

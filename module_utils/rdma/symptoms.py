@@ -2,87 +2,87 @@
 
 from __future__ import annotations
 
+import heapq
+from array import array
 from collections import Counter
-from typing import Callable, Dict, Tuple
+from typing import Callable, Iterator, List
 
-from .probes import Measurements, Pair
+from . import probes
+from .probes import Measurements, Rail
 
-Way = Tuple[str, str]  # from one port to another
-Symptoms = Dict[Way, str]
+Symptoms = List[str]  # one for each pair
 # From the worst. One hides those after it: a pair that is down may also be slow.
 KINDS = ("missing", "impossible", "down", "mtu", "loss", "writes", "slow")
 HEALTHY = "healthy"
 
 
-def _usual_rates(pairs: dict[Way, Pair]) -> dict[int, float]:
-    """Near the best, since one slow port in a small cluster slows most of its pairs."""
-    rates: dict[int, list[float]] = {}
-    for pair in pairs.values():
-        for size, rate in (pair.gbps or {}).items():
-            rates.setdefault(size, []).append(rate)
-    return {size: sorted(each)[-1 - len(each) // 20] for size, each in rates.items()}
+def _slow(measured: Measurements, slow_below: float) -> bytearray:
+    """For each pair, whether it is slow with any size of message."""
+    slow, lowest = bytearray(len(measured)), array("d", [0]) * len(measured)
+    for pairs, rates in measured.rates.values():
+        distinct = array("I")
+        for pair, rate in zip(pairs, rates):
+            if not lowest[pair]:
+                distinct.append(pair)
+            lowest[pair] = min(rate, lowest[pair] or rate)
+        # Near the best, since one slow port in a small cluster slows most of its pairs.
+        usual = heapq.nlargest(1 + len(distinct) // 20, map(lowest.__getitem__, distinct))[-1]
+        for pair in distinct:
+            slow[pair] |= lowest[pair] < slow_below * usual
+            lowest[pair] = 0
+    return slow
 
 
-def _unmeasured(pairs: dict[Way, Pair]) -> dict[Way, Pair]:
+def _add_unmeasured(measured: Measurements) -> None:
     """The gaps on a rail where most ports went to all others; or, in a sample of both ways, the ways back."""
-    sent = Counter((pair.rail, way[0]) for way, pair in pairs.items())
-    ports: dict[int | str | None, set[str]] = {}
-    for rail, port in {*sent, *((pair.rail, way[1]) for way, pair in pairs.items())}:
+    sent = Counter(zip(measured.rails, measured.sources))
+    ports: dict[Rail, set[str]] = {}
+    for rail, port in {*sent, *set(zip(measured.rails, measured.targets))}:
         ports.setdefault(rail, set()).add(port)
-    gaps: dict[Way, Pair] = {}
+    back = map(measured.find, measured.targets, measured.sources)
+    lone = array("I", (pair for pair, found in enumerate(back) if found is None))
+    for pair in lone if 2 * len(lone) < len(measured) else ():
+        source, target = measured.way(pair)
+        measured.new_pair(target, source, measured.rails[pair], probes.UNMEASURED)
     for rail, members in ports.items():
         short = [port for port in members if sent[rail, port] < len(members) - 1]
-        if rail is not None and 2 * len(short) < len(members):
-            gaps.update(
-                {
-                    (source, target): Pair(rail)
-                    for source in short
-                    for target in members
-                    if source != target and (source, target) not in pairs
-                }
-            )
-    lone = [(target, source) for source, target in pairs if (target, source) not in pairs]
-    if 2 * len(lone) < len(pairs):
-        gaps.update({way: Pair(pairs[way[::-1]].rail) for way in lone})
-    return gaps
+        for source in short if rail is not None and 2 * len(short) < len(members) else ():
+            for target in members:
+                if source != target and measured.find(source, target) is None:
+                    measured.new_pair(source, target, rail, probes.UNMEASURED)
 
 
-def _symptom(pair: Pair, usual: dict[int, float], slow_below: float) -> str:
-    if pair.is_impossible:
+def _symptom(flags: int, passed: float, failed: float, is_slow: int) -> str:
+    if flags & probes.UNMEASURED:
+        return "missing"
+    if flags & probes.IMPOSSIBLE:
         return "impossible"
-    if pair.smallest_failed:
-        return (
-            "down"
-            if not pair.largest_passed
-            else "mtu"
-            if pair.largest_passed < pair.smallest_failed
-            else "loss"
-        )
-    if pair.writes is False:
+    if failed:
+        return "down" if not passed else "mtu" if passed < failed else "loss"
+    if flags & probes.WRITE_FAILED:
         return "writes"
-    is_slow = pair.gbps and any(rate < slow_below * usual[size] for size, rate in pair.gbps.items())
     return "slow" if is_slow else HEALTHY
 
 
-def of(measurements: Measurements, slow_below: float) -> tuple[dict[Way, Pair], Symptoms]:
-    """All pairs, the unmeasured ones too, and in the same order each one's symptom."""
-    usual, gaps = _usual_rates(measurements.pairs), _unmeasured(measurements.pairs)
-    symptoms = {way: _symptom(pair, usual, slow_below) for way, pair in measurements.pairs.items()}
-    return {**measurements.pairs, **gaps}, {**symptoms, **dict.fromkeys(gaps, "missing")}
+def of(measured: Measurements, slow_below: float) -> Symptoms:
+    """The pairs that should have been measured, and were not, are first added to `measured`."""
+    _add_unmeasured(measured)
+    slow = _slow(measured, slow_below)
+    return list(
+        map(_symptom, measured.flags, measured.largest_passed, measured.smallest_failed, slow)
+    )
 
 
-def ruling_out(kind: str, pairs: dict[Way, Pair], found: Symptoms, too_large: int) -> list[Way]:
+def ruling_out(
+    kind: str, measured: Measurements, found: Symptoms, too_large: float
+) -> Iterator[int]:
     """The pairs which show that nothing on their way has a fault of this kind."""
     better = {HEALTHY, *KINDS[KINDS.index(kind) + 1 :]}
     # A pair says nothing of what was not tried on it.
-    tried: dict[str, Callable[[Pair], object]] = {
-        "mtu": lambda pair: pair.largest_passed >= too_large,
-        "writes": lambda pair: pair.writes,
-        "slow": lambda pair: pair.gbps,
+    tried: dict[str, Callable[[int], object]] = {
+        "mtu": lambda pair: measured.largest_passed[pair] >= too_large,
+        "writes": lambda pair: measured.flags[pair] & probes.WROTE,
+        "slow": lambda pair: measured.flags[pair] & probes.HAS_RATE,
     }
-    shows = tried.get(kind, bool)
-    return [
-        way
-        for (way, symptom), pair in zip(found.items(), pairs.values())
-        if symptom in better and shows(pair)
-    ]
+    pairs = (pair for pair, symptom in enumerate(found) if symptom in better)
+    return filter(tried[kind], pairs) if kind in tried else pairs

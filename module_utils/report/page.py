@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import html
+import io
 import itertools
-from collections import Counter
-from typing import Any, Iterable
+from array import array
+from collections import Counter, defaultdict
+from typing import Any, Dict, Iterable, Sequence
 
-from ..rdma import probes, symptoms
-from ..rdma.symptoms import HEALTHY, Way
+from ..rdma import symptoms
+from ..rdma.probes import Measurements, Rail
+from ..rdma.symptoms import HEALTHY, Symptoms
 from ..switches.names import in_order
 
+_Rows = Dict[str, Sequence[int]]  # for each port of a rail, the pairs in which it sends
 _MOST_IN_A_TABLE = 16
 _CELL = 4  # pixels, in a picture
 _MARKS = {
@@ -77,84 +81,106 @@ def _folded(title: str, content: str) -> str:
     return f"<details><summary>{_text(title)}</summary>{content}</details>" if content else ""
 
 
-def _small_map(ports: list[str], found: dict[Way, str], pairs: dict[Way, probes.Pair]) -> str:
-    def cell(way: Way) -> str:
-        if way not in found:
+def _small_map(
+    ports: list[str], rows: _Rows, measured: Measurements, found: Symptoms, rates: dict[int, float]
+) -> str:
+    def cell(pair: int | None) -> str:
+        if pair is None:
             return "<td></td>"
-        rate = f" {min(rates.values()):.3g}" if (rates := pairs[way].gbps) else ""
-        return f'<td class="{found[way]}">{_MARKS[found[way]]}{rate}</td>'
+        rate = f" {rates[pair]:.3g}" if pair in rates else ""
+        return f'<td class="{found[pair]}">{_MARKS[found[pair]]}{rate}</td>'
 
-    rows = "".join(
-        f"<tr><th>{_text(source)}</th>{''.join(cell((source, target)) for target in ports)}</tr>"
-        for source in ports
-    )
-    return f'<table class="map"><thead><tr><td></td>{"".join(f"<th>{_text(each)}</th>" for each in ports)}</tr></thead>{rows}</table>'
+    def row(source: str) -> str:
+        pairs = {measured.targets[pair]: pair for pair in rows.get(source, ())}
+        return (
+            f"<tr><th>{_text(source)}</th>{''.join(cell(pairs.get(each)) for each in ports)}</tr>"
+        )
+
+    return f'<table class="map"><thead><tr><td></td>{"".join(f"<th>{_text(each)}</th>" for each in ports)}</tr></thead>{"".join(map(row, ports))}</table>'
 
 
-def _labels(ports: list[str], found: dict[Way, str]) -> list[str]:
+def _labels(ports: list[str], bad: list[int]) -> list[str]:
     """The rows that are mostly bad, and where there is room some others, for scale."""
-    counts = Counter(source for (source, _), kind in found.items() if kind != HEALTHY)
-    bad = [counts[source] for source in ports]
     usual = sorted(bad)[len(bad) // 2]
-    worst = [row for row, count in enumerate(bad) if count > 4 + 2 * usual]
-    rows: list[int] = []
-    for row in (*worst, *range(0, len(ports), 32)):
-        rows += [row] if all(abs(row - other) >= 3 for other in rows) else []
+    worst = {row for row, count in enumerate(bad) if count > 4 + 2 * usual}
+    rows: dict[int, None] = {}
+    for row in (*sorted(worst), *range(0, len(ports), 32)):
+        if not any(near in rows for near in range(row - 2, row + 3)):
+            rows[row] = None
     return [
         f'<text x="-4" y="{_CELL * row + 6}" text-anchor="end" font-weight="{700 if row in worst else 400}">{_text(ports[row][-24:])}</text>'
         for row in rows
     ]
 
 
-def _large_map(ports: list[str], found: dict[Way, str]) -> str:
+def _large_map(ports: list[str], rows: _Rows, measured: Measurements, found: Symptoms) -> str:
     """Runs of like cells are one stroke."""
-    strokes: dict[str, list[str]] = {}
-    places = {port: at for at, port in enumerate(ports)}
-    cells = sorted(
-        (places[source], places[target], kind) for (source, target), kind in found.items()
-    )
-    for (row, _, kind), run in itertools.groupby(
-        enumerate(cells), lambda each: (each[1][0], each[1][1] - each[0], each[1][2])
-    ):
-        columns = [column for _, (_, column, _) in run]
-        strokes.setdefault(kind, []).append(
-            f"M{columns[0]} {row}h{len(columns)}v1h-{len(columns)}z"
+    strokes: dict[str, io.StringIO] = defaultdict(io.StringIO)
+    places, bad = {port: at for at, port in enumerate(ports)}, []
+    for row, source in enumerate(ports):
+        cells = sorted(
+            (places[measured.targets[pair]], found[pair]) for pair in rows.get(source, ())
         )
-    labels = _labels(ports, found)
+        bad.append(sum(kind != HEALTHY for _, kind in cells))
+        for (_, kind), run in itertools.groupby(
+            enumerate(cells), lambda each: (each[1][0] - each[0], each[1][1])
+        ):
+            columns = [column for _, (column, _) in run]
+            strokes[kind].write(f"M{columns[0]} {row}h{len(columns)}v1h-{len(columns)}z")
+    labels = _labels(ports, bad)
     size = _CELL * len(ports)
-    paths = "".join(f'<path class="{kind}" d="{"".join(each)}"/>' for kind, each in strokes.items())
+    paths = "".join(
+        f'<path class="{kind}" d="{each.getvalue()}"/>' for kind, each in strokes.items()
+    )
     return (
         f'<svg viewBox="-160 -8 {size + 162} {size + 10}" width="{size + 162}" role="img" aria-label="The findings above, as a picture">'
         f'<g transform="scale({_CELL})" shape-rendering="crispEdges">{paths}</g><rect width="{size}" height="{size}" fill="none" stroke="#888"/>{"".join(labels)}</svg>'
     )
 
 
-def _maps(listed: list[dict[str, Any]], slow_below: float) -> list[str]:
-    pairs, found = symptoms.of(probes.of(listed), slow_below)
-    by_rail: dict[object, dict[Way, str]] = {}
-    for way, pair in pairs.items():
-        by_rail.setdefault(pair.rail, {})[way] = found[way]
+def _lowest_rates(measured: Measurements, rails: set[Rail]) -> dict[int, float]:
+    lowest: dict[int, float] = {}
+    for pairs, rates in measured.rates.values() if rails else ():
+        for pair, rate in zip(pairs, rates):
+            if measured.rails[pair] in rails:
+                lowest[pair] = min(rate, lowest.get(pair, rate))
+    return lowest
+
+
+def _maps(measured: Measurements, slow_below: float) -> list[str]:
+    found = symptoms.of(measured, slow_below)
+    by_rail: dict[Rail, dict[str, array[int]]] = defaultdict(
+        lambda: defaultdict(lambda: array("I"))
+    )
+    for pair, (rail, source) in enumerate(zip(measured.rails, measured.sources)):
+        by_rail[rail][source].append(pair)
+    members = {
+        rail: in_order({*rows} | {measured.targets[pair] for own in rows.values() for pair in own})
+        for rail, rows in by_rail.items()
+    }
+    small = {rail for rail, ports in members.items() if len(ports) <= _MOST_IN_A_TABLE}
+    rates, seen = _lowest_rates(measured, small), set(found)
     key = " ".join(
         f'<span class="key {kind}">{mark} {kind}</span>'
         for kind, mark in _MARKS.items()
-        if kind in found.values()
+        if kind in seen
     )
     parts = [
         f"<h2>Rails</h2><p>A row sends, and a column receives. Numbers are Gbit/s; a blank pair was not in the sample. {key}</p>"
-    ] * bool(pairs)
-    for rail, own in by_rail.items():
-        ports, bad = (
-            in_order({port for way in own for port in way}),
-            sum(each != HEALTHY for each in own.values()),
-        )
-        title = f"{'Across rails' if rail is None else f'Rail {rail}'}: {f'{bad} of {len(own)} pairs are not healthy' if bad else f'all {len(own)} pairs are healthy'}"
-        if len(ports) <= _MOST_IN_A_TABLE:
+    ] * bool(found)
+    for rail, ports in members.items():
+        rows: _Rows = dict(by_rail[rail])
+        counts = Counter(found[pair] for own in rows.values() for pair in own)
+        total = sum(counts.values())
+        bad = total - counts[HEALTHY]
+        title = f"{'Across rails' if rail is None else f'Rail {rail}'}: {f'{bad} of {total} pairs are not healthy' if bad else f'all {total} pairs are healthy'}"
+        if rail in small:
             parts.append(
-                f"<figure><figcaption>{_text(title)}</figcaption>{_small_map(ports, own, pairs)}</figure>"
+                f"<figure><figcaption>{_text(title)}</figcaption>{_small_map(ports, rows, measured, found, rates)}</figure>"
             )
         else:
             parts.append(
-                f"<details{' open' * bool(bad)}><summary><strong>{_text(title)}</strong></summary>{_large_map(ports, own)}</details>"
+                f"<details{' open' * bool(bad)}><summary><strong>{_text(title)}</strong></summary>{_large_map(ports, rows, measured, found)}</details>"
             )
     return parts
 
@@ -243,10 +269,11 @@ def _checks(checks: list[dict[str, Any]]) -> str:
 def page(
     report: dict[str, Any],
     caveats: list[str],
-    listed: list[dict[str, Any]],
+    measured: Measurements,
     slow_below: float,
     more: str,
-) -> str:
+) -> list[str]:
+    """In parts: as one string, a page with a single ✓ takes twice the memory."""
     findings = "".join(
         f"<li><strong>{_text(', '.join(each['where']) or 'the fabric')}</strong> ({_text(each['scope'])}): {_text(each['cause'])}. {_text(each['remedy'])}.</li>"
         for each in report["findings"]
@@ -258,16 +285,14 @@ def page(
         if each["status"] == status
     ]
     rest = [each for each in report["checks"] if each["status"] in ("pass", "not_applicable")]
-    return "\n".join(
-        [
-            HEAD,
-            f"<h1>Verdict: {_text(report['verdict'])}</h1>",
-            f"<h2>Findings</h2>{f'<ol>{findings}</ol>' if findings else '<p>None.</p>'}",
-            *(f"<p>{_text(line)}</p>" for line in caveats),
-            more,
-            *_maps(listed, slow_below),
-            *_cables(report["checks"]),
-            f"<h2>Checks</h2>{_checks(notable)}{_folded(f'{len(rest)} that pass or do not apply', _checks(rest))}",
-            "</html>\n",
-        ]
-    )
+    return [
+        HEAD,
+        f"<h1>Verdict: {_text(report['verdict'])}</h1>",
+        f"<h2>Findings</h2>{f'<ol>{findings}</ol>' if findings else '<p>None.</p>'}",
+        *(f"<p>{_text(line)}</p>" for line in caveats),
+        more,
+        *_maps(measured, slow_below),
+        *_cables(report["checks"]),
+        f"<h2>Checks</h2>{_checks(notable)}{_folded(f'{len(rest)} that pass or do not apply', _checks(rest))}",
+        "</html>",
+    ]

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import statistics
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Iterator
 
 from ..plan.model import some_of
 from ..qos import intent
 from ..rdma import diagnose, probes, repeats, schedule
 from ..rdma.schedule import Port
+from ..saved import printable
 from .evidence import Node
 from .model import Check
 
@@ -25,13 +27,39 @@ _EXTRAS = ("microseconds", "tcp_gbps", "tcp_microseconds", "tcp_cores")
 class Result:
     checks: list[Check] = field(default_factory=list)
     findings: list[dict[str, Any]] = field(default_factory=list)
-    probes: list[dict[str, Any]] = field(default_factory=list)
+    # Made as they are taken, since there may be millions. None if no port has a peer.
+    probes: Iterator[dict[str, Any]] | None = None
     cabling: dict[str, str] = field(default_factory=dict)
 
 
-def _blames(finding: dict[str, Any], port: Port, cabling: dict[str, str]) -> bool:
-    places = {port.title, port.host, f"rail{port.rail}", cabling.get(port.title)}
-    return not finding["where"] or bool(places & set(finding["where"]))
+@dataclass
+class _Sent:
+    """What came of one port's light probes."""
+
+    peers: list[str] = field(default_factory=list)
+    failed: set[str] = field(default_factory=set)
+    dscps: set[int] = field(default_factory=set)
+
+    def add(self, probe: dict[str, Any]) -> None:
+        if self.peers[-1:] != [probe["to"]]:  # a pair's probes come together
+            self.peers.append(probe["to"])
+        if not probe["ok"]:
+            self.failed.add(probe["to"])
+        self.dscps.update(probe.get("dscp", ()))
+
+
+def _blamed(
+    found: list[dict[str, Any]], ports: list[Port], cabling: dict[str, str]
+) -> Iterator[list[dict[str, Any]]]:
+    """For each port, the findings that blame it."""
+    by_place: dict[str, list[int]] = {}
+    for at, each in enumerate(found):
+        for place in each["where"] or [""]:
+            by_place.setdefault(place, []).append(at)
+    for port in ports:
+        places = ("", port.title, port.host, f"rail{port.rail}", cabling.get(port.title, ""))
+        own = {at for place in places for at in by_place.get(printable(place), ())}
+        yield [found[at] for at in sorted(own)]
 
 
 def _with_what_nodes_know(found: list[dict[str, Any]], ports: list[Port]) -> list[dict[str, Any]]:
@@ -55,17 +83,15 @@ def _with_what_nodes_know(found: list[dict[str, Any]], ports: list[Port]) -> lis
     return known + found
 
 
-def _reachability(
-    port: Port, own: list[dict[str, Any]], blamed: list[dict[str, Any]], dscp: int | None
-) -> Check:
-    peers = {each["to"] for each in own}
-    reached = peers - {each["to"] for each in own if not each["ok"]}
+def _reachability(port: Port, own: _Sent, blamed: list[dict[str, Any]], dscp: int | None) -> Check:
+    peers = set(own.peers)
+    reached = peers - own.failed
     figures = {
         "peers": len(peers),
         "reached": len(reached),
         **{name: port.found.get(name) for name in ("device", "gid_index", "mtu")},
     }
-    arrived = sorted({value for each in own for value in each.get("dscp", [])} - {dscp})
+    arrived = sorted(each for each in own.dscps if each != dscp)
     judged: tuple[str, str, str | None] = (
         "pass",
         f"datagrams and writes reach {len(reached)} of its {len(peers)} peers, through {port.found.get('device')}",
@@ -168,39 +194,39 @@ def judge(nodes: list[Node], settings: dict[str, Any], cabling: dict[str, str]) 
         ]
     )
     ports = schedule.ports_of({name: each["ports"] for name, each in taking_part.items()})
-    ways = schedule.ways(ports, settings.get("peers", 0), settings.get("routed", False))
-    light = list(
-        schedule.probes(
-            ways,
+
+    def light() -> Iterator[dict[str, Any]]:
+        return schedule.probes(
+            schedule.ways(ports, settings.get("peers", 0), settings.get("routed", False)),
             *(
                 {name: each.get(what) for name, each in taking_part.items()}
                 for what in ("sent", "heard")
             ),
         )
-    )
+
     measured = repeats.best(
         node.get(name) for name in ("rates", "rates_2", "rates_3") for node in nodes
     )
-    result.probes = light + repeats.as_probes(measured)
+    rates, by_source = repeats.as_probes(measured), {port.title: _Sent() for port in ports}
     # Without the ports that are known to be broken, so that the rest is judged by itself.
-    working = {port.title for port in ports if port.works}
-    among = probes.of(
-        each for each in result.probes if each["from"] in working and each["to"] in working
-    )
-    cabled = {port: cabling[port] for way in among.pairs for port in way if port in cabling}
-    found = diagnose.findings(among, cabled, settings["slow_below"] / 100) if among.pairs else []
+    working, among = {port.title for port in ports if port.works}, probes.Measurements()
+    for each in itertools.chain(light(), rates):
+        if each.get("kind") != "rate":
+            by_source[each["from"]].add(each)
+        if each["from"] in working and each["to"] in working:
+            among.add(each)
+    if any(each.peers for each in by_source.values()):
+        result.probes = itertools.chain(light(), rates)
+    cabled = {port: cabling[port] for port in among.ports if port in cabling}
+    found = diagnose.findings(among, cabled, settings["slow_below"] / 100) if among else []
     result.cabling = cabled
     result.findings = _with_what_nodes_know(found, ports)
     dscp = intent.parse(nodes[0]["plan"]["qos"]["arguments"]["intent"])["roce"].dscp
     withheld = load_withheld(nodes)
-    by_source: dict[str, list[dict[str, Any]]] = {port.title: [] for port in ports}
-    for each in light:
-        by_source[each["from"]].append(each)
     rates_from: dict[str, list[dict[str, Any]]] = {}
     for each in measured:
         rates_from.setdefault(each["from"], []).append(each)
-    for port in ports:
-        blamed = [each for each in result.findings if _blames(each, port, cabling)]
+    for port, blamed in zip(ports, _blamed(result.findings, ports, cabling)):
         result.checks.append(
             _reachability(
                 port,

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import html
 import json
-import re
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Iterable
 from xml.etree import ElementTree
 
 from ..benchmark import render as benchmark
-from ..files import read_text, write_text
+from ..files import replacing, write_text
 from ..plan.model import some_of
 from ..plan.tables import aligned
 from ..rdma import probes
+from ..refusal import Refusal
+from ..saved import printable, read_json
 from .page import HEAD
 from .page import page as html_page
 
 BENCHMARK = "benchmark.json"
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+# What rendering raises on a saved file that is not in our form.
+_MISSHAPEN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 _JUNIT_TAGS = {
     "fail": "failure",
     "untested": "error",
@@ -61,16 +64,17 @@ def junit(report: dict[str, Any]) -> str:
             ElementTree.SubElement(case, tag).text = ". ".join(
                 filter(None, [check["found"], check["remedy"]])
             )
-    return _NOT_IN_XML.sub("?", ElementTree.tostring(suite, encoding="unicode")) + "\n"
+    return printable(ElementTree.tostring(suite, encoding="unicode")) + "\n"
 
 
 def page(
     report: dict[str, Any],
-    listed: Sequence[dict[str, Any]] = (),
+    measured: probes.Measurements | None = None,
     slow_below: float = 0.9,
     more: str = "",
-) -> str:
-    return html_page(report, _caveats(report), list(listed), slow_below, more)
+) -> list[str]:
+    parts = html_page(report, _caveats(report), measured or probes.Measurements(), slow_below, more)
+    return list(map(printable, parts))
 
 
 def summary(report: dict[str, Any], directory: str) -> list[str]:
@@ -108,7 +112,7 @@ def summary(report: dict[str, Any], directory: str) -> list[str]:
         check["id"] == "optireduce.training" and check["status"] == "pass"
         for check in report["checks"]
     )
-    return [
+    lines = [
         f"Verdict: {report['verdict']}",
         *aligned(rows),
         *([f"Not applicable here: {', '.join(dict.fromkeys(left_out))}."] if left_out else []),
@@ -121,12 +125,20 @@ def summary(report: dict[str, Any], directory: str) -> list[str]:
         *(["Next, on every node: optireduce-run train.py"] if passed and can_train else []),
         *([] if passed else ["Next: follow the advice above, then run the same command"]),
     ]
+    return list(map(printable, lines))
+
+
+def _write_page(directory: Path, parts: list[str]) -> None:
+    with replacing(directory / "report.html") as partial, partial.open(
+        "w", encoding="utf-8"
+    ) as file:
+        file.writelines(f"{each}\n" for each in parts)
 
 
 def write(
     report: dict[str, Any],
     directory: Path,
-    listed: Sequence[dict[str, Any]] = (),
+    listed: Iterable[dict[str, Any]] = (),
     slow_below: float = 0.9,
     cabling: dict[str, str] | None = None,
 ) -> None:
@@ -136,27 +148,38 @@ def write(
         "slow_below": round(100 * slow_below),
     }
     write_text(directory / probes.FABRIC, json.dumps(saved, indent=1) + "\n")
-    probes.write(directory / "probes.jsonl", listed)
+    measured = probes.Measurements()
+    probes.write(directory / "probes.jsonl", measured.noting(listed))
     write_text(directory / "report.json", json.dumps(report, indent=1, allow_nan=False) + "\n")
     write_text(directory / "junit.xml", junit(report))
-    write_text(directory / "report.html", page(report, listed, slow_below, _benchmark(directory)))
+    _write_page(directory, page(report, measured, slow_below, _benchmark(directory)))
+
+
+def _left_out(path: Path, error: Exception) -> str:
+    cause = error.cause if isinstance(error, Refusal) else f"{path} cannot be read"
+    return f"<p>{html.escape(cause)}.</p>"
 
 
 def _benchmark(directory: Path) -> str:
     """The last one's figures stay in the page, under their own date."""
+    saved = directory / BENCHMARK
     try:
-        return benchmark.section(json.loads(read_text(directory / BENCHMARK)))
-    except (ValueError, KeyError, TypeError):
-        return f"<p>{BENCHMARK} cannot be read.</p>" if (directory / BENCHMARK).exists() else ""
+        return benchmark.section(read_json(saved, "Remove it")) if saved.exists() else ""
+    except (Refusal, *_MISSHAPEN) as error:
+        return _left_out(saved, error)
 
 
 def write_page_again(directory: Path) -> None:
-    """With a new benchmark, and the last proof if there was one."""
-    saved = directory / "probes.jsonl"
-    if not (directory / "report.json").is_file():
-        write_text(directory / "report.html", f"{HEAD}{_benchmark(directory)}</html>\n")
-        return
-    listed = [json.loads(line) for line in read_text(saved).splitlines()[1:]]
-    limit = probes.fabric_beside(saved).get("slow_below", 90) / 100
-    report = json.loads((directory / "report.json").read_text())
-    write_text(directory / "report.html", page(report, listed, limit, _benchmark(directory)))
+    """With a new benchmark, and the last proof if there was one. A damaged proof costs no benchmark."""
+    saved, listed = directory / "report.json", directory / "probes.jsonl"
+    more = _benchmark(directory)
+    try:
+        if saved.exists():
+            report = read_json(saved, "Run `make verify`")
+            limit = probes.fabric_beside(listed).get("slow_below", 90) / 100
+            measured = probes.read_file(listed) if listed.exists() else None
+            _write_page(directory, page(report, measured, limit, more))
+            return
+    except (Refusal, *_MISSHAPEN) as error:
+        more = _left_out(saved, error) + more
+    _write_page(directory, [HEAD, printable(more), "</html>"])

@@ -205,4 +205,4 @@ def test_probes_that_went_through_a_spreadsheet_read_the_same():
     found = probes.read(
         ['{"schema": "1"}', line.format("0.0"), '{"schema": null}', line.format("0.5")]
     )
-    assert ([repr(each.rail) for each in found.pairs.values()], found.unreadable) == (["0"], [3, 4])
+    assert (list(map(repr, found.rails)), found.unreadable) == (["0"], [3, 4])

@@ -31,7 +31,8 @@ def page_of(nodes):
         *diagnose.findings(probes.of(listed)),
         {"scope": "node", "where": ["<img src=x>"], "cause": "x" * 400, "remedy": "</ol>"},
     ]
-    return render.page({**report_of(probed()), "verdict": "fail", "findings": findings}, listed)
+    report = {**report_of(probed()), "verdict": "fail", "findings": findings}
+    return "".join(render.page(report, probes.of(listed)))
 
 
 @pytest.mark.slow

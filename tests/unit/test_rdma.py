@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from module_utils.rdma import endpoints, rates, repeats, schedule
+from module_utils.rdma import endpoints, probes, rates, repeats, schedule
 from module_utils.refusal import Refusal
 from module_utils.report import judge, rdma, render
 from tests.unit import fabrics
@@ -263,5 +263,5 @@ def test_text_from_hosts_stays_text_in_the_maps(count):
         {**each, **{end: each[end].replace("node0/", '<img src=x>"/') for end in ("from", "to")}}
         for each in fabrics.probes(count, 1)
     ]
-    page = render.page(report_of(probed()), listed)
+    page = "".join(render.page(report_of(probed()), probes.of(listed)))
     assert "&lt;img" in page and not re.search("<img|<script|https?:", page)

@@ -203,8 +203,8 @@ def test_a_run_that_broke_off_is_incomplete():
 def test_text_from_a_host_stays_text():
     cause = "<script>alert(1)</script> & \x1b[31m"
     report = judge.refused([{"hosts": ["<b>"], "cause": cause, "remedy": "Mend it"}])
-    assert "<script" not in render.page(report)
-    assert "<b>" not in render.page(report)
+    page = "".join(render.page(report))
+    assert "<script" not in page and "<b>" not in page
     suite = ElementTree.fromstring(render.junit(report))
     assert suite.get("failures") == "1"
     assert suite.find("testcase/failure").text.startswith("<script>alert(1)</script> &")
