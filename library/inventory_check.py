@@ -1,10 +1,12 @@
 #!/usr/bin/python
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from ..module_utils.module import AnsibleModule
 from ..module_utils.plan import inventory
+from ..module_utils.qos import written
 from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
@@ -45,6 +47,8 @@ EXAMPLES = r"""
 
 def act(params: dict[str, Any]) -> dict[str, Any]:
     inventory.check_marks(params["sources"])
+    for source in (each for each in map(Path, params["sources"]) if each.exists()):
+        written.check_inventory(source)
     inventory.check(
         params["groups"], params["limit"], params["limited_to"], params["switches_suffice"]
     )

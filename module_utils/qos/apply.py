@@ -16,7 +16,7 @@ from typing import Any, Collection
 from ..files import locked, read_text, write_text
 from ..refusal import Refusal
 from . import applications, nic, settings
-from .intent import Intent, parse
+from .intent import Intent, parse_stored
 from .nic import Nic
 
 STORED = "/etc/shorttail/qos.json"
@@ -122,7 +122,7 @@ def _todays_name(name: str, mac: str) -> str:
 
 
 def _apply_stored(stored: dict[str, Any]) -> list[str]:
-    intent, failures, present = parse(stored["intent"]), [], []
+    intent, failures, present = parse_stored(stored["intent"]), [], []
     for interface, entry in stored["interfaces"].items():
         try:
             present.append(_todays_name(interface, entry["mac"]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass, replace
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 from ..plan.model import nearest
 from ..refusal import Refusal
@@ -14,6 +14,18 @@ _ECT_0 = 2
 # At 100G, the marking that NVIDIA's switches use for RoCE. The same time in the queue at any other speed.
 _ECN_AT_100G = (150_000, 1_500_000)
 _ECN_FLOOR_MEGABITS = 10_000  # below this, the minimum would be about one jumbo frame
+# Published thresholds run from 5 KB to about 12 MB. Outside these, the unit is a mistake.
+_LEAST_THRESHOLD, _MOST_THRESHOLD = 4096, 50_000_000
+_PORT_GIGABITS = (1, 2.5, 5, 10, 20, 25, 40, 50, 56, 100, 200, 400, 800)
+_RATES = (1, 800_000, "Mbit/s")
+# The values that can be meant, where a NIC takes more.
+_DCQCN_MEANT = {
+    "rpg_ai_rate": _RATES,
+    "rpg_hai_rate": _RATES,
+    "rpg_min_rate": _RATES,
+    "rpg_threshold": (1, 31, "steps"),
+    "rate_reduce_monitor_period": (0, 1_000_000, "microseconds"),
+}
 # Each of DCQCN's parameters that may be set, and the largest value that it takes.
 DCQCN = {
     "min_time_between_cnps": 4095,
@@ -138,6 +150,7 @@ _SECTIONS = (*(each.name for each in _CLASSES), "classes", "ecn", "dcqcn")
 class _Reader:
     def __init__(self) -> None:
         self.faults: list[tuple[str, str]] = []
+        self.doubts: list[tuple[str, str]] = []  # a value that can be set, but not be meant
 
     def mapping(self, path: str, value: Any) -> dict[str, Any]:
         if value is not None and not isinstance(value, dict):
@@ -199,18 +212,32 @@ class _Reader:
         return tuple(found)
 
     def marking(self, path: str, given: Any, others: tuple[str, ...] = ()) -> dict[str, int]:
+        fields = self.fields(path, given, _MARKING, others)
+        for key, size in ((key, fields[key]) for key in ("min", "max") if key in fields):
+            cause = f"{path}.{key} is {given[key]!r}, which is {size:,} bytes"
+            if size < _LEAST_THRESHOLD:
+                remedy = "Give it with its unit, such as 150KB; the least is 4KiB"
+                self.doubts.append((f"{cause}, less than one packet", remedy))
+            elif size > _MOST_THRESHOLD:
+                remedy = "Check its unit: 150KB to 1.5MB is usual at 100G, and the most is 50MB"
+                self.doubts.append((f"{cause}, more than a switch gives a queue", remedy))
+        if fields.get("probability") == 1 and str(given["probability"]).strip() == "1.0":
+            self.doubts.append((f"{path}.probability is 1.0", "Write 100% or 1%"))
         names = {"min": "minimum", "max": "maximum"}
-        return {
-            names.get(key, key): value
-            for key, value in self.fields(path, given, _MARKING, others).items()
-        }
+        return {names.get(key, key): value for key, value in fields.items()}
 
     def ecn(self, given: Any) -> tuple[tuple[int, dict[str, int]], ...]:
         found = {0: self.marking("fabric_qos.ecn", given, ("by_speed",))}
         by_speed = given.get("by_speed") if isinstance(given, dict) else None
         for speed, value in self.mapping("fabric_qos.ecn.by_speed", by_speed).items():
             if megabits := self.value("a speed in fabric_qos.ecn.by_speed", speed, spellings.speed):
-                found[megabits] = self.marking(f"fabric_qos.ecn.by_speed.{speed}", value)
+                path, gigabits = f"fabric_qos.ecn.by_speed.{speed}", megabits / 1000
+                if megabits in found:
+                    self.doubts.append((f"{path} is the second for {gigabits:g}G", "Keep one"))
+                if gigabits not in _PORT_GIGABITS:
+                    remedy = f"Use one of {', '.join(f'{each}G' for each in _PORT_GIGABITS)}"
+                    self.doubts.append((f"{path} is for {gigabits:g}G, which no port has", remedy))
+                found[megabits] = self.marking(path, value)
         return tuple((speed, fields) for speed, fields in sorted(found.items()) if fields)
 
 
@@ -297,9 +324,38 @@ def _marking_faults(intent: Intent) -> list[tuple[str, str]]:
     return faults
 
 
+def _doubts(intent: Intent) -> Iterator[tuple[str, str]]:
+    for name, value in intent.dcqcn:
+        least, most, unit = _DCQCN_MEANT.get(name, (0, DCQCN[name], ""))
+        if not least <= value <= most:
+            yield f"fabric_qos.dcqcn.{name} is {value}", f"Use {least} to {most}, in {unit}"
+    if intent.cable_metres < 0.1:
+        cause = f"fabric_qos.cable_length is {intent.cable_metres:g} m, shorter than any cable"
+        yield cause, "Give it with its unit, such as 5m"
+    for each in intent.classes:
+        if each.strict and each.dscp == 0:
+            cause = f"fabric_qos's class {each.name} is strict and has DSCP 0, so all unmarked traffic would go first"
+            yield cause, "Give it a DSCP of its own"
+    if (intent.ecn or intent.dcqcn) and not any(each.ecn for each in intent.classes):
+        cause = "fabric_qos sets ecn or dcqcn, but no class has ECN, so they would do nothing"
+        yield cause, "Set roce.ecn: true, or remove them"
+
+
 def parse(given: Any) -> Intent:
     """What is not given keeps its default. Raises InvalidIntent with every fault."""
     reader = _Reader()
+    intent = _read(reader, given)
+    if doubts := [*reader.doubts, *_doubts(intent)]:
+        raise InvalidIntent(doubts)
+    return intent
+
+
+def parse_stored(given: Any) -> Intent:
+    """What a node was once given stays in force at boot and in a rollback, however unlikely."""
+    return _read(_Reader(), given)
+
+
+def _read(reader: _Reader, given: Any) -> Intent:
     top = reader.mapping("fabric_qos", given)
     settings = reader.fields("fabric_qos", top, _SETTINGS, _SECTIONS)
     if "cable_length" in settings:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-_NUMBER = r"(\d+(?:\.\d+)?)\s*"
+_NUMBER = r"(\d{1,15}(?:\.\d+)?)\s*"
 _CODE_POINTS = {
     **{f"cs{step}": step * 8 for step in range(8)},
     **{f"af{step}{drop}": step * 8 + drop * 2 for step in range(1, 5) for drop in range(1, 4)},

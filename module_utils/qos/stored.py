@@ -10,7 +10,7 @@ from ..files import read_text, write_text
 from ..host import units
 from ..host.ledger import Ledger
 from . import applications, apply
-from .intent import Intent, parse
+from .intent import Intent, parse_stored
 
 UNIT = "shorttail-qos.service"
 _UNIT_TEXT = """\
@@ -42,7 +42,7 @@ def read() -> dict[str, Any]:
 
 
 def write(ledger: Ledger, stored: dict[str, Any]) -> None:
-    intent, names = parse(stored["intent"]), list(stored["interfaces"])
+    intent, names = parse_stored(stored["intent"]), list(stored["interfaces"])
     ledger.write(apply.STORED, json.dumps(stored, indent=1))
     units.enable(ledger, UNIT, _UNIT_TEXT + units.boot_program(ledger, apply))
     start = f'TAG+="systemd", ENV{{SYSTEMD_WANTS}}+="{UNIT}"\n'

@@ -1,16 +1,19 @@
 """The intent: its spellings, its refusals, and the numbers that follow from it."""
 
+import contextlib
+import subprocess
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from module_utils.qos import applications, headroom, intent, spellings
+from module_utils.qos import applications, headroom, intent, spellings, written
 from module_utils.refusal import Refusal
 from tests.unit.readings import connectx, node, plan, port, reasons, warnings
 
 
 def test_the_default_is_the_documented_one():
-    written = {
+    in_full = {
         "roce": {"dscp": 26, "priority": 3, "lossless": True, "ecn": True, "share": 50},
         "cnp": {"dscp": 48, "priority": 6, "strict": True},
         "optireduce": {"dscp": 16, "priority": 2, "lossless": False, "share": 30},
@@ -21,7 +24,7 @@ def test_the_default_is_the_documented_one():
         "cnp": {"dscp": "cs6"},
         "optireduce": {"dscp": "16", "share": 30.0},
     }
-    assert intent.parse(None) == intent.parse(written) == intent.parse(spelt)
+    assert intent.parse(None) == intent.parse(in_full) == intent.parse(spelt)
     assert (intent.parse({}).tos, intent.parse({}).lossless_priorities) == (106, [3])
 
 
@@ -85,6 +88,76 @@ def test_ordinary_spellings_mean_what_people_expect(read, text, value):
 def test_a_fault_is_refused_by_name(given_intent, words):
     with pytest.raises(Refusal, match=words):
         intent.parse(given_intent)
+
+
+@pytest.mark.parametrize(
+    ("given_intent", "words"),
+    [
+        ({"ecn": {"min": 150, "max": 1500}}, "ecn.min is 150, which is 150 bytes, less than one"),
+        ({"ecn": {"min": 0, "max": 0}}, "ecn.max is 0"),
+        ({"ecn": {"min": "150MB", "max": "1500MB"}}, "150,000,000 bytes, more than a switch"),
+        ({"ecn": {"by_speed": {"400G": {"min": 1.5}}}}, "by_speed.400G.min is 1.5"),
+        ({"ecn": {"probability": 1.0}}, "Write 100% or 1%"),
+        ({"ecn": {"by_speed": {"100G": {}, 100000: {}}}}, "the second for 100G"),
+        ({"ecn": {"by_speed": {"4000": {}}}}, "4G, which no port has"),
+        ({"roce": {"ecn": False}, "ecn": {"probability": 5}}, "no class has ECN"),
+        ({"dcqcn": {"rpg_ai_rate": 50_000_000}}, "1 to 800000, in Mbit/s"),
+        ({"dcqcn": {"rpg_min_rate": 0}}, "rpg_min_rate is 0"),
+        ({"dcqcn": {"rate_reduce_monitor_period": 10**9}}, "in microseconds"),
+        ({"cable_length": 0.005}, "shorter than any cable"),
+        ({"cnp": {"dscp": 0}}, "all unmarked traffic would go first"),
+    ],
+)
+def test_what_no_one_could_mean_is_refused_unless_a_node_has_it_stored(given_intent, words):
+    with pytest.raises(Refusal, match=words):
+        intent.parse(given_intent)
+    assert intent.parse_stored(given_intent).lossless_priorities == [3]
+
+
+@pytest.mark.parametrize(("least", "most", "share"), [("5KB", "200KB", 1), ("3MB", "12MB", "100%")])
+def test_thresholds_that_are_in_use_are_taken(least, most, share):
+    marking = intent.parse({"ecn": {"min": least, "max": most, "probability": share}}).marking(0)
+    assert (marking.minimum, marking.maximum) == (spellings.size(least), spellings.size(most))
+
+
+def test_a_number_too_long_for_a_float_is_refused():
+    with pytest.raises(Refusal, match="Use a size"):
+        intent.parse({"ecn": {"min": "9" * 400, "max": "1MB"}})
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (
+            "\nfabric_qos:\n  roce:\n    dscp: 026\n",
+            ":4: fabric_qos.roce.dscp is 026.*Write 26, or 22",
+        ),
+        ("all:\n  vars: {fabric_qos: {cable_length: 030}}", ":2: fabric_qos.cable_length is 030"),
+        ("ours: &ours {share: 050}\nfabric_qos: {roce: *ours}", ":1: fabric_qos.roce.share"),
+        ("[all:vars]\nfabric_qos={'cnp': {'dscp': 046}}", ":2: fabric_qos.cnp.dscp is 046"),
+        ("fabric_qos: {roce: {dscp: '026', priority: 03}, cnp: {dscp: 048}}\nmode: 0644", None),
+        ("fabric_qos: &loop {roce: *loop}\n# fabric_qos={roce: {dscp: 026}}", None),
+    ],
+)
+def test_a_number_that_yaml_reads_as_octal_is_refused_with_its_line(tmp_path, text, words):
+    (tmp_path / "hosts").write_text(text)
+    with pytest.raises(Refusal, match=words) if words else contextlib.nullcontext():
+        written.check_inventory(tmp_path)
+
+
+def test_a_playbook_refuses_an_octal_dscp_before_it_reaches_a_node(tmp_path, project):
+    (tmp_path / "group_vars").mkdir()
+    (tmp_path / "hosts").write_text("[gpu_nodes]\nnode1 ansible_host=127.0.0.1 ansible_port=1\n")
+    (tmp_path / "group_vars/all.yml").write_text("fabric_qos:\n  roce: {dscp: 026}\n")
+    run = subprocess.run(
+        ["ansible-playbook", "-i", tmp_path / "hosts", "playbooks/preflight.yml"],
+        cwd=project,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert run.returncode and "all.yml:2: fabric_qos.roce.dscp is 026" in run.stdout + run.stderr
 
 
 KEYS = st.sampled_from(

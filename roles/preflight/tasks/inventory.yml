@@ -11,6 +11,8 @@
     limit: "{{ ansible_limit | default('') | regex_replace(',localhost$', '') }}"
     limited_to: "{{ query('ansible.builtin.inventory_hostnames', ansible_limit) if ansible_limit is defined else [] }}"
     switches_suffice: "{{ __preflight_switches_suffice | default(false) }}"
+  vars:
+    ansible_python_interpreter: "{{ ansible_playbook_python }}" # the one that has PyYAML
   when: not (ansible_limit | default('')).startswith('@')
 
 - name: Check the switches' variables
