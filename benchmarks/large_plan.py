@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import importlib
 import resource
+import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -87,6 +88,6 @@ def measure(count: int) -> str:
 
 
 if __name__ == "__main__":
-    for each in (256, 512, 1024):
+    for each in list(map(int, sys.argv[1:])) or (256, 512, 1024):
         with ProcessPoolExecutor(1) as fresh:
             print(fresh.submit(measure, each).result(), flush=True)

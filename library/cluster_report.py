@@ -77,7 +77,7 @@ def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         render.write(
             report,
             Path(directory),
-            probed.probes or (),
+            probed.probes,
             params["rdma"].get("slow_below", 90) / 100,
             probed.cabling,
         )

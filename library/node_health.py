@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils.files import read_text
-from ..module_utils.host import health, jobs, limits, port_settings
+from ..module_utils.host import health, jobs, limits, port_settings, rdma_stack
 from ..module_utils.module import AnsibleModule
 from ..module_utils.rdma import agent
 from ..module_utils.refusal import run_module
@@ -38,12 +38,14 @@ def act(plan: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     if not check_mode:
         agent.end_all()
     rails = {each["name"]: each["subnet"] for each in plan["rail_ports"]}
+    # This run may have installed the driver since it made the plan.
+    has_rdma_device = plan["has_rdma_device"] or rdma_stack.devices()
     node = {
         "health": health.survey(rails, plan["libraries"], plan["prefix"]),
         "port_drift": port_settings.drift(plan["ports"]),
         "jobs": jobs.running(),
         "busy": jobs.runtime_is_running(read_text(Path("/proc/net/udp"))),
-        "memlock": limits.measure(plan["users"][0]) if plan["has_rdma_device"] else {},
+        "memlock": limits.measure(plan["users"][0]) if has_rdma_device else {},
     }
     return {"changed": False, "node": node}
 

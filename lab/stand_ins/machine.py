@@ -102,7 +102,9 @@ def plug_in(description: str) -> None:
         for each in (STATE / directory).iterdir():
             shutil.rmtree(each)
     for link in json.loads(_run("ip", "-json", "link", "show", "type", "veth")):
-        for name, value in {"type": 1, "address": link["address"], "mtu": link["mtu"]}.items():
+        counts = ("carrier_down_count", "statistics/rx_crc_errors", "statistics/rx_frame_errors")
+        files = {"type": 1, "address": link["address"], "mtu": link["mtu"]}
+        for name, value in {**files, **dict.fromkeys(counts, 0)}.items():
             _write(f"net/{link['ifname']}/{name}", str(value))
     functions = {
         gpu: ("10de", device, "030200")

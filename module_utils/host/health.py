@@ -2,53 +2,51 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Dict, Iterator
 
 from .. import commands
 from ..files import read_text
 from ..qos import nic
 from ..rdma import counters
-from . import pci, pcie
+from ..refusal import Refusal
+from . import ethtool, firewall, pci, pcie
 
 _DARK_DBM = -30  # a lane that a breakout cable does not use
-_CLOSED = re.compile(
-    r"(?m)hook input [^\n]*policy drop|^:INPUT DROP|^-A INPUT -j (REJECT|DROP)|^\s*reject with icmpx"
-)
 _PORT_ERRORS = ("rx_crc_errors", "rx_frame_errors")
+# An ethtool without the option is from before the kernel counted; some drivers reject the question.
+_NO_FEC_COUNTS = "bad command line argument|Invalid argument"
+Unread = Dict[
+    str, Dict[str, str]
+]  # for each thing that could not be read, the cause and the remedy
+
+
+@contextlib.contextmanager
+def _reading(what: str, unread: Unread) -> Iterator[None]:
+    """One thing that cannot be read costs none of the others."""
+    try:
+        yield
+    except Refusal as refusal:
+        unread[what] = {"cause": refusal.cause, "remedy": refusal.remedy}
 
 
 def optics(text: str) -> dict[str, float]:
     """From `ethtool -m`. Empty for copper."""
 
     def dbm(label: str) -> list[float]:
-        return [float(each) for each in re.findall(rf"(?m)^\s*{label}\s*:.*/ *(\S+) dBm", text)]
+        line = rf"(?m)^\s*{label}\s*:.*/ *(-?\d+(?:\.\d+)?|-inf) dBm"
+        return [float(each) for each in re.findall(line, text)]
 
-    lanes = dbm(r"(?:Receiver signal average|Rcvr signal avg) optical power\s*(?:\(Channel \d+\))?")
+    lanes = dbm(
+        r"(?:Receiver|Rcvr) signal (?:(?:average|avg) optical power|OMA)\s*(?:\(Channel \d+\))?"
+    )
     lit = [each for each in lanes if each > _DARK_DBM] or [_DARK_DBM] * len(lanes)
     limits = {side: dbm(f"Laser rx power {side} warning threshold") for side in ("low", "high")}
     found = {"weakest_dbm": min(lit), "strongest_dbm": max(lit)} if lit else {}
     # A module with no limits gives 0 mW for them.
     return {**found, **{f"{side}_dbm": n[0] for side, n in limits.items() if n and n[0] > -40}}
-
-
-def closed_rails(rules: str, rails: dict[str, str]) -> list[str]:
-    """Those that a firewall's text does not let in as a whole. `rails` has each port's subnet."""
-    if not _CLOSED.search(rules):
-        return []
-    letting_in = [
-        re.findall(r"[\w.:/*+-]+", line)
-        for line in rules.splitlines()
-        if re.search("(?i)accept|trusted", line) and "dport" not in line
-    ]
-    words = {word for line in letting_in for word in line}
-    prefixes = tuple(word[:-1] for word in words if word[1:] and word[-1] in "*+")
-    return [
-        name
-        for name, subnet in rails.items()
-        if not {name, subnet} & words and not name.startswith(prefixes)
-    ]
 
 
 def function_of(port: str, root: Path = Path("/")) -> Path | None:
@@ -62,41 +60,72 @@ def gpus(root: Path = Path("/")) -> list[dict[str, Any]]:
     ]
 
 
+def _count(path: Path) -> int:
+    if not (text := read_text(path)).isdigit():
+        raise Refusal(f"{path} gives no number", "Check that /sys is mounted, and read `dmesg`")
+    return int(text)
+
+
+def _light(name: str, function: Path) -> dict[str, float]:
+    try:
+        text = ethtool.ask(name, "--module-info")
+        found = optics(text)
+        if text and "weakest_dbm" not in found and ("dBm" in text or "Identifier" not in text):
+            cause = (
+                f"`ethtool --module-info {name}` describes the module in a form that is not known"
+            )
+            raise Refusal(cause, "Install a newer ethtool")
+    except Refusal:
+        # With no module to read, drivers answer with any of several errors.
+        kind = re.search(r"Port: (.+)", ethtool.ask(name))
+        if (function / "physfn").exists() or (kind and kind[1].strip().upper() != "FIBRE"):
+            return {}
+        raise
+    return found
+
+
 def _port(name: str, root: Path) -> dict[str, Any]:
     directory, function = root / "sys/class/net" / name, function_of(name, root)
+    unread: Unread = {}
     found: dict[str, Any] = {
         "name": name,
         "megabits": nic.Nic(name, [], root).megabits,
-        "downs": int(read_text(directory / "carrier_down_count", "0")),
-        "errors": sum(
-            int(read_text(directory / "statistics" / each, "0")) for each in _PORT_ERRORS
-        ),
+        "downs": 0,
+        "errors": 0,
         "pcie": pcie.describe(function) if function else None,
+        "unread": unread,
     }
-    if function and commands.has("ethtool"):
-
-        def ask(*options: str) -> str:
-            return commands.system("ethtool", *options, name, seconds=20).output
-
-        firmware = re.search(r"firmware-version: *(\S+)", ask("--driver"))
-        fec = counters.parse(ask("--include-statistics", "--show-fec"))
-        found.update(
-            model=read_text(function / "device"),
-            firmware=firmware[1] if firmware else None,
-            fec_uncorrectable=fec.get("uncorrectable_blocks"),
-            optics=optics(ask("--module-info")),
-        )
+    with _reading("flaps", unread):
+        found["downs"] = _count(directory / "carrier_down_count")
+    with _reading("damaged frames", unread):
+        found["errors"] = sum(_count(directory / "statistics" / each) for each in _PORT_ERRORS)
+    if not function:
+        return found
+    with _reading("firmware", unread):
+        firmware = re.search(r"firmware-version: *(\S+)", ethtool.ask(name, "--driver"))
+        found.update(model=read_text(function / "device"), firmware=firmware and firmware[1])
+    with _reading("FEC errors", unread):
+        fec = ethtool.ask(name, "--include-statistics", "--show-fec", none_if=_NO_FEC_COUNTS)
+        found["fec_uncorrectable"] = counters.parse(fec).get("uncorrectable_blocks")
+    with _reading("optical power", unread):
+        found["optics"] = _light(name, function)
     return found
 
 
 def _missing_libraries(wanted: list[str], prefix: Path) -> list[str]:
-    known = commands.system("ldconfig", "--print-cache").output.split()
+    remedy = "Run it on the node"
+    known = commands.must(remedy, "ldconfig", "--print-cache").split() if wanted else []
     ours = [
         *prefix.glob("runtime/python/optireduce/*.so"),
         *prefix.glob("dpdk/lib/dpdk/pmds-*/*.so"),
     ]
-    linked = commands.system("ldd", *map(str, ours)).output if ours else ""
-    lost = re.findall(r"(\S+) => not found", linked)
+    linked = commands.system("ldd", *map(str, ours)) if ours else commands.Outcome(0, "")
+    lost = [
+        *re.findall(r"(\S+) => not found", linked.output),
+        *re.findall(r"version `(\S+)' not found", linked.output),
+    ]
+    if linked.status != 0 and not lost:
+        raise commands.failure("`ldd` on the runtime", linked, "Run `make deploy`", None)
     return sorted({*lost, *(name for name in wanted if name not in known)})
 
 
@@ -108,16 +137,20 @@ def survey(
     def arp_ignore(name: str) -> int:
         return int(read_text(root / "proc/sys/net/ipv4/conf" / name / "arp_ignore", "0"))
 
-    rules = (
-        commands.system(*each).output for each in (("nft", "list", "ruleset"), ("iptables-save",))
-    )
+    unread: Unread = {}
+    closed, missing = [], []
+    with _reading("firewall", unread):
+        closed = firewall.closed_rails(firewall.rules(root), rails)
+    with _reading("libraries", unread):
+        missing = _missing_libraries(libraries, Path(prefix))
     return {
         "rails": {name: [_port(each, root) for each in nic.physical(name, root)] for name in rails},
         "gpus": gpus(root),
-        "closed_rails": closed_rails("\n".join(rules), rails),
+        "closed_rails": closed,
         "answers_any_arp": [name for name in rails if not arp_ignore(name) + arp_ignore("all")],
         "clock": read_text(
             root / "sys/devices/system/clocksource/clocksource0/current_clocksource"
         ),
-        "missing_libraries": _missing_libraries(libraries, Path(prefix)),
+        "missing_libraries": missing,
+        "unread": unread,
     }

@@ -16,6 +16,29 @@ def _number(path: Path) -> float:
     return float(found[0]) if found else 0
 
 
+def _has_no_reading(function: Path) -> bool:
+    """A function with no link of its own, such as a virtual one, has none to read."""
+    files = ("current_link_speed", "current_link_width", "aer_dev_fatal", "aer_dev_nonfatal")
+    if any((function / each).exists() and not read_text(function / each) for each in files):
+        return True
+    width, speed = (
+        _number(function / "current_link_width"),
+        _number(function / "current_link_speed"),
+    )
+    has_link = 0 < _number(function / "max_link_width") <= 32
+    # One that has fallen off the bus answers with all ones.
+    is_senseless = width == 63 or (has_link and not (speed and 0 < width <= 32))
+    return is_senseless and not (function / "physfn").exists()
+
+
+def _hides_acs(bridge: Path) -> bool:
+    """Without CAP_SYS_ADMIN, only the first 64 bytes are given."""
+    try:
+        return len((bridge / "config").read_bytes()) < 256
+    except OSError:
+        return (bridge / "config").exists()
+
+
 def describe(function: Path) -> dict[str, Any]:
     function = function.resolve()
     way = [each for each in (function, *function.parents) if (each / "class").is_file()]
@@ -41,6 +64,8 @@ def describe(function: Path) -> dict[str, Any]:
         "gbps": round(min(rates)[0], 1) if rates else None,
         "narrowest": min(rates)[1] if rates else None,
         "errors": sum(map(int, errors)),
+        "unread_links": [each.name for each in way if _has_no_reading(each)],
+        "unread_acs": [each.name for each in way[1:-1] if _hides_acs(each)],
     }
 
 

@@ -47,7 +47,10 @@ def _evidence(command: list[str], name: str, seconds: float) -> dict[str, Any]:
         return {"error": f"it had not finished after {seconds:.0f} s", "log": str(log)}
     if outcome.status != 0 or not printed:
         return {"error": cause_of(outcome.output), "log": str(log)}
-    return {**json.loads(printed[-1]), "log": str(log)}
+    try:
+        return {**json.loads(printed[-1]), "log": str(log)}
+    except (ValueError, RecursionError):
+        return {"error": f"its result cannot be read: {printed[-1][:200]!r}", "log": str(log)}
 
 
 def bifurcation(
@@ -92,7 +95,7 @@ def as_user(user: str, directory: Path, settings: dict[str, Any]) -> list[str]:
 def job(
     program: str, user: str, torchrun_options: list[str], seconds: int, rails: list[str]
 ) -> dict[str, Any]:
-    before = {name: nic_counters.read(name) for name in rails}
+    watches = {name: nic_counters.Watch(name) for name in rails}
     with tempfile.TemporaryDirectory(prefix="shorttail-") as directory:
         shutil.chown(directory, user)
         settings = {
@@ -108,6 +111,10 @@ def job(
         ]
         evidence = _evidence(command, program, seconds)
         counters = Path(directory, "counters_out.log")
-        evidence["counters"] = json.loads(counters.read_text()) if counters.is_file() else None
-    moved = {name: nic_counters.since(before[name], name) for name in rails}
-    return {**evidence, "user": user, "rails": moved}
+        try:
+            evidence["counters"] = json.loads(counters.read_text()) if counters.is_file() else None
+        except ValueError:
+            evidence.setdefault("error", "the runtime's counters cannot be read")
+    moved = {name: watch.moved() for name, watch in watches.items()}
+    unread = "; ".join(watch.unread for watch in watches.values() if watch.unread)
+    return {**evidence, "user": user, "rails": moved, "unread": unread}

@@ -46,13 +46,17 @@ def parse_version(output: str) -> str | None:
     return found[1] if found else None
 
 
-def survey() -> dict[str, Any]:
-    info = commands.system("ofed_info", "-s") if commands.has("ofed_info") else None
-    in_kernel = sorted(each.name for each in Path("/sys/class/infiniband").glob("*"))
+def devices() -> list[str]:
     if not Path("/dev/infiniband").exists() and not any(
         Path("/sys/class/net").glob("*/device/infiniband")
     ):
-        in_kernel = []  # a container sees its host's
+        return []  # a container sees its host's
+    return sorted(each.name for each in Path("/sys/class/infiniband").glob("*"))
+
+
+def survey() -> dict[str, Any]:
+    info = commands.system("ofed_info", "-s") if commands.has("ofed_info") else None
+    in_kernel = devices()
     opened = commands.system("ibv_devices") if in_kernel and commands.has("ibv_devices") else None
     return {
         "version": (parse_version(info.output) or "unknown") if info else None,

@@ -10,7 +10,7 @@ from ..files import locked, read_text
 from ..host.ledger import Ledger
 from ..refusal import Refusal
 from . import apply, history, nic, settings, stored, timer
-from .intent import Intent, parse
+from .intent import Intent, parse, parse_stored
 from .nic import Nic
 
 
@@ -80,6 +80,7 @@ def compare(port: Nic, request: Request, found: dict[str, Any]) -> dict[str, Any
             },
             found,
         ),
+        "unread": port.blind_spots(),
         "other_agents": agents + firmware,
         **_as_it_is(found),
     }
@@ -103,7 +104,7 @@ def _persist(ledger: Ledger, request: Request, results: dict[str, dict[str, Any]
     if any(result.get("withheld") for result in results.values()):
         return
     interfaces, before = {}, stored.read()
-    is_same = bool(before) and parse(before["intent"]) == request.intent
+    is_same = bool(before) and parse_stored(before["intent"]) == request.intent
     for name in request.interfaces:
         held_back = {
             each for port in nic.physical(name) for each in results[port].get("skipped", [])
@@ -138,6 +139,19 @@ def _results(
     }
 
 
+def audit(request: Request, ports: list[Nic]) -> dict[str, dict[str, Any]]:
+    """A port that cannot be read is named with the cause, and the others are still compared."""
+    results = {}
+    for port in ports:
+        try:
+            found = {} if port.is_infiniband else port.read()
+        except Refusal as refusal:
+            results[port.name] = {"status": "unread", "unread": [(refusal.cause, refusal.remedy)]}
+        else:
+            results.update(_results(request, [(port, found)]))
+    return results
+
+
 def _change(
     ledger: Ledger,
     request: Request,
@@ -162,7 +176,7 @@ def _change(
 
 def present(ledger: Ledger, request: Request) -> dict[str, Any]:
     if ledger.check_mode:
-        results = _results(request, _read_all(request, False))
+        results = audit(request, apply.nics_of(request.interfaces))
         ledger.changes += [
             f"~ {name}: {step}"
             for name, result in results.items()

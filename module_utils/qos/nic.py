@@ -10,7 +10,7 @@ from typing import Any, Iterator
 
 from .. import commands
 from ..files import read_text
-from ..host import links
+from ..host import ethtool, links
 from ..refusal import Refusal
 from . import dcb, mlnx_qos
 from .intent import DCQCN
@@ -127,13 +127,35 @@ class Nic:
         found = mlnx_qos.read(self.name) if self._has_vendor_tool() else {}
         if commands.has("dcb"):
             found.update(dcb.read(self.name))
-        pause = dict(
-            re.findall(
-                r"(?m)^(RX|TX):\s+(on|off)",
-                commands.system("ethtool", "--show-pause", self.name).output,
+        shown = ethtool.ask(self.name, "--show-pause") if commands.has("ethtool") else ""
+        pause = dict(re.findall(r"(?m)^(RX|TX):\s+(on|off)", shown))
+        if shown and len(pause) != 2:
+            raise Refusal(
+                f"`ethtool --show-pause {self.name}` cannot be read: {shown.strip()[:200]!r}",
+                "Check ethtool's version",
             )
-        )
-        return {**found, "global pause": [pause["RX"], pause["TX"]]} if len(pause) == 2 else found
+        return {**found, "global pause": [pause["RX"], pause["TX"]]} if pause else found
+
+    def blind_spots(self) -> list[tuple[str, str]]:
+        """Why `read` may leave out a setting that the driver has, each with its remedy."""
+        found = []
+        if not commands.has("dcb") and not self._has_vendor_tool():
+            cause = (
+                "PFC, ETS and the DSCP map were not read, as neither dcb nor mlnx_qos is installed"
+            )
+            found.append((cause, "Install iproute2 5.12 or later, or run `make mlnx-ofed`"))
+        if not commands.has("ethtool"):
+            found.append(
+                ("global pause was not read, as ethtool is not installed", "Install ethtool")
+            )
+        is_loaded = (self.root / "sys/module/rdma_cm").exists()
+        if self.devices and is_loaded and not any((self.root / _RDMA_CM).parent.glob("*")):
+            cause = "rdma_cm's ToS was not read, as configfs is not mounted"
+            found.append((cause, "Run `systemctl start sys-kernel-config.mount`"))
+        files = (self._sys(f"ecn/{vendor}") for vendor, _ in _CONGESTION.values())
+        if closed := next((each for each in files if each.exists() and not read_text(each)), None):
+            found.append((f"{closed} cannot be read", "Read `dmesg` on the node"))
+        return found
 
     def read(self) -> dict[str, Any]:
         found = self._read_link()

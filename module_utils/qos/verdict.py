@@ -5,10 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 
+def _unread(port: dict[str, Any]) -> tuple[str, str, str]:
+    causes, remedies = zip(*port["unread"])
+    return "untested", "; ".join(causes), ". ".join(remedies)
+
+
 def judge(port: dict[str, Any], applied: bool = False) -> tuple[str, str, str | None]:
     """A status, what was found, and the remedy. With `applied`, its steps have been made."""
     if port["status"] == "not_applicable":
         return "not_applicable", "InfiniBand has flow control of its own", None
+    if port["status"] == "unread":
+        return _unread(port)
     owners = (
         f"; DCBX is also set by {' and '.join(port['other_agents'])}"
         if port["other_agents"]
@@ -26,6 +33,8 @@ def judge(port: dict[str, Any], applied: bool = False) -> tuple[str, str, str | 
             f"not done, since it bounces the link: {'; '.join(port['withheld'])}",
             "Add ALLOW=link_flap",
         )
+    if port["unread"]:
+        return _unread(port)
     if port["left_alone"]:
         found = "flow control is left alone, since nothing says that the switch agrees"
         return (

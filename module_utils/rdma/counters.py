@@ -7,9 +7,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Dict
 
-from .. import commands
 from ..files import read_text
+from ..host import ethtool
 from ..qos import nic
+from ..refusal import Refusal
 
 Counters = Dict[str, int]
 _DROPS = r"rx_discards_phy|rx_prio{0}_discards|rx_discard_packets_cos\d|rx_dropped\.nic"
@@ -35,7 +36,7 @@ def parse(text: str) -> Counters:
 def read(interface: str, root: Path = Path("/")) -> Counters:
     found: Counter[str] = Counter()
     for member in nic.physical(interface, root):
-        found.update(parse(commands.system("ethtool", "--statistics", member).output))
+        found.update(parse(ethtool.ask(member, "--statistics")))
     for device in nic.rdma_devices(interface, root):
         for port in (root / "sys/class/infiniband" / device).glob("ports/*"):
             for path in port.glob("hw_counters/*"):
@@ -47,13 +48,30 @@ def read(interface: str, root: Path = Path("/")) -> Counters:
     return dict(found)
 
 
-def since(before: Counters, interface: str) -> Counters:
-    """Only those that have a meaning: a NIC has thousands."""
-    known = re.compile("|".join(_MEANINGS.values()).format(r"\d"))
-    now = read(interface)
-    return {
-        name: now[name] - before[name] for name in now if name in before and known.fullmatch(name)
-    }
+class Watch:
+    """How far a port's counters move. It never raises, as other nodes wait for the traffic."""
+
+    def __init__(self, interface: str, root: Path = Path("/")) -> None:
+        self._interface, self._root = interface, root
+        self.unread = ""  # why not, if they could not be read
+        self._before = self._read()
+
+    def _read(self) -> Counters:
+        """Only those that have a meaning: a NIC has thousands."""
+        known = re.compile("|".join(_MEANINGS.values()).format(r"\d"))
+        try:
+            found = read(self._interface, self._root)
+        except Refusal as refusal:
+            self.unread = refusal.cause
+            return {}
+        return {name: count for name, count in found.items() if known.fullmatch(name)}
+
+    def moved(self) -> Counters:
+        now, before = self._read(), self._before
+        lost = now.keys() != before.keys() or any(now[name] < before[name] for name in now)
+        if lost and not self.unread:
+            self.unread = f"the counters of {self._interface} were reset meanwhile"
+        return {} if self.unread else {name: now[name] - before[name] for name in now}
 
 
 def meaning(counters: Counters, priority: int) -> Counters:

@@ -186,9 +186,7 @@ def _measure(
             found["gpu_error"] = str(failure)
 
 
-def _incast(
-    flows: list[dict[str, Any]], tos: int, seconds: int, patience: int
-) -> counters.Counters:
+def _incast(flows: list[dict[str, Any]], tos: int, seconds: int, patience: int) -> dict[str, Any]:
     def greet(flow: dict[str, Any]) -> None:
         """The receiver starts only when each sender has come, and so all start together."""
         options = ["-s", "64", "-n", "5"]
@@ -199,9 +197,9 @@ def _incast(
     name = flows[0]["own"]["name"]
     with ThreadPoolExecutor(len(flows)) as pool:
         list(pool.map(greet, flows))
-        before = counters.read(name)
+        watch = counters.Watch(name)
         list(pool.map(lambda flow: _write(flow, tos, 2 * seconds, patience), flows))
-    return counters.since(before, name)
+    return {"counters": watch.moved(), "unread": watch.unread}
 
 
 def gpu_options(interface: str, gpudirect: str) -> list[str]:
@@ -230,9 +228,7 @@ def measure(
         if "incast" in step:
             flows = [each for each in step["incast"] if peer(each) not in silent]
             try:
-                found: dict[str, Any] = (
-                    {"counters": _incast(flows, tos, seconds, patience)} if flows else {}
-                )
+                found: dict[str, Any] = _incast(flows, tos, seconds, patience) if flows else {}
             except Failed as failure:
                 found = {"error": str(failure)}
                 silent.update(map(peer, flows) if "no answer" in str(failure) else ())

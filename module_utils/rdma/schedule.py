@@ -134,7 +134,9 @@ def probes(
         }
         if not source.works or not target.works:
             yield {**way, "bytes": SMALL, "ok": False}
-        elif target.id not in written(source.host, source.name) or not heard.get(target.host):
+        elif target.id not in written(source.host, source.name) or target.name not in (
+            heard.get(target.host) or {}
+        ):
             yield {**way, "bytes": SMALL, "ok": None}
         else:
             seen = (

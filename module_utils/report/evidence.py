@@ -9,6 +9,24 @@ from typing import Any
 
 _STEPS_AVERAGED = 5
 _LOSS_MUST_FALL_TO = 0.9
+_OF_A_BIFURCATION = (
+    "sent",
+    "steering",
+    "chosen_in_dpdk",
+    "chosen_in_kernel",
+    "other_in_kernel",
+    "tcp_in_kernel",
+    "arp_in_kernel",
+)
+_OF_THE_COUNTERS = (
+    "datapath",
+    "fallback_reason",
+    "operations",
+    "operations_inexact",
+    "ring_operations",
+    "bytes_lost",
+    "packets_leaked_to_kernel",
+)
 
 Node = dict[str, Any]  # name, plan, facts, and the evidence of each proof that ran
 # status, what was found, the remedy
@@ -25,17 +43,30 @@ def failed_to_run(evidence: dict[str, Any]) -> Judgement:
     return "fail", cause.rstrip("."), f"{where}, then run `make verify`"
 
 
+def unusable(evidence: dict[str, Any], *needed: str) -> Judgement | None:
+    """The proof failed, or did not give all of `needed`, or did no work: the first of them is nothing."""
+    if "error" in evidence:
+        return failed_to_run(evidence)
+    if lacking := [name for name in needed if name not in evidence]:
+        return "untested", f"its proof did not report {', '.join(lacking)}", "Run `make deploy`"
+    if not evidence[needed[0]]:
+        return "untested", f"its proof has nothing for {needed[0]}", "Run `make deploy`"
+    return None
+
+
 def swallows(node: Node) -> bool:
     """DPDK got frames that were not for it, and the kernel went without. A NIC of its own gets all."""
     evidence = node.get("bifurcation") or {}
-    starved = not evidence.get("tcp_in_kernel") or evidence["other_in_kernel"] < evidence["sent"]
+    starved = not evidence.get("tcp_in_kernel") or evidence.get(
+        "other_in_kernel", 0
+    ) < evidence.get("sent", 0)
     return bool(starved and evidence.get("others_in_dpdk") and not node["plan"]["vfio"])
 
 
 def bifurcation(node: Node, sender: Node, target: Node) -> Judgement:
     evidence, steering = node["bifurcation"], node["plan"]["steering"]
-    if "error" in evidence:
-        return failed_to_run(evidence)
+    if judged := unusable(evidence, *_OF_A_BIFURCATION):
+        return judged
     if swallows(node):
         return (
             "fail",
@@ -49,7 +80,7 @@ def bifurcation(node: Node, sender: Node, target: Node) -> Judgement:
             f"Mend {greedy['name']} first",
         )
     theirs = sender.get("bifurcation") or {"error": "no evidence"}
-    if "error" in theirs:
+    if unusable(theirs, *_OF_A_BIFURCATION):
         return (
             "untested",
             f"{sender['name']}, which sends to this node, could not start",
@@ -99,7 +130,7 @@ def bifurcation(node: Node, sender: Node, target: Node) -> Judgement:
             f"{evidence['other_in_kernel']} of {sent} other UDP packets reached the kernel",
             f"{path}, for UDP port 11100",
         )
-    if "queues" not in evidence:
+    if not evidence.get("queues") or "queues_reached" not in evidence:
         return "untested", "this runtime does not count by receive queue", "Run `make deploy`"
     if evidence["queues_reached"] < evidence["queues"]:
         return (
@@ -117,6 +148,8 @@ def bifurcation(node: Node, sender: Node, target: Node) -> Judgement:
 def _fell_back(counters: dict[str, Any] | None, datapath: str, operations: int) -> Judgement | None:
     if not counters:
         return "fail", "the job ran on stock Gloo: the runtime was not loaded", "Run `make deploy`"
+    if lacking := [name for name in _OF_THE_COUNTERS if name not in counters]:
+        return "untested", f"the runtime's counters lack {', '.join(lacking)}", "Run `make deploy`"
     if counters["datapath"] != datapath:
         reason = counters["fallback_reason"] or "OPTIREDUCE_DATAPATH or GLOO_ALGO was changed"
         return (
@@ -140,8 +173,8 @@ def _fell_back(counters: dict[str, Any] | None, datapath: str, operations: int) 
 
 
 def allreduce(evidence: dict[str, Any], datapath: str, ranks: int) -> Judgement:
-    if "error" in evidence:
-        return failed_to_run(evidence)
+    if judged := unusable(evidence, "buckets", "ranks", "wrong_elements", "counters"):
+        return judged
     if evidence["ranks"] != ranks:
         return (
             "fail",
@@ -169,8 +202,8 @@ def _loss_ends(losses: list[float]) -> tuple[float, float]:
 
 
 def training(evidence: dict[str, Any], datapath: str, models: set[str]) -> Judgement:
-    if "error" in evidence:
-        return failed_to_run(evidence)
+    if judged := unusable(evidence, "losses", "weights", "counters"):
+        return judged
     losses = evidence["losses"]
     if fallback := _fell_back(evidence["counters"], datapath, len(losses)):
         return fallback
@@ -198,7 +231,11 @@ def training(evidence: dict[str, Any], datapath: str, models: set[str]) -> Judge
 
 def figures(evidence: dict[str, Any] | None) -> dict[str, Any]:
     evidence = evidence or {}
-    numbers = {name: value for name, value in evidence.items() if isinstance(value, (int, float))}
-    if "losses" in evidence and all(map(math.isfinite, evidence["losses"])):
+    numbers = {
+        name: value
+        for name, value in evidence.items()
+        if isinstance(value, (int, float)) and math.isfinite(value)  # JSON has no NaN
+    }
+    if evidence.get("losses") and all(map(math.isfinite, evidence["losses"])):
         numbers["first_loss"], numbers["last_loss"] = _loss_ends(evidence["losses"])
     return {**numbers, **(evidence.get("counters") or {})}

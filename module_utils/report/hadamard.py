@@ -22,6 +22,8 @@ def _kernels(evidence: dict[str, Any], kind: str) -> Judgement:
     results = evidence.get(kind) or [{"name": kind, "error": "no kernel was run"}]
     if wrong := [f"{each['name']}: {each['error']}" for each in results if "error" in each]:
         return "fail", "; ".join(wrong), _REMEDIES[kind]
+    if idle := [each["name"] for each in results if not each.get("agreed")]:
+        return "untested", f"no result was compared on {', '.join(idle)}", _REMEDIES[kind]
     count, names = sum(each["agreed"] for each in results), (each["name"] for each in results)
     return "pass", f"{count} results agree with the reference, on {', '.join(names)}", None
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 from ..host import pcie
 from ..plan.model import some_of
@@ -11,15 +11,35 @@ from .evidence import Judgement, Node
 from .model import Check
 
 _MOST_DOWNS = 4  # a boot, a new MTU and PFC each bounce a link
+_ALONE: Judgement = ("not_applicable", "there is no other node to compare it with", None)
 _Faults = Iterator["tuple[str, str]"]
 
 
-def _judged(faults: _Faults, otherwise: Judgement) -> Judgement:
-    found = list(faults)
+def _judged(
+    faults: _Faults, otherwise: Judgement, unread: Sequence[tuple[str, str]] = ()
+) -> Judgement:
+    """A warning does not count against the verdict, so it must not hide what could not be read."""
+    found = list(dict.fromkeys([*faults, *unread]))
+    causes = some_of([cause for cause, _ in found], 4, "; ")
     remedies = ". ".join(dict.fromkeys(remedy for _, remedy in found))
-    return (
-        ("warn", some_of([cause for cause, _ in found], 4, "; "), remedies) if found else otherwise
-    )
+    return ("untested" if unread else "warn", causes, remedies) if found else otherwise
+
+
+def _unread(reading: dict[str, Any], *things: str) -> list[tuple[str, str]]:
+    found = ((what, reading["unread"].get(what)) for what in things)
+    return [
+        (f"its {what} could not be read: {why['cause']}", why["remedy"])
+        for what, why in found
+        if why
+    ]
+
+
+def _unread_links(functions: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    names = dict.fromkeys(name for each in functions for name in each["unread_links"])
+    return [
+        (f"the PCIe link of {name} could not be read", "See `lspci -vv` and `dmesg`")
+        for name in names
+    ]
 
 
 def _link_faults(function: dict[str, Any], title: str) -> _Faults:
@@ -32,7 +52,13 @@ def _link_faults(function: dict[str, Any], title: str) -> _Faults:
 
 def nic_pcie(ports: list[dict[str, Any]], is_virtual: bool) -> Judgement:
     cards = [port for port in ports if port["pcie"] and port["pcie"]["gbps"]]
-    if is_virtual or not cards:
+    unread = _unread_links([port["pcie"] for port in ports if port["pcie"]])
+    unread += [
+        (f"{port['name']} does not show its speed", "Check that its link is up")
+        for port in cards
+        if not port["megabits"]
+    ]
+    if is_virtual or not (cards or unread):
         return "not_applicable", "this machine does not see a real PCIe link for it", None
 
     def faults() -> _Faults:
@@ -43,10 +69,11 @@ def nic_pcie(ports: list[dict[str, Any]], is_virtual: bool) -> Judgement:
                 cause = f"PCIe carries {link['gbps']:g} Gbit/s at {link['narrowest']}, under {port['name']}'s {line:g}"
                 yield cause, "Check the slot's generation in the BIOS"
 
-    return _judged(faults(), ("pass", f"PCIe carries {cards[0]['pcie']['gbps']:g} Gbit/s", None))
+    least = min((port["pcie"]["gbps"] for port in cards), default=0)
+    return _judged(faults(), ("pass", f"PCIe carries {least:g} Gbit/s", None), unread)
 
 
-def wire(ports: list[dict[str, Any]]) -> Judgement:
+def wire(ports: list[dict[str, Any]], is_virtual: bool) -> Judgement:
     def faults() -> _Faults:
         for port in ports:
             light, cable = port.get("optics", {}), "Clean or replace the cable and its optics"
@@ -62,15 +89,15 @@ def wire(ports: list[dict[str, Any]]) -> Judgement:
                 cause = f"it receives {light['strongest_dbm']} dBm, over {light['high_dbm']}"
                 yield cause, "Use optics for a shorter reach, or an attenuator"
 
-    if any(port["pcie"] and "optics" not in port for port in ports):
-        unread = ("untested", "FEC errors and optical power were not read", "Install ethtool")
-        return _judged(faults(), unread)
+    # A guest's NIC may be a virtual function that does not say so, and is told nothing of the wire.
+    things = ["flaps", "damaged frames", *["FEC errors", "optical power"] * (not is_virtual)]
+    unread = [each for port in ports for each in _unread(port, *things)]
     read = ["flaps", "damaged frames"]
     read += (
         ["FEC errors"] if any(port.get("fec_uncorrectable") is not None for port in ports) else []
     )
     read += ["weak light"] if any("low_dbm" in port.get("optics", {}) for port in ports) else []
-    return _judged(faults(), ("pass", f"no sign of {', '.join(read)}", None))
+    return _judged(faults(), ("pass", f"no sign of {', '.join(read)}", None), unread)
 
 
 def gpu_paths(node: Node, is_virtual: bool) -> Judgement:
@@ -94,8 +121,16 @@ def gpu_paths(node: Node, is_virtual: bool) -> Judgement:
             cause = f"ACS on {some_of(bridges, 3)} sends GPU-to-NIC traffic through the CPU"
             yield cause, "Turn ACS off in the BIOS"
 
+    unread = _unread_links(health["gpus"])
+    if hidden := sorted({name for gpu in health["gpus"] for name in gpu["unread_acs"]}):
+        unread.append(
+            (f"ACS on {some_of(hidden, 3)} could not be read", "Verify as the machine's root")
+        )
+    apart = [gpu for gpu in health["gpus"] if distances[gpu["address"]]]
+    if len(node["facts"]["numa_cores"]) > 1 and any(gpu["numa_node"] < 0 for gpu in apart):
+        unread.append(("the firmware does not say on which socket each GPU is", "Update the BIOS"))
     farthest = pcie.DISTANCES[max(distances.values())]
-    return _judged(faults(), ("pass", f"each GPU has a rail, at worst {farthest}", None))
+    return _judged(faults(), ("pass", f"each GPU has a rail, at worst {farthest}", None), unread)
 
 
 def firewall(node: Node) -> Judgement:
@@ -104,14 +139,16 @@ def firewall(node: Node) -> Judgement:
             f"a firewall turns new connections away, and has no rule for all of {some_of(closed)}"
         )
         return "warn", cause, "Trust the rails: Gloo and NCCL listen on ports that they pick"
-    return "pass", "no firewall closes a rail by default", None
+    unread = _unread(node["facts"]["health"], "firewall")
+    return _judged(iter(()), ("pass", "no firewall closes a rail by default", None), unread)
 
 
 def libraries(node: Node) -> Judgement:
     if missing := node["facts"]["health"]["missing_libraries"]:
         remedy = "Install the package that has it; `make deploy` does"
         return "fail", f"the loader does not find {some_of(missing)}", remedy
-    return "pass", "the loader finds what RDMA, the GPUs and the runtime need", None
+    found = "the loader finds what RDMA, the GPUs and the runtime need"
+    return _judged(iter(()), ("pass", found, None), _unread(node["facts"]["health"], "libraries"))
 
 
 def clock(node: Node) -> Judgement:
@@ -120,7 +157,7 @@ def clock(node: Node) -> Judgement:
         cause = f"the kernel keeps time by {source}, which is slow to read, and polling loops read it all the time"
         return "warn", cause, "See in `dmesg` why it gave up the TSC, and reboot"
     if not source:
-        return "not_applicable", "the kernel does not show its clock source", None
+        return "untested", "its clock source could not be read", "Check that /sys is mounted"
     return "pass", f"the kernel keeps time by {source}", None
 
 
@@ -155,6 +192,15 @@ def _oddities(own: dict[str, Any], tally: dict[str, Counter[Any]], remedy: str) 
                 yield f"its {name} is {value}, and {usual} on {tally[name][usual]} others", remedy
 
 
+def _versions(node: Node, own: dict[str, Any], tally: dict[str, Counter[Any]]) -> Judgement:
+    ports = (port for ports in node["facts"]["health"]["rails"].values() for port in ports)
+    unread = [each for port in ports for each in _unread(port, "firmware")]
+    if own["OFED"] == "unknown":
+        unread.append(("`ofed_info -s` gives no version", "Run it on the node"))
+    oddities = _oddities(own, tally, "Bring it to the others' version")
+    return _judged(oddities, ("pass", "as on most of the others", None), unread)
+
+
 def _address_faults(node: Node, own: dict[str, Any], tally: dict[str, Counter[Any]]) -> _Faults:
     yield from _oddities(own, tally, "Give a rail's ports one MTU and one speed")
     subnets = Counter(each["subnet"] for each in node["plan"]["rail_ports"])
@@ -178,7 +224,6 @@ def checks(nodes: list[Node]) -> list[Check]:
     found = []
     for node in nodes:
         own, is_virtual = traits[node["name"]], "hypervisor" in node["facts"]["cpu_flags"]
-        versions = _oddities(own["versions"], tally, "Bring it to the others' version")
         judged: list[tuple[str, str | None, str, Judgement]] = [
             ("host.gpu_paths", None, "a rail near each GPU", gpu_paths(node, is_virtual)),
             ("host.firewall", None, "the rails open between the nodes", firewall(node)),
@@ -197,12 +242,12 @@ def checks(nodes: list[Node]) -> list[Check]:
                 "host.versions",
                 None,
                 "the other nodes' versions",
-                _judged(versions, ("pass", "as on most of the others", None)),
+                _versions(node, own["versions"], tally) if nodes[1:] else _ALONE,
             ),
         ]
         for rail, ports in node["facts"]["health"]["rails"].items():
             judged.append(("host.pcie", rail, "a whole PCIe link", nic_pcie(ports, is_virtual)))
-            judged.append(("host.wire", rail, "a clean, steady link", wire(ports)))
+            judged.append(("host.wire", rail, "a clean, steady link", wire(ports, is_virtual)))
         found += [
             Check(name, node["name"], port, status, text, wanted, remedy)
             for name, port, wanted, (status, text, remedy) in judged

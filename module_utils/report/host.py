@@ -42,6 +42,8 @@ def memlock(node: Node) -> Judgement:
             "there is no RDMA device, and DPDK's capability lifts the limit",
             None,
         )
+    if not facts["memlock"]:
+        return "untested", f"the limit of {user} was not read", "Run `make verify`"
     for way, limit in facts["memlock"].items():
         if limit.isdigit():
             remedy = (

@@ -135,6 +135,19 @@ def checks(
         if not (far := nic["switch"]):
             found.append(_unseen(evidence, near, "its switch port was not found", node in vouched))
             continue
+        if (nics.get(node) or {}).get(port, {}).get("unread"):
+            found.append(
+                Check(
+                    "qos.link",
+                    node,
+                    port,
+                    "untested",
+                    "its NIC was not read in full",
+                    _WANTED,
+                    "See qos.nic",
+                )
+            )
+            continue
         agreed = f"agrees with {far}" + (
             "" if nic["qos"] else " in MTU and speed; the NIC has no RoCE to compare"
         )

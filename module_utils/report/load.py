@@ -7,11 +7,20 @@ from typing import Any
 from ..plan.model import some_of
 from ..qos import intent
 from ..rdma.counters import Counters, meaning
-from .evidence import Judgement, Node, failed_to_run, figures
+from .evidence import Judgement, Node, figures, unusable
 from .model import Check
 
 _MOST = 0.9
+_ASK_THE_SWITCH = "Read the switch's counters during a job"
 _NCCL_WARNS_UNDER = 0.8  # tuned fabrics reach 0.94
+
+
+def _unread(cause: str) -> Judgement:
+    return (
+        "untested",
+        f"the counters show nothing: {cause}",
+        "Check `ethtool -S` and `rdma statistic` on the node",
+    )
 
 
 def _missed_class(seen: Counters, priority: int) -> Judgement | None:
@@ -29,20 +38,24 @@ def incast(step: dict[str, Any], roce: intent.TrafficClass, is_ethernet: bool) -
             step["error"],
             "Run ib_write_bw -R between the two by hand",
         )
+    if step.get("unread"):
+        return _unread(step["unread"])
     seen = meaning(step["counters"], roce.priority)
     if is_ethernet and (missed := _missed_class(seen, roce.priority)):
         return missed
-    lost = f"{seen.get('drops', 0)} drops and {seen.get('retransmissions', 0)} retransmissions"
-    is_lossy = bool(seen.get("drops") or seen.get("retransmissions"))
-    if is_ethernet and not seen.get("all_bytes"):
-        remedy = "Read the switch's counters during a job"
-        return (
-            "warn",
-            "its driver counts no bytes by priority, so the class in use is not shown",
-            remedy,
-        )
-    if is_lossy and (roce.lossless or not is_ethernet):
+    losses = {name: seen[name] for name in ("drops", "retransmissions") if name in seen}
+    lost = " and ".join(f"{count} {name}" for name, count in losses.items())
+    # A driver with none of these, such as Soft-RoCE's, has no flow control to blame for a loss.
+    has_flow_control = not is_ethernet or {"all_bytes", "pauses", "drops"} & set(seen)
+    if any(losses.values()) and has_flow_control and (roce.lossless or not is_ethernet):
         return "fail", f"the lossless class had {lost}", "Check PFC and its headroom on every hop"
+    if not losses:
+        return _unread("its driver counts neither drops nor retransmissions")
+    if is_ethernet and seen.get("all_bytes") == 0:
+        return _unread("those for each priority did not move")
+    if is_ethernet and "all_bytes" not in seen:
+        found = "its driver counts no bytes by priority, so the class in use is not shown"
+        return "warn", found + "; it retransmitted" * any(losses.values()), _ASK_THE_SWITCH
     if seen.get("global_pauses"):
         return "warn", "the whole port was paused, not one priority", "Run `make qos`"
     signs = [
@@ -61,8 +74,9 @@ def incast(step: dict[str, Any], roce: intent.TrafficClass, is_ethernet: bool) -
 
 
 def nccl(evidence: dict[str, Any], node: Node, priority: int) -> tuple[Judgement, dict[str, Any]]:
-    if "error" in evidence:
-        return failed_to_run(evidence), {}
+    needed = ("bucket_bytes", "local_ranks", "bus_gbps", "wrong_elements", "transports", "rails")
+    if unfit := unusable(evidence, *needed):
+        return unfit, {}
     ports = {each["name"]: each for each in node["rdma"]["ports"]}
     seen = {name: meaning(each, priority) for name, each in evidence["rails"].items()}
     # With fewer GPUs than rails, NCCL rightly leaves the others idle.
@@ -70,11 +84,17 @@ def nccl(evidence: dict[str, Any], node: Node, priority: int) -> tuple[Judgement
     line = sum(sorted(each.get("line_gbps") or 0 for each in ports.values())[-wanted:])
     share = evidence["bus_gbps"] / line if line else None
     shown = {**figures(evidence), "line_gbps": line, "share_of_line_rate": share}
-    least = evidence["bucket_bytes"] / len(seen)  # a tenth of what its rounds send
+    least = evidence["bucket_bytes"] / max(len(seen), 1)  # a tenth of what its rounds send
     idle = [name for name, each in seen.items() if each.get("rdma_bytes", 0) < least]
     rate = f"{evidence['bus_gbps']:.4g} Gbit/s of bus bandwidth" + (
         f", {share:.0%} of line rate" if share else ""
     )
+    uncounted = any("rdma_bytes" not in each for each in seen.values())
+    classless = [
+        name
+        for name, each in seen.items()
+        if name not in idle and ports.get(name, {}).get("is_ethernet") and not each.get("all_bytes")
+    ]
     missed = (_missed_class(seen[name], priority) for name in seen if name not in idle)
     judged: Judgement = ("pass", f"{rate}, by RDMA on {len(seen) - len(idle)} rails", None)
     if evidence["wrong_elements"]:
@@ -89,12 +109,12 @@ def nccl(evidence: dict[str, Any], node: Node, priority: int) -> tuple[Judgement
             "NCCL used TCP, not RDMA",
             f"Read {evidence['log']}; see rdma.stack and host.memlock",
         )
-    elif any("rdma_bytes" not in each for each in seen.values()):
-        judged = (
-            "warn",
-            f"{rate}, but the driver counts no RDMA bytes",
-            "Read the switch's counters",
-        )
+    elif evidence.get("unread") or not seen:
+        judged = _unread(evidence.get("unread") or "no rail was watched")
+    elif uncounted and not evidence["transports"]:
+        judged = _unread("the driver counts no RDMA bytes, and NCCL's log names no network")
+    elif uncounted:
+        judged = ("warn", f"{rate}, but the driver counts no RDMA bytes", _ASK_THE_SWITCH)
     elif len(seen) - len(idle) < wanted:
         judged = (
             "fail",
@@ -103,8 +123,17 @@ def nccl(evidence: dict[str, Any], node: Node, priority: int) -> tuple[Judgement
         )
     elif first := next(filter(None, missed), None):
         judged = first
-    elif share and share < _NCCL_WARNS_UNDER:
+    elif share is None:
+        judged = (
+            "untested",
+            f"{rate}, but its rails' line rate is not known",
+            "See rdma.reachability",
+        )
+    elif share < _NCCL_WARNS_UNDER:
         judged = ("warn", rate, "Tuned fabrics reach 94%; see host.gpu_paths and rdma.gpu_memory")
+    elif classless:
+        found = f"{rate}, but the class in use on {some_of(classless)} is not shown"
+        judged = ("warn", found, _ASK_THE_SWITCH)
     return judged, shown
 
 

@@ -94,7 +94,8 @@ def _hints(checks: list[Check], diagnosed: Sequence[dict[str, Any]]) -> list[dic
             "remedy": check.remedy,
         }
         for check in checks
-        if check.status == "warn" and check.id in ("host.pcie", "host.wire", "host.clock")
+        if check.status in ("warn", "untested")
+        and check.id in ("host.pcie", "host.wire", "host.clock")
         for place in {f"{check.host}/{check.port}" if check.port else check.host} & blamed
     ]
 

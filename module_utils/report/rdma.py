@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import statistics
 from dataclasses import dataclass, field
-from typing import Any, Iterator
+from typing import Any, Callable, Iterable, Iterator
 
 from ..plan.model import some_of
 from ..qos import intent
@@ -24,11 +24,24 @@ _EXTRAS = ("microseconds", "tcp_gbps", "tcp_microseconds", "tcp_cores")
 
 
 @dataclass
+class Probes:
+    """Made anew for each pass over them, since there may be millions."""
+
+    make: Callable[[], Iterable[dict[str, Any]]] = tuple
+    count: int = 0
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.make())
+
+    def __len__(self) -> int:
+        return self.count
+
+
+@dataclass
 class Result:
     checks: list[Check] = field(default_factory=list)
     findings: list[dict[str, Any]] = field(default_factory=list)
-    # Made as they are taken, since there may be millions. None if no port has a peer.
-    probes: Iterator[dict[str, Any]] | None = None
+    probes: Probes = field(default_factory=Probes)
     cabling: dict[str, str] = field(default_factory=dict)
 
 
@@ -83,7 +96,16 @@ def _with_what_nodes_know(found: list[dict[str, Any]], ports: list[Port]) -> lis
     return known + found
 
 
-def _reachability(port: Port, own: _Sent, blamed: list[dict[str, Any]], dscp: int | None) -> Check:
+def _silence(port: Port, account: dict[str, Any]) -> str:
+    """Why a port that works has no account of its probes."""
+    if error := (account.get("sent") or {}).get(port.name, {}).get("error"):
+        return f"it could not send: {error}"
+    return "" if port.name in (account.get("heard") or {}) else "its listener ended too soon"
+
+
+def _reachability(
+    port: Port, own: _Sent, blamed: list[dict[str, Any]], dscp: int | None, silence: str
+) -> Check:
     peers = set(own.peers)
     reached = peers - own.failed
     figures = {
@@ -97,12 +119,13 @@ def _reachability(port: Port, own: _Sent, blamed: list[dict[str, Any]], dscp: in
         f"datagrams and writes reach {len(reached)} of its {len(peers)} peers, through {port.found.get('device')}",
         None,
     )
-    if blamed:
-        judged = (
-            "untested" if blamed[0]["fault"] in ("missing", "impossible") else "fail",
-            blamed[0]["cause"],
-            blamed[0]["remedy"],
-        )
+    faults = [each for each in blamed if each["fault"] not in ("missing", "impossible")]
+    if faults:
+        judged = ("fail", faults[0]["cause"], faults[0]["remedy"])
+    elif silence:
+        judged = ("untested", silence, "Run `make verify` again, and read `dmesg` on the node")
+    elif blamed:
+        judged = ("untested", blamed[0]["cause"], blamed[0]["remedy"])
     elif not reached:
         judged = (
             "untested",
@@ -150,7 +173,10 @@ def _bandwidth(
         )
         if blamed:
             judged = ("warn", blamed[0]["cause"], blamed[0]["remedy"])
-        elif line and rate < _SHARE_OF_LINE_RATE * line:
+        elif not line:
+            found = f"{rate:.3g} Gbit/s, but its line rate could not be read"
+            judged = ("untested", found, "Check `ibstat` on the node")
+        elif rate < _SHARE_OF_LINE_RATE * line:
             judged = (
                 "warn",
                 f"under 90% of its line rate of {line:g} Gbit/s",
@@ -174,7 +200,9 @@ def load_withheld(nodes: list[Node]) -> str:
 
 def judge(nodes: list[Node], settings: dict[str, Any], cabling: dict[str, str]) -> Result:
     """`settings` are the `peers`, `routed` and `slow_below` that the probes were planned with."""
-    taking_part = {node["name"]: node["rdma"] for node in nodes if node.get("rdma")}
+    taking_part = {
+        node["name"]: node["rdma"] for node in nodes if (node.get("rdma") or {}).get("ports")
+    }
     result = Result(
         [
             Check(
@@ -210,13 +238,13 @@ def judge(nodes: list[Node], settings: dict[str, Any], cabling: dict[str, str]) 
     rates, by_source = repeats.as_probes(measured), {port.title: _Sent() for port in ports}
     # Without the ports that are known to be broken, so that the rest is judged by itself.
     working, among = {port.title for port in ports if port.works}, probes.Measurements()
-    for each in itertools.chain(light(), rates):
+    result.probes.make = lambda: itertools.chain(light(), rates)
+    for each in result.probes:
+        result.probes.count += 1
         if each.get("kind") != "rate":
             by_source[each["from"]].add(each)
         if each["from"] in working and each["to"] in working:
             among.add(each)
-    if any(each.peers for each in by_source.values()):
-        result.probes = itertools.chain(light(), rates)
     cabled = {port: cabling[port] for port in among.ports if port in cabling}
     found = diagnose.findings(among, cabled, settings["slow_below"] / 100) if among else []
     result.cabling = cabled
@@ -233,6 +261,7 @@ def judge(nodes: list[Node], settings: dict[str, Any], cabling: dict[str, str]) 
                 by_source[port.title],
                 [each for each in blamed if each["fault"] != "slow"],
                 dscp,
+                _silence(port, taking_part[port.host]),
             )
         )
         own = rates_from.get(port.title, [])

@@ -42,7 +42,8 @@ def port(name, address, number=1, **changes):
 
 
 def wire(name, **changes):
-    return {"name": name, "megabits": 100000, "downs": 1, "errors": 0, "pcie": None, **changes}
+    usual = {"megabits": 100000, "downs": 1, "errors": 0, "pcie": None, "unread": {}}
+    return {"name": name, **usual, **changes}
 
 
 def function(vendor, device, driver, address="0000:81:00.0", **changes):
@@ -176,6 +177,7 @@ def node(
                 "answers_any_arp": [],
                 "clock": "tsc",
                 "missing_libraries": [],
+                "unread": {},
             },
             "has_compiler": False,
             "capability_bound": 2**41 - 1,

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from module_utils.host import health, pcie
+from module_utils.host import firewall, health, pcie
 from module_utils.report import judge, rdma
 from tests.unit import readings
 from tests.unit.test_rdma import probed, report_of
@@ -59,11 +59,6 @@ def test_the_narrowest_link_on_the_way_to_the_cpu_counts(tmp_path):
         "node2": "PCIe carries 32 Gbit/s at old, under ens1's 100",
         "node3": "ens1's PCIe link is x8, not x16",
     }
-    assert set(warnings(nodes, "host.wire")) == {
-        "node1",
-        "node2",
-        "node3",
-    }  # no ethtool has read them
 
 
 def test_a_gpu_far_from_every_rail_warns_and_an_idle_one_does_not(tmp_path):
@@ -98,7 +93,7 @@ def test_a_bad_wire(change, words):
 
 @given(st.text())
 def test_other_text_is_no_light_and_no_firewall(text):
-    assert (health.optics(text), health.closed_rails(text, {"eth1": "192.0.2.0/24"})) == ({}, [])
+    assert (health.optics(text), firewall.closed_rails(text, {"eth1": "192.0.2.0/24"})) == ({}, [])
 
 
 @pytest.mark.parametrize(
@@ -122,7 +117,9 @@ def test_other_text_is_no_light_and_no_firewall(text):
     ],
 )
 def test_a_firewall(rules, closed):
-    assert health.closed_rails(rules, {"eth1": "192.0.2.0/24", "eth2": "198.51.100.0/24"}) == closed
+    assert (
+        firewall.closed_rails(rules, {"eth1": "192.0.2.0/24", "eth2": "198.51.100.0/24"}) == closed
+    )
 
 
 def test_the_odd_node_is_named_and_not_the_others():

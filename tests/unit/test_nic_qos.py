@@ -30,7 +30,7 @@ from tests.unit.connectx import ConnectX
 def card(tmp_path, monkeypatch):
     made = ConnectX(tmp_path)
     monkeypatch.setattr(commands, "system", made.system)
-    monkeypatch.setattr(commands, "has", lambda program: program == "mlnx_qos")
+    monkeypatch.setattr(commands, "has", lambda program: program in ("mlnx_qos", "ethtool"))
     return made
 
 

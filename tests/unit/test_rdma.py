@@ -182,7 +182,7 @@ def probed(consents=("load_tests",)):
             for each in others
             if consents
         ]
-        moved = {"tx_prio3_bytes": 10**9, "rx_prio3_pause": 4}
+        moved = {"tx_prio3_bytes": 10**9, "rx_prio3_pause": 4, "rx_discards_phy": 0}
         node["rates"] += [{"port": f"{node['name']}/eth1", "counters": moved}] if consents else []
     return nodes
 
