@@ -62,7 +62,7 @@ def survey() -> dict[str, Any]:
         "version": (parse_version(info.output) or "unknown") if info else None,
         "devices": in_kernel,
         "verbs_devices": [name for name in in_kernel if name in opened.output.split()]
-        if opened
+        if opened and opened.status is not None
         else None,
         "holders": sorted({holder for name in _STACK for holder in kernel.holders(name)} - _STACK),
     }

@@ -88,7 +88,11 @@ def rdma_stack(node: Node) -> Judgement:
             None,
         )
     if rdma["verbs_devices"] is None:
-        return "untested", "ibv_devices is not installed", "Run `make mlnx-ofed`"
+        return (
+            "untested",
+            "ibv_devices is not installed, or gave no answer",
+            "Run `make mlnx-ofed`, or read `dmesg`",
+        )
     if hidden := [name for name in rdma["devices"] if name not in rdma["verbs_devices"]]:
         remedy = "Install its provider (ibverbs-providers, or libibverbs on EL), and check that ib_uverbs is loaded"
         return "fail", f"the kernel has {some_of(hidden)}, but verbs does not", remedy

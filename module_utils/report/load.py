@@ -146,7 +146,12 @@ def gpu_memory(port: dict[str, Any], steps: list[dict[str, Any]], node: Node) ->
         return (
             ("pass", found, None) if gpu >= _MOST * host else ("warn", found, "See host.gpu_paths")
         )
-    if (node.get("nccl") or {}).get("used_gpudirect"):
+    job = node.get("nccl") or {}
+    if job.get("used_gpudirect") and not port.get("gpu_options"):
+        moved = meaning(job["rails"].get(port["name"], {}), 0).get("rdma_bytes", 0)
+        if moved < job["bucket_bytes"] / max(len(job["rails"]), 1):
+            found = "NCCL sent from GPU memory, but is not shown to have used this rail"
+            return "warn", found, "Install the perftest of MLNX_OFED or DOCA, which tries each"
         return "pass", "NCCL sent from GPU memory; this perftest has no CUDA to give a rate", None
     cause = (
         "its peer could not take part"

@@ -9,7 +9,7 @@ import pytest
 
 from module_utils import commands
 from module_utils.commands import Outcome
-from module_utils.host import firewall, health, proofs
+from module_utils.host import firewall, health, proofs, rdma_stack
 from module_utils.qos import apply, host, verdict
 from module_utils.rdma import counters
 from module_utils.report import judge, load, render
@@ -288,6 +288,27 @@ def test_a_proof_that_prints_something_else(proof):
     nodes = cluster()
     nodes[1][proof] = {"hello": 1}
     assert judge.proven(nodes)["verdict"] == "incomplete"
+
+
+@pytest.mark.parametrize(
+    ("port", "status"),
+    [
+        (endpoint("a"), "pass"),
+        (endpoint("b"), "warn"),
+        (endpoint("a", gpu_options=["x"]), "untested"),
+    ],
+)
+def test_nccl_speaks_only_for_the_rails_that_it_used_and_perftest_could_not_try(port, status):
+    job = {**NCCL, "used_gpudirect": True, "rails": {"a": RAIL, "b": {"port_xmit_bytes": 9}}}
+    assert load.gpu_memory(port, [], {"nccl": job})[0] == status
+
+
+def test_verbs_that_hang_are_not_taken_for_a_missing_provider(machine, monkeypatch):
+    monkeypatch.setattr(rdma_stack, "devices", lambda: ["mlx5_0"])
+    machine.answers["ibv_devices"] = Outcome(None, "mlx5_0")
+    nodes = cluster()
+    nodes[0]["facts"]["rdma"] = rdma_stack.survey()
+    assert statuses(judge.proven(nodes), "rdma.stack")[0] == "untested"
 
 
 def test_a_result_that_is_cut_short_is_an_error(monkeypatch, tmp_path):
