@@ -195,3 +195,43 @@ TEST(the_transform_is_on_all_ranks_or_on_none) {
     CHECK(net.run() && net.allExact(again) && net.total(&Counters::operationsEncoded) == 3);
   }
 }
+
+TEST(a_roll_call_alone_moves_no_data_and_names_a_call_that_differs) {
+  const auto calling = [](std::string call, bool onlyRollCall) {
+    return [=](Request& request) {
+      request.call = call;
+      request.onlyRollCall = onlyRollCall;
+    };
+  };
+  Simulation net(3, 1);
+  net.loss = 0.3;
+  for (int rank = 0; rank < 3; ++rank) net.start(rank, 0, 0, calling("a sum of 5 int32", true));
+  CHECK(net.run() && net.total(&Counters::operations) == 0);
+  for (const Job& job : net.jobs) CHECK(job.finished && !job.outcome.failure);
+
+  Jobs unlike{&net.start(0, 0, 1, calling("a sum of 300 int32", true))};
+  for (int rank : {1, 2}) {
+    unlike.push_back(&net.start(rank, 300, 1, calling("a sum of 300 float32", false)));
+  }
+  CHECK(net.run(1s));
+  for (const Job* job : unlike) {
+    CHECK(mentions(job->outcome.failure.value(), "300 int32"));
+    CHECK(mentions(job->outcome.failure.value(), "300 float32"));
+  }
+}
+
+TEST(a_stall_in_an_exact_sum_does_not_stretch_later_deadlines) {
+  Simulation net(3, 1);
+  for (uint32_t tag = 0; tag < 6; ++tag) net.allreduce(3000, tag);
+  const double before = net.ranks[0].counters.boundMs;
+  Jobs jobs;
+  for (int rank = 0; rank < 3; ++rank) {
+    jobs.push_back(&net.start(rank, 3000, 6, [](Request& request) { request.exact = true; }));
+  }
+  net.drops = DataFilter{1, 0};
+  CHECK(!net.run(10s));
+  net.drops = dropNothing;
+  CHECK(net.run() && net.allExact(jobs, 6));
+  net.allreduce(3000, 7);
+  CHECK(before > 0 && net.ranks[0].counters.boundMs < 2 * before);
+}

@@ -44,6 +44,7 @@ void Operation::enter() {
   entry.elements = request_.encodedFrom.value_or(request_.bucket.elements);
   entry.type = static_cast<uint8_t>(request_.bucket.type);
   entry.tag = request_.tag;
+  entry.call = request_.call;
   entry.exact = request_.exact || request_.rehearsal || !commons_.deadline.isKnown();
   entry.encoded = request_.encodedFrom.has_value();
   entry.stop = commons_.safeguard.wantsToStop();
@@ -60,10 +61,10 @@ void Operation::enter() {
 
 void Operation::begin() {
   if (const auto other = rollCall_.firstUnlike(rank())) {
-    throw Error("rank ", *other, " is in another all-reduce than this rank's, of ",
-                request_.encodedFrom.value_or(request_.bucket.elements),
-                " elements: the length, the type or the order differs");
+    throw Error("rank ", rank(), " is in ", request_.call, ", but rank ", *other, " in ",
+                rollCall_.callOf(*other), ": the length, the type or the order differs");
   }
+  if (request_.onlyRollCall) return report({}, Phase::Finished);
   if (rollCall_.count(&Entry::stop)) return report({commons_.safeguard.reason()}, Phase::Finished);
   exact_ = rollCall_.count(&Entry::exact);
   // One rank's wish for the transform is enough, unless nothing can be lost anyway.
@@ -263,7 +264,11 @@ void Operation::vote() {
   if (!request_.rehearsal) {
     double bytes = 0;
     for (const Stage& stage : stages_) bytes += stage.bytes;
-    commons_.deadline.observe(bytes, clock_, 1 - reduction_.loss(), timedOut_);
+    // A stall that an exact sum sat out counts as it would have with a deadline.
+    const Duration bound = stages_.back().deadline;
+    const bool stalled = exact_ && commons_.deadline.isKnown() && clock_ > bound;
+    commons_.deadline.observe(bytes, stalled ? bound : clock_, 1 - reduction_.loss(),
+                              timedOut_ || stalled);
   }
   Message missing = message(Kind::Missing);
   bool lacksAny = false;

@@ -26,6 +26,10 @@ struct Request {
   // A rehearsal tests the path: it is exact, and is left out of counters and calibration.
   bool rehearsal = false;
   std::optional<size_t> encodedFrom = std::nullopt;  // the length before the Hadamard transform
+  // What the program asked for, in words. All ranks must say the same, and an error quotes them.
+  std::string call = {};
+  // The data travels some other way. The bucket is empty, and the roll call is all that happens.
+  bool onlyRollCall = false;
 };
 
 }  // namespace optireduce

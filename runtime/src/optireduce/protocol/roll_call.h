@@ -20,10 +20,12 @@ class RollCall {
   bool complete() const { return present_ == entries_.size(); }
 
   // The rest need it to be complete.
+  const std::string& callOf(int rank) const { return entries_[rank]->call; }
   std::optional<int> firstUnlike(int rank) const {
     const Entry& own = *entries_[rank];
     for (size_t other = 0; other < entries_.size(); ++other) {
       const Entry& entry = *entries_[other];
+      if (entry.call != own.call) return other;
       if (entry.elements != own.elements || entry.type != own.type || entry.tag != own.tag) {
         return other;
       }

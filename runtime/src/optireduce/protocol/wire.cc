@@ -93,6 +93,7 @@ std::vector<uint8_t> Entry::write() const {
     putTime(&out[14 + 8 * stage], allowance[stage]);
     putTime(&out[18 + 8 * stage], usual[stage]);
   }
+  call.copy(reinterpret_cast<char*>(&out[kBytes - kCallBytes]), kCallBytes);
   return out;
 }
 
@@ -108,6 +109,9 @@ Entry Entry::read(Bytes payload) {
   for (int stage = 0; stage < kMostStages; ++stage) {
     entry.allowance[stage] = microseconds(get32(in + 14 + 8 * stage));
     entry.usual[stage] = microseconds(get32(in + 18 + 8 * stage));
+  }
+  for (in += kBytes - kCallBytes; entry.call.size() < kCallBytes && *in; ++in) {
+    entry.call += *in < ' ' || *in > '~' ? '?' : *in;
   }
   return entry;
 }

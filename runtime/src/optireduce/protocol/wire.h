@@ -85,7 +85,8 @@ using StageTimes = std::array<Duration, kMostStages>;
 
 // What a rank brings to an operation. All ranks see all entries, and so decide alike.
 struct Entry {
-  static constexpr size_t kBytes = 14 + 8 * kMostStages;
+  static constexpr size_t kCallBytes = 64;
+  static constexpr size_t kBytes = 14 + 8 * kMostStages + kCallBytes;
 
   uint64_t elements = 0;
   uint8_t type = 0;
@@ -94,6 +95,7 @@ struct Entry {
   bool encoded = false;  // by the Hadamard transform
   bool stop = false;     // the loss safeguard ends the job here
   StageTimes allowance{}, usual{};
+  std::string call;  // see Request
 
   std::vector<uint8_t> write() const;
   static Entry read(Bytes payload);
