@@ -6,6 +6,9 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 # The tools read these from the environment, so that no value passes through a shell.
 export INVENTORY LIMIT CHECK OUT ARGS ALLOW LAB NODES YES WHAT FAULT HOST PRESET MODEL DATA SCRIPT FILES BUNDLE HOSTS SSH_ARGS
 export GOAL := $(firstword $(MAKECMDGOALS))
+# So that a variable which was typed, and would have no effect, is refused.
+export GOALS := $(MAKECMDGOALS)
+export TYPED := $(foreach name,$(.VARIABLES),$(if $(filter command line,$(origin $(name))),$(name)))
 # A Python from conda-forge would otherwise not trust a site's own certificate authority.
 ifneq ($(wildcard /etc/ssl/certs/ca-certificates.crt),)
 export SSL_CERT_FILE ?= /etc/ssl/certs/ca-certificates.crt

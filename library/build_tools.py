@@ -13,42 +13,9 @@ from ..module_utils.stack.releases import Store
 
 DOCUMENTATION = r"""
 module: build_tools
-short_description: Install a build's locked compiler and libraries, as C(tools) in its directory
+short_description: Internal to Shorttail. Install a build's locked compiler and libraries, as C(tools) in its directory
 description:
   - Every package is checked against the hash in the lock file.
-options:
-  directory:
-    description: The build's directory.
-    type: path
-    required: true
-  lock:
-    description: The lock file's text.
-    type: str
-    required: true
-  micromamba:
-    description: The program, on the node.
-    type: path
-    required: true
-  channel:
-    description: A mirror of conda-forge. By default, the one that the node is configured with.
-    type: str
-"""
-
-EXAMPLES = r"""
-- name: Plan
-  ansible.builtin.include_role:
-    name: shorttail.cluster.preflight
-
-- name: Make a build directory
-  ansible.builtin.tempfile:
-    state: directory
-  register: scratch
-
-- name: Install a locked Python for the build
-  shorttail.cluster.build_tools:
-    directory: "{{ scratch.path }}"
-    lock: "{{ lookup('file', shorttail_controller.project ~ '/files/conda/python.lock') }}"
-    micromamba: /opt/shorttail/conda/bin/micromamba
 """
 
 

@@ -10,31 +10,9 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: bundle_copy
-short_description: Look for a node's copy of a bundle, or unpack it
+short_description: Internal to Shorttail. Look for a node's copy of a bundle, or unpack it
 description:
   - Returns C(present).
-options:
-  directory:
-    description: Where the copy is kept.
-    type: path
-    required: true
-  sha256:
-    description: The bundle's hash.
-    type: str
-    required: true
-  system:
-    description: Whose packages to unpack, such as C(debian 12).
-    type: str
-  archive:
-    description: The bundle, on the node. It is removed afterwards.
-    type: path
-"""
-
-EXAMPLES = r"""
-- name: See whether the node has the bundle with this hash
-  shorttail.cluster.bundle_copy:
-    directory: /var/cache/shorttail/bundle
-    sha256: 0f1e2d3c4b5a69788796a5b4c3d2e1f00f1e2d3c4b5a69788796a5b4c3d2e1f0
 """
 
 

@@ -11,26 +11,9 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: bundle_packages
-short_description: Download a node's packages for a bundle
+short_description: Internal to Shorttail. Download a node's packages for a bundle
 description:
   - Takes all that the orders need on a machine with nothing installed. Uses copies of the package tool's settings, and installs nothing.
-options:
-  orders:
-    description: From M(bundle).
-    type: list
-    elements: dict
-    required: true
-  archive:
-    description: Where the packages go, on the node.
-    type: path
-    required: true
-"""
-
-EXAMPLES = r"""
-- name: Download ethtool and all that it needs
-  shorttail.cluster.bundle_packages:
-    orders: [{support: [ethtool]}]
-    archive: /var/tmp/packages.tar
 """
 
 

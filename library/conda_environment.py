@@ -12,58 +12,9 @@ from ..module_utils.stack.releases import LINKS, Store
 
 DOCUMENTATION = r"""
 module: conda_environment
-short_description: Create a locked conda environment, and put it into use
+short_description: Internal to Shorttail. Create a locked conda environment, and put it into use
 description:
   - Every package is checked against the hash in the lock file.
-options:
-  name:
-    description: The release. C(conda) has PyTorch, C(cuda) the toolkit, and C(models) the benchmark's libraries.
-    type: str
-    choices: [conda, cuda, models]
-    default: conda
-  existing_conda:
-    description: The base directory of a conda whose mirror is to be used.
-    type: path
-  prefix:
-    description: Where releases are kept on the node.
-    type: path
-    required: true
-  key:
-    description: The hash of the release's inputs, from the plan.
-    type: str
-    required: true
-  lock:
-    description: The lock file's text.
-    type: str
-    required: true
-  micromamba:
-    description: The program, on the node.
-    type: path
-    required: true
-  scratch:
-    description: For downloads. It is removed afterwards.
-    type: path
-    required: true
-  channel:
-    description: A mirror of conda-forge. By default, the one that the node is configured with.
-    type: str
-  compiled_pytorch:
-    description: For a lock file without PyTorch, the C(version) of a compiled one and its C(path) for Python.
-    type: dict
-"""
-
-EXAMPLES = r"""
-- name: Plan
-  ansible.builtin.include_role:
-    name: shorttail.cluster.preflight
-
-- name: Create the environment, unless it is there
-  shorttail.cluster.conda_environment:
-    prefix: /opt/shorttail
-    key: "{{ shorttail_plan.releases.conda.key }}"
-    lock: "{{ lookup('file', shorttail_controller.project ~ '/' ~ shorttail_plan.releases.conda.lock) }}"
-    micromamba: /opt/shorttail/conda/bin/micromamba
-    scratch: /var/cache/shorttail/conda
 """
 
 

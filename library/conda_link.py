@@ -10,30 +10,9 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: conda_link
-short_description: Show the environment to an existing conda
+short_description: Internal to Shorttail. Show the environment to an existing conda
 description:
   - An environment of that name which is there already is left alone.
-options:
-  conda_dir:
-    description: That conda's base directory.
-    type: path
-    required: true
-  environment:
-    description: Our environment.
-    type: path
-    required: true
-"""
-
-EXAMPLES = r"""
-- name: Plan
-  ansible.builtin.include_role:
-    name: shorttail.cluster.preflight
-
-- name: Let `conda activate optireduce` work, where the inventory names a conda
-  shorttail.cluster.conda_link:
-    conda_dir: "{{ shorttail_plan.conda_dir }}"
-    environment: /opt/shorttail/conda/envs/optireduce
-  when: shorttail_plan.conda_dir is not none
 """
 
 

@@ -10,32 +10,10 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: driver_state
-short_description: Put the installed drivers into use, as far as that takes no reboot
+short_description: Internal to Shorttail. Put the installed drivers into use, as far as that takes no reboot
 description:
   - Returns C(reasons) why they are not in use yet, C(how) to mend that, and the fabric's C(addresses).
   - C(how) is C(none), C(reboot), C(reload), or C(wait) with a C(remedy).
-options:
-  plan:
-    description: The host's plan.
-    type: dict
-    required: true
-  reload:
-    description: Reload the RDMA driver, if that is still the way.
-    type: bool
-    default: false
-  restarted_from:
-    description: After a restart, the result from before it. Then anything that is not back is an error.
-    type: dict
-"""
-
-EXAMPLES = r"""
-- name: Plan
-  ansible.builtin.include_role:
-    name: shorttail.cluster.preflight
-
-- name: See whether a restart is needed
-  shorttail.cluster.driver_state:
-    plan: "{{ shorttail_plan }}"
 """
 
 

@@ -7,27 +7,11 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: fabric_announce
-short_description: Tell the switches by LLDP which ports are this node's rails
+short_description: Internal to Shorttail. Tell the switches by LLDP which ports are this node's rails
 description:
   - Sends one frame on each physical port, which the switch forgets after ten minutes. It does so in check mode too.
   - A port that another agent speaks for is left to it, since two neighbours on one port would end DCBX.
   - Returns C(hostname) and C(ports), with each one's rail, address, MTU and speed.
-options:
-  interfaces:
-    description: The rails, in order. A bond or a VLAN stands for its physical ports.
-    type: list
-    elements: str
-    required: true
-"""
-
-EXAMPLES = r"""
-- name: Plan
-  ansible.builtin.include_role:
-    name: shorttail.cluster.preflight
-
-- name: Announce the rails
-  shorttail.cluster.fabric_announce:
-    interfaces: "{{ shorttail_plan.rails }}"
 """
 
 

@@ -10,25 +10,9 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: fabric_ports
-short_description: Set the fabric ports' addresses, MTU, ARP policy and routes, now and at boot
+short_description: Internal to Shorttail. Set the fabric ports' addresses, MTU, ARP policy and routes, now and at boot
 description:
   - A setting of ours that is no longer listed goes back to what it was. So does all of this run's work if any of it fails.
-options:
-  ports:
-    description: The plan's C(ports).
-    type: list
-    elements: dict
-    required: true
-"""
-
-EXAMPLES = r"""
-- name: Plan
-  ansible.builtin.include_role:
-    name: shorttail.cluster.preflight
-
-- name: Set what fabric_mtu and fabric_ports ask for
-  shorttail.cluster.fabric_ports:
-    ports: "{{ shorttail_plan.ports }}"
 """
 
 

@@ -9,54 +9,13 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: flow_bifurcation
-short_description: Show which traffic reaches DPDK and which the kernel
+short_description: Internal to Shorttail. Show which traffic reaches DPDK and which the kernel
 description:
   - Opens DPDK as a job would, sends chosen UDP, other UDP, TCP and ARP to I(peer), and counts what
     another node sends here. Run it on all nodes of a ring at once, with C(async).
   - Returns C(evidence), with C(sent), C(chosen_in_dpdk), C(chosen_in_kernel), C(other_in_kernel),
     C(tcp_in_kernel), C(arp_in_kernel) and C(steering), or else with C(error).
   - Leaves nothing running or attached, and refuses a port that a job is using.
-options:
-  interface:
-    description: The fabric port.
-    type: str
-    required: true
-  address:
-    description: This node's IPv4 address on it.
-    type: str
-    required: true
-  peer:
-    description: The next node's address.
-    type: str
-    required: true
-  peer_mac:
-    description: The MAC of the port on which the next node runs DPDK.
-    type: str
-    required: true
-  timeout:
-    description: Seconds to wait for the other nodes.
-    type: int
-    default: 45
-"""
-
-EXAMPLES = r"""
-- name: Plan
-  ansible.builtin.include_role:
-    name: shorttail.cluster.preflight
-
-- name: Probe, on all nodes at once
-  shorttail.cluster.flow_bifurcation:
-    interface: "{{ shorttail_plan.port }}"
-    address: "{{ shorttail_plan.address }}"
-    peer: "{{ shorttail_plan.probe_target.address }}"
-    peer_mac: "{{ shorttail_plan.probe_target.mac }}"
-  async: 180
-  poll: 0
-  register: started
-
-- name: Wait for the evidence
-  shorttail.cluster.proof_result:
-    record: "{{ started.results_file }}"
 """
 
 

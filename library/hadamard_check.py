@@ -10,34 +10,9 @@ from ..module_utils.report import hadamard
 
 DOCUMENTATION = r"""
 module: hadamard_check
-short_description: Compare this node's Hadamard kernels with a plain reference
+short_description: Internal to Shorttail. Compare this node's Hadamard kernels with a plain reference
 description:
   - Returns C(evidence), and C(found) with one line for the CPU and one for the GPUs.
-options:
-  gpu:
-    description: From the plan. With C(required), the CUDA kernel is run on every GPU.
-    type: str
-    choices: [required, "off", absent]
-    required: true
-  strict:
-    description: Fail if a kernel is wrong or cannot run. Otherwise the evidence says so.
-    type: bool
-    default: false
-  timeout:
-    description: Seconds after which the check is ended.
-    type: int
-    default: 180
-"""
-
-EXAMPLES = r"""
-- name: Plan
-  ansible.builtin.include_role:
-    name: shorttail.cluster.preflight
-
-- name: Check the kernels
-  shorttail.cluster.hadamard_check:
-    gpu: "{{ shorttail_plan.hadamard_gpu }}"
-    strict: true
 """
 
 

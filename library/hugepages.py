@@ -10,29 +10,9 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: hugepages
-short_description: Reserve 2 MiB hugepages now and at boot, and lift the limit on locked memory
+short_description: Internal to Shorttail. Reserve 2 MiB hugepages now and at boot, and lift the limit on locked memory
 description:
   - Lowers no count but one that it raised. Returns C(pages), the numbers that the kernel granted.
-options:
-  pages:
-    description: For each NUMA node, the least number of pages.
-    type: dict
-    required: true
-  lift_memlock:
-    description: Whether new logins and services may lock any amount of memory.
-    type: bool
-    default: false
-"""
-
-EXAMPLES = r"""
-- name: Plan
-  ansible.builtin.include_role:
-    name: shorttail.cluster.preflight
-
-- name: Reserve the plan's pages
-  shorttail.cluster.hugepages:
-    pages: "{{ shorttail_plan.hugepages }}"
-    lift_memlock: "{{ shorttail_plan.lifts_memlock }}"
 """
 
 

@@ -11,77 +11,9 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: job
-short_description: Start, watch or stop this node's part of a torchrun job
+short_description: Internal to Shorttail. Start, watch or stop this node's part of a torchrun job
 description:
   - The role C(job) calls it. No rank starts until every node is ready, and any node's failure ends all.
-options:
-  state:
-    description:
-      - C(watched) is for the first node. It waits a little, returns C(done) and C(progress), and keeps the job alive for a minute more.
-      - C(stopped) returns the C(reason) for which the job ended, unless it ended well. C(absent) also removes its files.
-    type: str
-    choices: [started, watched, stopped, absent]
-    required: true
-  run:
-    description: The job's name, which all nodes share.
-    type: str
-    required: true
-  work_dir:
-    description: The job gets a directory under it.
-    type: path
-    default: /var/cache/shorttail
-  archive:
-    description: The job's files, on the node. It is removed afterwards.
-    type: path
-  user:
-    description: Who runs the job.
-    type: str
-  arguments:
-    description: For optireduce-run.
-    type: list
-    elements: str
-  check:
-    description: A command that must succeed first.
-    type: list
-    elements: str
-    default: []
-  environment:
-    description: Variables for both.
-    type: dict
-    default: {}
-  name:
-    description: This node's name.
-    type: str
-  nodes:
-    description: Each node's C(name) and fabric C(address), in the order of their ranks.
-    type: list
-    elements: dict
-  token:
-    description: A secret that the nodes know each other by.
-    type: str
-  port:
-    description: The TCP port on the first node at which they meet.
-    type: int
-    default: 29501
-  patience:
-    description: Seconds to wait for the other nodes.
-    type: int
-    default: 120
-  limit:
-    description: Seconds after which the job is ended. With 0, it is not.
-    type: int
-    default: 0
-  beside_others:
-    description: Start even if another job is running.
-    type: bool
-    default: false
-"""
-
-EXAMPLES = r"""
-- name: End a job
-  shorttail.cluster.job:
-    state: stopped
-    run: 20260101-120000
 """
 
 

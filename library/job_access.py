@@ -11,34 +11,9 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: job_access
-short_description: Give the users what a job on DPDK needs
+short_description: Internal to Shorttail. Give the users what a job on DPDK needs
 description:
   - A group, its members, and the second NIC on vfio-pci, now and at boot.
-options:
-  group:
-    description: The group.
-    type: str
-    required: true
-  users:
-    description: Its members. Anyone else whom this module has put in is taken out; other members stay.
-    type: list
-    elements: str
-    required: true
-  second_nic:
-    description: The plan's C(vfio). Without it, a NIC that we bound goes back to the kernel.
-    type: dict
-"""
-
-EXAMPLES = r"""
-- name: Plan
-  ansible.builtin.include_role:
-    name: shorttail.cluster.preflight
-
-- name: Let the login user run jobs
-  shorttail.cluster.job_access:
-    group: optireduce
-    users: "{{ shorttail_plan.users }}"
-    second_nic: "{{ shorttail_plan.vfio or omit }}"
 """
 
 

@@ -10,25 +10,9 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: nic_firmware
-short_description: Store settings in ConnectX cards
+short_description: Internal to Shorttail. Store settings in ConnectX cards
 description:
   - Changes only those that differ, and reads them back. They take effect at the next reset.
-options:
-  cards:
-    description: For each card's PCI address, its settings as numbers.
-    type: dict
-    required: true
-"""
-
-EXAMPLES = r"""
-- name: Plan
-  ansible.builtin.include_role:
-    name: shorttail.cluster.preflight
-
-- name: Store what mlnx_ofed_firmware asks for, where it differs
-  shorttail.cluster.nic_firmware:
-    cards: "{{ shorttail_plan.stack.firmware }}"
-  when: shorttail_plan.stack.firmware_changes | length > 0
 """
 
 

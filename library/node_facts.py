@@ -3,45 +3,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.host import facts
+from ..module_utils.host import environment, facts
 from ..module_utils.module import AnsibleModule
 from ..module_utils.plan.model import words
 from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: node_facts
-short_description: Read what the plan needs to know about a node
+short_description: Internal to Shorttail. Read what the plan needs to know about a node
 description:
   - Returns C(node), with the system, ports, NUMA nodes, hugepages, disks and installed releases.
-options:
-  prefix:
-    description: Where releases are kept on the node.
-    type: path
-    required: true
-  work_dir:
-    description: Where builds and downloads go on the node.
-    type: path
-    required: true
-  users:
-    description: Accounts to look for.
-    type: list
-    elements: str
-    default: []
-  firmware:
-    description: Whether to read the ConnectX cards' stored settings, which takes seconds for each.
-    type: bool
-    default: false
-  conda_dir:
-    description: Where an existing conda may be.
-    type: path
-    default: ""
-"""
-
-EXAMPLES = r"""
-- name: Read the node
-  shorttail.cluster.node_facts:
-    prefix: /opt/shorttail
-    work_dir: /var/cache/shorttail
 """
 
 
@@ -50,7 +21,12 @@ def act(params: dict[str, Any]) -> dict[str, Any]:
     node = facts.gather(
         params["prefix"], params["work_dir"], users, params["firmware"], params["conda_dir"]
     )
-    return {"changed": False, "node": node}
+    given = params["environment"]
+    return {
+        "changed": False,
+        "node": node,
+        "environment": environment.hand_over(given) if given else {},
+    }
 
 
 def main() -> None:
@@ -58,6 +34,7 @@ def main() -> None:
         "prefix": {"type": "path", "required": True},
         "work_dir": {"type": "path", "required": True},
         "users": {"type": "list", "elements": "str", "default": []},
+        "environment": {"type": "dict", "default": {}},
         "firmware": {"type": "bool", "default": False},
         "conda_dir": {"type": "path", "default": ""},
     }

@@ -12,25 +12,10 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: node_health
-short_description: Read what lies between a job and the wire
+short_description: Internal to Shorttail. Read what lies between a job and the wire
 description:
   - Returns C(node), with PCIe links, the ports' errors and optics, the firewall, libraries, limits and running jobs.
   - It first ends any proof that an interrupted run left, which would be taken for a job.
-options:
-  plan:
-    description: The host's C(shorttail_plan).
-    type: dict
-    required: true
-"""
-
-EXAMPLES = r"""
-- name: Plan
-  ansible.builtin.include_role:
-    name: shorttail.cluster.preflight
-
-- name: Read the node's health
-  shorttail.cluster.node_health:
-    plan: "{{ shorttail_plan }}"
 """
 
 

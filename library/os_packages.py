@@ -10,30 +10,9 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: os_packages
-short_description: Install packages from the distribution
+short_description: Internal to Shorttail. Install packages from the distribution
 description:
   - Never removes a package or restarts a service. Waits for another package tool's lock.
-options:
-  names:
-    description: The packages.
-    type: list
-    elements: str
-    required: true
-  components:
-    description: With dnf, patterns for the ids of further repositories to draw on.
-    type: list
-    elements: str
-    default: []
-  lock_timeout:
-    description: Seconds to wait for the package lock.
-    type: int
-    default: 600
-"""
-
-EXAMPLES = r"""
-- name: Install the verbs tools
-  shorttail.cluster.os_packages:
-    names: [ibverbs-utils]
 """
 
 

@@ -11,26 +11,10 @@ from ..module_utils.refusal import Refusal, run_module
 
 DOCUMENTATION = r"""
 module: package_rehearsal
-short_description: Try the plan's package orders on paper
+short_description: Internal to Shorttail. Try the plan's package orders on paper
 description:
   - Uses copies of the package tool's settings, so the node does not change.
   - Returns C(outcomes), with each order's packages or the reason why it would fail.
-options:
-  orders:
-    description: The orders, from the plan.
-    type: list
-    elements: dict
-    required: true
-"""
-
-EXAMPLES = r"""
-- name: Plan
-  ansible.builtin.include_role:
-    name: shorttail.cluster.preflight
-
-- name: Rehearse
-  shorttail.cluster.package_rehearsal:
-    orders: "{{ shorttail_plan.stack.orders }}"
 """
 
 

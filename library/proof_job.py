@@ -9,51 +9,9 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: proof_job
-short_description: Run this node's rank of a proof job as an ordinary user
+short_description: Internal to Shorttail. Run this node's rank of a proof job as an ordinary user
 description:
   - Run it on all nodes at once, with C(async). Returns C(evidence), with the runtime's counters.
-options:
-  program:
-    description: C(allreduce), C(train) or C(nccl).
-    type: str
-    required: true
-  user:
-    description: Who runs the job.
-    type: str
-    required: true
-  torchrun_options:
-    description: Passed to optireduce-run.
-    type: list
-    elements: str
-    default: []
-  rails:
-    description: Ports whose counters are read before and after.
-    type: list
-    elements: str
-    default: []
-  timeout:
-    description: Seconds after which the job is ended.
-    type: int
-    default: 180
-"""
-
-EXAMPLES = r"""
-- name: Plan
-  ansible.builtin.include_role:
-    name: shorttail.cluster.preflight
-
-- name: All-reduce, on all nodes at once
-  shorttail.cluster.proof_job:
-    program: allreduce
-    user: "{{ shorttail_plan.users | first }}"
-    torchrun_options: "{{ shorttail_plan.torchrun_options }}"
-  async: 300
-  poll: 0
-  register: started
-
-- name: Wait for the evidence
-  shorttail.cluster.proof_result:
-    record: "{{ started.results_file }}"
 """
 
 

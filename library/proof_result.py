@@ -13,37 +13,9 @@ from ..module_utils.refusal import Refusal, run_module
 
 DOCUMENTATION = r"""
 module: proof_result
-short_description: Wait for a proof that was started with async
+short_description: Internal to Shorttail. Wait for a proof that was started with async
 description:
   - Returns its C(evidence), and removes its record. Waiting on the node takes no CPU from the proof, as polling would.
-options:
-  record:
-    description: The C(results_file) of the task that started it.
-    type: path
-    required: true
-  timeout:
-    description: Seconds to wait.
-    type: int
-    default: 300
-"""
-
-EXAMPLES = r"""
-- name: Plan
-  ansible.builtin.include_role:
-    name: shorttail.cluster.preflight
-
-- name: All-reduce, on all nodes at once
-  shorttail.cluster.proof_job:
-    program: allreduce
-    user: "{{ shorttail_plan.users | first }}"
-    torchrun_options: "{{ shorttail_plan.torchrun_options }}"
-  async: 300
-  poll: 0
-  register: started
-
-- name: Wait for the evidence
-  shorttail.cluster.proof_result:
-    record: "{{ started.results_file }}"
 """
 
 

@@ -7,14 +7,9 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: proof_stop
-short_description: End a proof that an interrupted run left behind
+short_description: Internal to Shorttail. End a proof that an interrupted run left behind
 description:
   - Touches only what M(rdma_reachability), M(flow_bifurcation) or M(proof_job) started, never a user's job.
-"""
-
-EXAMPLES = r"""
-- name: Clear the way
-  shorttail.cluster.proof_stop:
 """
 
 

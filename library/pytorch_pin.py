@@ -10,20 +10,9 @@ from ..module_utils.stack import pins
 
 DOCUMENTATION = r"""
 module: pytorch_pin
-short_description: Keep pip and conda from replacing an environment's PyTorch
+short_description: Internal to Shorttail. Keep pip and conda from replacing an environment's PyTorch
 description:
   - Pins the version that is installed, and keeps the user's pins of other packages.
-options:
-  environment:
-    description: The conda environment.
-    type: path
-    required: true
-"""
-
-EXAMPLES = r"""
-- name: Pin PyTorch
-  shorttail.cluster.pytorch_pin:
-    environment: /opt/shorttail/conda/envs/optireduce
 """
 
 

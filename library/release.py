@@ -10,40 +10,9 @@ from ..module_utils.stack.releases import Store
 
 DOCUMENTATION = r"""
 module: release
-short_description: Put a release into use
+short_description: Internal to Shorttail. Put a release into use
 description:
   - Returns C(present), false if the node lacks the release and no I(archive) was given.
-options:
-  prefix:
-    description: Where releases are kept on the node.
-    type: path
-    required: true
-  name:
-    description: C(dpdk), C(runtime), C(pytorch), C(hadamard), C(cuda) or C(conda).
-    type: str
-    required: true
-  key:
-    description: The hash of the release's inputs, from the plan.
-    type: str
-    required: true
-  archive:
-    description: The build, on the node. It is removed afterwards.
-    type: path
-  sha256:
-    description: The hash that I(archive) must have.
-    type: str
-"""
-
-EXAMPLES = r"""
-- name: Plan
-  ansible.builtin.include_role:
-    name: shorttail.cluster.preflight
-
-- name: Use this DPDK
-  shorttail.cluster.release:
-    prefix: /opt/shorttail
-    name: dpdk
-    key: "{{ shorttail_plan.releases.dpdk.key }}"
 """
 
 

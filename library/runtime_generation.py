@@ -11,25 +11,9 @@ from ..module_utils.stack.releases import Store
 
 DOCUMENTATION = r"""
 module: runtime_generation
-short_description: Note the releases in use, or go back to the earlier ones
+short_description: Internal to Shorttail. Note the releases in use, or go back to the earlier ones
 description:
   - A generation is the DPDK, runtime, Hadamard kernels, environment and PyTorch that a deploy ended with. A running job keeps its files.
-options:
-  state:
-    description: C(rolled_back) returns the C(changes).
-    type: str
-    choices: [settled, rolled_back]
-    required: true
-  prefix:
-    description: Where releases are kept on the node.
-    type: path
-    default: /opt/shorttail
-"""
-
-EXAMPLES = r"""
-- name: Note the releases in use, so that a later upgrade can be undone
-  shorttail.cluster.runtime_generation:
-    state: settled
 """
 
 

@@ -11,46 +11,9 @@ from ..module_utils.stack.builder import USUAL_SECONDS, Build
 
 DOCUMENTATION = r"""
 module: source_build
-short_description: Start or rejoin a compile, and wait a while for it
+short_description: Internal to Shorttail. Start or rejoin a compile, and wait a while for it
 description:
   - Repeat the task until C(done). Returns C(progress) before that, and C(archive) and C(sha256) after.
-options:
-  name:
-    description: What is being compiled.
-    type: str
-    required: true
-  directory:
-    description: Holds C(inputs.tar).
-    type: path
-    required: true
-  script:
-    description: The recipe, from the plan.
-    type: str
-    required: true
-  wait:
-    description: Seconds to wait in this call.
-    type: int
-    default: 20
-  limit:
-    description: Seconds after which the compile is ended.
-    type: int
-    default: 7200
-"""
-
-EXAMPLES = r"""
-- name: Make a build directory
-  ansible.builtin.tempfile:
-    state: directory
-  register: scratch
-
-- name: Run a recipe that leaves a release.tar.gz
-  shorttail.cluster.source_build:
-    name: hello
-    directory: "{{ scratch.path }}"
-    script: echo hello > greeting && tar czf release.tar.gz greeting
-  register: build
-  until: build.done
-  retries: 400
 """
 
 

@@ -14,15 +14,10 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: support_notes
-short_description: What a maintainer would ask about a node
+short_description: Internal to Shorttail. What a maintainer would ask about a node
 description:
   - Returns C(text), with what the network, RDMA and GPU tools say, and Shorttail's own logs and settings.
   - Passwords and tokens are taken out. Addresses and host names stay.
-"""
-
-EXAMPLES = r"""
-- name: Ask the node
-  shorttail.cluster.support_notes:
 """
 
 _OF_THE_NODE = (

@@ -12,34 +12,9 @@ from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: uninstall
-short_description: Remove what Shorttail added to a node, and nothing else
+short_description: Internal to Shorttail. Remove what Shorttail added to a node, and nothing else
 description:
   - Returns C(staying), what it left and why.
-options:
-  prefix:
-    description: Where releases are kept on the node.
-    type: path
-    required: true
-  work_dir:
-    description: Where builds and downloads go on the node.
-    type: path
-    required: true
-  consents:
-    description: The consents. C(busy_nodes) and C(firmware) matter here.
-    type: list
-    elements: raw
-    default: []
-  lock_timeout:
-    description: Seconds to wait for the package lock.
-    type: int
-    default: 600
-"""
-
-EXAMPLES = r"""
-- name: Uninstall
-  shorttail.cluster.uninstall:
-    prefix: /opt/shorttail
-    work_dir: /var/cache/shorttail
 """
 
 
@@ -53,8 +28,8 @@ def act(params: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
 
 def main() -> None:
     options = {
-        "prefix": {"type": "path", "required": True},
-        "work_dir": {"type": "path", "required": True},
+        "prefix": {"type": "path", "default": "/opt/shorttail"},
+        "work_dir": {"type": "path", "default": "/var/cache/shorttail"},
         "consents": {"type": "list", "elements": "raw", "default": []},
         "lock_timeout": {"type": "int", "default": 600},
     }

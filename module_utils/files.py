@@ -46,6 +46,21 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8")
 
 
+def write_if_changed(
+    path: Path, text: str, check_mode: bool, executable: bool = False
+) -> dict[str, str] | None:
+    """For all to read. Returns the difference as Ansible shows it, if there is one."""
+    mode = 0o755 if executable else 0o644
+    before = path.read_text("utf-8", "replace") if path.exists() else ""
+    if before == text and path.exists() and path.stat().st_mode & 0o7777 == mode:
+        return None
+    if not check_mode:
+        with replacing(path) as partial:
+            partial.write_text(text, encoding="utf-8")
+            partial.chmod(mode)
+    return {"before": before, "after": text, "after_header": str(path)}
+
+
 def files_under(root: Path, paths: list[str]) -> list[Path]:
     """The project's files at these paths, in a fixed order, without what tools leave there."""
     found = [each for path in paths for each in (root / path, *(root / path).rglob("*"))]

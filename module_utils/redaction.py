@@ -1,7 +1,4 @@
-"""Secrets taken out of text: by the values that we were given, by parsing URLs, and by pattern.
-
-The callback plugin loads this file by its path, so it imports nothing else of ours.
-"""
+"""Secrets taken out of text: by the values that we were given, by parsing URLs, and by pattern."""
 
 from __future__ import annotations
 

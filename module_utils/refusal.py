@@ -22,16 +22,21 @@ class Refusal(Exception):
 FREE_SPACE = "Free some space, or point shorttail_prefix and shorttail_work_dir at a larger disk"
 
 
-def run_module(module: Any, action: Callable[[], dict[str, Any]]) -> None:
-    """End an Ansible module with the action's result, or with one plain message."""
+def result_of(action: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """The action's result, or a failure with one plain message."""
     os.umask(0o022)  # a hardened root's 077 would hide what we install from the users
     try:
-        result = action()
+        return action()
     except Refusal as refusal:
-        module.fail_json(msg=str(refusal), log=refusal.log)
+        return {"failed": True, "msg": str(refusal), "log": refusal.log}
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            module.fail_json(msg=f"The disk is full ({error}). {FREE_SPACE}.")
-        module.fail_json(msg=str(error))
-    else:
-        module.exit_json(**result)
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        return {
+            "failed": True,
+            "msg": f"The disk is full ({error}). {FREE_SPACE}." if is_full else str(error),
+        }
+
+
+def run_module(module: Any, action: Callable[[], dict[str, Any]]) -> None:
+    result = result_of(action)
+    (module.fail_json if result.get("failed") else module.exit_json)(**result)

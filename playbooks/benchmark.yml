@@ -2,6 +2,7 @@
 - name: Plan
   ansible.builtin.import_playbook: preflight.yml
   vars:
+    __shorttail_runs_job: true
     preflight_parts: [benchmark]
 
 - name: Benchmark
@@ -13,15 +14,15 @@
   tasks:
     - name: Refuse what cannot run
       ansible.builtin.import_role:
-        name: benchmark
+        name: shorttail.cluster.benchmark
         tasks_from: plan
 
     - name: Install the suite
       ansible.builtin.import_role:
-        name: benchmark
+        name: shorttail.cluster.benchmark
 
     - name: Run it
       ansible.builtin.import_role:
-        name: benchmark
+        name: shorttail.cluster.benchmark
         tasks_from: run
       when: not ansible_check_mode

@@ -2,63 +2,113 @@
 - name: Plan
   ansible.builtin.import_playbook: preflight.yml
   vars:
-    __deploy_parts: >-
-      {{ ['rdma', 'cuda', 'ports', 'dpdk', 'conda', 'runtime', 'hadamard', 'qos']
-         + (['benchmark'] if 'benchmark' in ansible_run_tags or install_benchmark | default(false) | bool else []) }}
-    preflight_parts: >-
-      {{ __deploy_parts | reject('in', ansible_skip_tags)
-         | select('in', __deploy_parts if 'all' in ansible_run_tags else ansible_run_tags) }}
+    __shorttail_changes: true
 
-# A node that fails or dies drops out, and the others go on.
+# A node that fails or dies drops out, and the others go on. Preflight has checked the roles' variables.
 - name: Install and configure
   hosts: gpu_nodes
   gather_facts: false
   become: true
   environment: "{{ shorttail_node_environment | default({}) }}"
-  roles:
+  tasks:
     # In this order: the GPU driver's peermem module is compiled against the RDMA stack.
-    - role: mlnx_ofed
+    - name: RDMA stack
+      ansible.builtin.import_role:
+        name: shorttail.cluster.mlnx_ofed
+        rolespec_validate: false
       tags: [rdma]
-    - role: cuda
+
+    - name: GPU driver and toolkit
+      ansible.builtin.import_role:
+        name: shorttail.cluster.cuda
+        rolespec_validate: false
       tags: [cuda]
-    - role: restart
+
+    - name: Reboots and reloads
+      ansible.builtin.import_role:
+        name: shorttail.cluster.restart
+        rolespec_validate: false
       tags: [always]
-    - role: fabric_ports
+
+    - name: Fabric ports
+      ansible.builtin.import_role:
+        name: shorttail.cluster.fabric_ports
+        rolespec_validate: false
       tags: [ports]
-    - role: hugepages
+
+    - name: Hugepages
+      ansible.builtin.import_role:
+        name: shorttail.cluster.hugepages
+        rolespec_validate: false
       tags: [dpdk]
-    - role: dpdk
+
+    - name: DPDK
+      ansible.builtin.import_role:
+        name: shorttail.cluster.dpdk
+        rolespec_validate: false
       tags: [dpdk]
-    - role: pytorch
+
+    - name: Compiled PyTorch
+      ansible.builtin.import_role:
+        name: shorttail.cluster.pytorch
+        rolespec_validate: false
       tags: [runtime]
-    - role: conda
+
+    - name: Conda environment
+      ansible.builtin.import_role:
+        name: shorttail.cluster.conda
+        rolespec_validate: false
       tags: [conda]
-    - role: optireduce
+
+    - name: Runtime
+      ansible.builtin.import_role:
+        name: shorttail.cluster.optireduce
+        rolespec_validate: false
       tags: [runtime]
-    - role: hadamard
+
+    - name: Hadamard kernels
+      ansible.builtin.import_role:
+        name: shorttail.cluster.hadamard
+        rolespec_validate: false
+      vars:
+        # A plain deploy leaves the CPU kernel to the proof.
+        hadamard_check: "{{ 'hadamard' in ansible_run_tags or 'hadamard' in shorttail_plan.releases }}"
       tags: [hadamard]
-      # A plain deploy leaves the CPU kernel to the proof.
-      hadamard_check: "{{ 'hadamard' in ansible_run_tags or 'hadamard' in shorttail_plan.releases }}"
-    - role: benchmark
-      tags: [benchmark]
+
+    - name: Benchmark suite
+      ansible.builtin.include_role:
+        name: shorttail.cluster.benchmark
+        apply:
+          tags: [benchmark]
       when: "'benchmark' in shorttail_controller.parts"
+      tags: [benchmark]
+
     # The switches first: a NIC gets PFC only once its switch port has it.
-    - role: switch_qos
+    - name: QoS on the switches
+      ansible.builtin.import_role:
+        name: shorttail.cluster.switch_qos
+        rolespec_validate: false
       tags: [qos]
-    - role: nic_qos
+
+    - name: QoS on the NICs
+      ansible.builtin.import_role:
+        name: shorttail.cluster.nic_qos
+        rolespec_validate: false
       tags: [qos]
-  post_tasks:
-    # Before a proof, the report says it.
+
+    # Before a proof, the report says these.
     - name: End with what is outstanding
       ansible.builtin.import_role:
-        name: restart
+        name: shorttail.cluster.restart
         tasks_from: pending
+        rolespec_validate: false
       when: shorttail_controller.purpose != 'prove'
       tags: [always]
 
     - name: Compare each cable's ends
       ansible.builtin.import_role:
-        name: switch_qos
+        name: shorttail.cluster.switch_qos
         tasks_from: conclude
+        rolespec_validate: false
       when: shorttail_controller.purpose != 'prove'
       tags: [qos]

@@ -1,16 +1,8 @@
 ---
 - name: Check the inventory
-  hosts: localhost
-  gather_facts: false
-  any_errors_fatal: true
-  tags: [always]
+  ansible.builtin.import_playbook: _inventory.yml
   vars:
-    ansible_become: false
-  tasks:
-    - name: Check the inventory
-      ansible.builtin.import_role:
-        name: preflight
-        tasks_from: inventory
+    __shorttail_checks_switches: "{{ 'qos' in preflight_parts | default(['qos']) and 'qos' not in ansible_skip_tags and ansible_run_tags | intersect(['all', 'qos']) | length > 0 }}"
 
 - name: Discover and plan
   hosts: gpu_nodes
@@ -18,5 +10,9 @@
   become: true
   any_errors_fatal: true
   tags: [always]
-  roles:
-    - preflight
+  tasks:
+    # The role checks every variable itself, and names the file that a wrong one is in.
+    - name: Discover and plan
+      ansible.builtin.import_role:
+        name: shorttail.cluster.preflight
+        rolespec_validate: false

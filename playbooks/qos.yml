@@ -3,7 +3,8 @@
   ansible.builtin.import_playbook: preflight.yml
   vars:
     preflight_parts: [qos]
-    __preflight_switches_suffice: true
+    __shorttail_changes: true
+    __shorttail_switches_suffice: true
 
 - name: Set PFC, ECN and DCB
   hosts: gpu_nodes
@@ -13,17 +14,17 @@
   environment: "{{ shorttail_node_environment | default({}) }}"
   roles:
     # The switches first: a NIC gets PFC only once its switch port has it.
-    - switch_qos
-    - nic_qos
+    - shorttail.cluster.switch_qos
+    - shorttail.cluster.nic_qos
   post_tasks:
     - name: End with what is outstanding
       ansible.builtin.import_role:
-        name: restart
+        name: shorttail.cluster.restart
         tasks_from: pending
 
     - name: Compare each cable's ends
       ansible.builtin.import_role:
-        name: switch_qos
+        name: shorttail.cluster.switch_qos
         tasks_from: conclude
 
 - name: Set PFC, ECN and DCB on switches alone
@@ -38,5 +39,5 @@
   tasks:
     - name: Do so if the run has no node
       ansible.builtin.include_role:
-        name: switch_qos
+        name: shorttail.cluster.switch_qos
       when: query('ansible.builtin.inventory_hostnames', ansible_limit | default('all')) | intersect(groups.gpu_nodes | default([])) | length == 0

@@ -6,37 +6,39 @@
   become: true
   # A bad change on a switch may be why a node cannot be reached, and must still be undone.
   ignore_unreachable: true
+  vars:
+    __shorttail_changes: true
   tasks:
     - name: Ask each node
-      nic_qos:
+      shorttail.cluster.nic_qos:
         state: rolled_back
       check_mode: true
       diff: false
       changed_when: false
-      register: __rollback_last
+      register: shorttail_last_run
 
 - name: Find the last run of all
-  hosts: localhost
+  hosts: localhost:all
   gather_facts: false
   any_errors_fatal: true
+  run_once: true # noqa: run-once[play]
   vars:
+    ansible_connection: local
     ansible_become: false
-    __rollback_answers: "{{ groups.gpu_nodes | default([]) | map('extract', hostvars) | selectattr('__rollback_last', 'defined') }}"
   tasks:
     - name: Ask the switches' journals
-      ansible.builtin.import_role:
-        name: switch_qos
-        tasks_from: last_run
+      shorttail.cluster.fabric_switches:
+        state: last_run
+      register: __rollback_switches
 
-    - name: Keep its name
-      ansible.builtin.set_fact:
-        __rollback_run: >-
-          {{ (__rollback_answers | map(attribute='__rollback_last.run', default='') + [switch_qos_last.run | default('')]) | max }}
-        __rollback_unread: "{{ __rollback_answers | rejectattr('__rollback_last.run', 'defined') | map(attribute='inventory_hostname') }}"
+    - name: Choose the run
+      shorttail.cluster.last_run:
+        switches: "{{ __rollback_switches.run }}"
+      register: __rollback
 
     - name: Say which
       ansible.builtin.debug:
-        msg: "{{ 'Undoing the run of ' ~ __rollback_run ~ '.' if __rollback_run else 'No run has a change to undo.' }}"
+        msg: "{{ 'Undoing the run of ' ~ __rollback.run ~ '.' if __rollback.run else 'No run has a change to undo.' }}"
 
 # The reverse of the way there: no NIC keeps PFC that its switch has lost.
 - name: Roll the NICs back
@@ -47,27 +49,41 @@
   tasks:
     - name: Undo the run
       ansible.builtin.include_role:
-        name: nic_qos
+        name: shorttail.cluster.nic_qos
         tasks_from: roll_back
       vars:
-        nic_qos_run: "{{ hostvars.localhost.__rollback_run }}"
-      when: nic_qos_run | length > 0 and __rollback_last.run | default('') == nic_qos_run
+        nic_qos_run: "{{ __rollback.run }}"
+        nic_qos_consents: "{{ __rollback.consents[inventory_hostname] }}"
+      when: __rollback.run != '' and shorttail_last_run.run | default('') == __rollback.run
 
 - name: Roll the switches back
-  hosts: localhost
+  hosts: localhost:all
   gather_facts: false
+  any_errors_fatal: true
+  run_once: true # noqa: run-once[play]
   vars:
+    ansible_connection: local
     ansible_become: false
   tasks:
     - name: Undo the run
-      ansible.builtin.include_role:
-        name: switch_qos
-        tasks_from: roll_back
-      vars:
-        switch_qos_run: "{{ __rollback_run }}"
-      when: __rollback_run | length > 0 and groups.switches | default([]) | length > 0
+      when: __rollback.run != '' and groups.switches | default([]) | length > 0
+      block:
+        - name: Roll the switches back
+          shorttail.cluster.fabric_switches:
+            state: rolled_back
+            run: "{{ __rollback.run }}"
+          register: switch_qos_state
+
+        - name: Show the switches
+          ansible.builtin.debug:
+            msg: "{{ switch_qos_state.summary }}"
+
+        - name: Fail where a switch is not rolled back
+          ansible.builtin.fail:
+            msg: "{{ switch_qos_state.unsettled | join(' ') }}"
+          when: switch_qos_state.unsettled | length > 0 and not ansible_check_mode
 
     - name: Fail if a node was left out
       ansible.builtin.fail:
-        msg: "{{ __rollback_unread | join(', ') }} could not be asked. Once it is back, run the same command with LIMIT set to it."
-      when: __rollback_unread | length > 0
+        msg: "{{ __rollback.unread | join(', ') }} could not be asked. Once it is back, run the same command with LIMIT set to it."
+      when: __rollback.unread | length > 0

@@ -1,15 +1,8 @@
 ---
 - name: Check the inventory
-  hosts: localhost
-  gather_facts: false
-  any_errors_fatal: true
+  ansible.builtin.import_playbook: _inventory.yml
   vars:
-    ansible_become: false
-  tasks:
-    - name: Check the inventory
-      ansible.builtin.import_role:
-        name: preflight
-        tasks_from: inventory
+    __shorttail_changes: true
 
 # Ranks of different versions refuse each other, so either all nodes go back or none does.
 - name: Go back to the earlier runtime
@@ -19,7 +12,7 @@
   any_errors_fatal: true
   tasks:
     - name: See that every node has an earlier runtime
-      runtime_generation:
+      shorttail.cluster.runtime_generation:
         state: rolled_back
         prefix: "{{ shorttail_prefix | default(omit) }}"
       check_mode: true
@@ -27,7 +20,7 @@
       changed_when: false
 
     - name: Switch back
-      runtime_generation:
+      shorttail.cluster.runtime_generation:
         state: rolled_back
         prefix: "{{ shorttail_prefix | default(omit) }}"
       register: __rollback_runtime

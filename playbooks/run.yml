@@ -2,6 +2,7 @@
 - name: Plan
   ansible.builtin.import_playbook: preflight.yml
   vars:
+    __shorttail_runs_job: true
     preflight_parts: [job]
 
 - name: Run a job
@@ -10,4 +11,4 @@
   become: true
   any_errors_fatal: true
   roles:
-    - job
+    - shorttail.cluster.job

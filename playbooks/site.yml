@@ -9,4 +9,4 @@
   gather_facts: false
   become: true
   roles:
-    - verify
+    - shorttail.cluster.verify

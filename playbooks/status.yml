@@ -12,15 +12,15 @@
   tasks:
     - name: Audit the switches
       ansible.builtin.import_role:
-        name: switch_qos
+        name: shorttail.cluster.switch_qos
         tasks_from: audit
 
     - name: Compare the NICs with the intent
       ansible.builtin.import_role:
-        name: nic_qos
-        tasks_from: status
+        name: shorttail.cluster.nic_qos
+        tasks_from: compare
 
     - name: Compare each cable's ends
       ansible.builtin.import_role:
-        name: switch_qos
+        name: shorttail.cluster.switch_qos
         tasks_from: status

@@ -1,17 +1,19 @@
 ---
-# `make` runs this after Ctrl-C. Without it, all that a run started ends by itself a few minutes later.
+# The callback run_guard runs this after Ctrl-C. Without it, all that a run started ends by itself a few minutes later.
 - name: End what an interrupted run left
   hosts: gpu_nodes
   gather_facts: false
   become: true
+  vars:
+    __stop_job: "{{ lookup('ansible.builtin.env', 'SHORTTAIL_JOB') }}"
   tasks:
     - name: End the probes and proofs
-      proof_stop:
-      when: shorttail_call is not defined
+      shorttail.cluster.proof_stop:
+      when: __stop_job == ''
 
     - name: End the job
-      job:
+      shorttail.cluster.job:
         state: stopped
-        run: "{{ shorttail_call }}"
+        run: "{{ __stop_job }}"
         work_dir: "{{ shorttail_work_dir | default(omit) }}"
-      when: shorttail_call is defined
+      when: __stop_job != ''

@@ -1,15 +1,8 @@
 ---
 - name: Check the inventory
-  hosts: localhost
-  gather_facts: false
-  any_errors_fatal: true
+  ansible.builtin.import_playbook: _inventory.yml
   vars:
-    ansible_become: false
-  tasks:
-    - name: Check the inventory
-      ansible.builtin.import_role:
-        name: preflight
-        tasks_from: inventory
+    __shorttail_removes: true
 
 # It needs no plan: a node that preflight would refuse can still be cleaned.
 - name: Uninstall
@@ -17,4 +10,4 @@
   gather_facts: false
   become: true
   roles:
-    - uninstall
+    - shorttail.cluster.uninstall

@@ -10,4 +10,4 @@
   gather_facts: false
   become: true
   roles:
-    - verify
+    - shorttail.cluster.verify

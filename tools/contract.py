@@ -10,14 +10,17 @@ from typing import Any
 
 import yaml
 
+from .variables import is_internal, public_options
+
 PROJECT = Path(__file__).resolve().parent.parent
 RELEASED = PROJECT / "tests/released/contract.txt"
 
 
 def _words() -> Iterator[str]:
-    targets = re.findall(r"\.PHONY:((?:.*\\\n)*.*)", (PROJECT / "Makefile").read_text())[0]
-    yield "make " + targets.replace("\\", " ")
-    yield "playbook " + " ".join(path.stem for path in sorted(PROJECT.glob("playbooks/*.yml")))
+    shown = re.findall(r"(?m)^  ([a-z][a-z, -]*?)  ", (PROJECT / "docs/make.txt").read_text())
+    yield "make " + " ".join(shown).replace(",", " ")
+    playbooks = {path.stem for path in PROJECT.glob("playbooks/[!_]*.yml")}
+    yield "playbook " + " ".join(playbooks - {"stop"})
     for path in sorted(PROJECT.glob("roles/*/meta/argument_specs.yml")):
         spec = yaml.safe_load(path.read_text())["argument_specs"]["main"]
         yield from _described(f"role:{path.parts[-3]}", spec)
@@ -33,7 +36,9 @@ def _words() -> Iterator[str]:
 
 
 def _described(owner: str, spec: dict[str, Any]) -> Iterator[str]:
-    options = spec.get("options") or {}
+    if is_internal(spec):
+        return
+    options = public_options(spec)
     yield " ".join(
         [owner, *options, *(name for each in options.values() for name in each.get("aliases", []))]
     )

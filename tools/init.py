@@ -17,10 +17,10 @@ from module_utils.files import write_text
 from module_utils.plan.inventory import MOST_NODES
 from module_utils.refusal import Refusal
 
-from . import operate
+from . import command, operate
 
 _HOST = re.compile(r"(?:(\w[\w.-]*)@)?(\w[\w.-]*)(?::(\d{1,5}))?")
-_RANGE = re.compile(r"\[(\d+)[-:](\d+)\]")
+_RANGE = re.compile(r"\[(\d{1,9})[-:](\d{1,9})\]")
 _VARIABLES = """\
 ---
 # All of these may stay unset. docs/variables.md has the rest.
@@ -69,6 +69,10 @@ def parse(text: str) -> list[Host]:
             raise Refusal(
                 f"HOSTS has {found[2]} twice", "List each machine once, by a name of its own"
             )
+        if len(hosts) == MOST_NODES:
+            raise Refusal(
+                f"HOSTS has more than the limit of {MOST_NODES} hosts", "Check its ranges"
+            )
         hosts[found[2]] = Host(found[2], found[1], found[3])
     if not hosts:
         raise Refusal(
@@ -78,7 +82,7 @@ def parse(text: str) -> list[Host]:
 
 
 def _ssh(
-    host: Host, given: list[str], *options: str, command: str = "true"
+    host: Host, given: list[str], *options: str, script: str = "true"
 ) -> subprocess.CompletedProcess[str]:
     words = [
         "ssh",
@@ -91,7 +95,7 @@ def _ssh(
     words += [*(["-l", host.user] if host.user else []), *(["-p", host.port] if host.port else [])]
     try:
         return subprocess.run(
-            [*words, host.name, command],
+            [*words, host.name, script],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -128,7 +132,7 @@ def _approve(keys: dict[Host, str], given: list[str], variables: Mapping[str, st
             ["ssh-keygen", "-l", "-f", "-"], input=key, capture_output=True, text=True, check=True
         )
         print(f"  {host.name}: {shown.stdout.strip()}")
-    if not operate.is_on(variables, "YES") and not operate.agrees("Trust them?"):
+    if not command.is_on(variables, "YES") and not operate.agrees("Trust them?"):
         raise Refusal(
             "The host keys were not approved",
             "Run this in a terminal, or add YES=1 to approve them unseen",
@@ -144,7 +148,7 @@ def _approve(keys: dict[Host, str], given: list[str], variables: Mapping[str, st
 
 def _obstacle(host: Host, given: list[str], arguments: str) -> str:
     script = "command -v python3 >/dev/null || exit 3; [ $(id -u) = 0 ] || sudo -n true || exit 4"
-    done = _ssh(host, given, "-oStrictHostKeyChecking=yes", command=f"sh -c {shlex.quote(script)}")
+    done = _ssh(host, given, "-oStrictHostKeyChecking=yes", script=f"sh -c {shlex.quote(script)}")
     said = (done.stderr.strip().splitlines() or ["it gave no reason"])[-1].rstrip(".")
     if "IDENTIFICATION HAS CHANGED" in done.stderr:
         return "its host key has changed. Find out why, then update known_hosts"
@@ -182,7 +186,8 @@ def _write(path: Path, hosts: list[Host], given: list[str]) -> None:
 
 
 def prepare(variables: Mapping[str, str]) -> None:
-    hosts, given = parse(variables.get("HOSTS", "")), operate.split(variables, "SSH_ARGS")
+    command.check_names("init", variables)
+    hosts, given = parse(variables.get("HOSTS", "")), command.split(variables, "SSH_ARGS")
     _write(Path(variables.get("INVENTORY") or "inventory/hosts").expanduser(), hosts, given)
     with ThreadPoolExecutor(16) as pool:
         keys = zip(hosts, pool.map(lambda host: _unknown_key(host, given), hosts), strict=True)

@@ -1,161 +1,24 @@
-"""Turns a make target and its variables into the one ansible-playbook call that a user could type."""
+"""What a make target for a cluster runs: it chooses the inventory, prints one command, and becomes it."""
 
 from __future__ import annotations
 
-import contextlib
-import json
+import hashlib
 import os
 import shlex
-import signal
-import subprocess
+import shutil
 import sys
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
 from module_utils.files import write_text
 from module_utils.refusal import Refusal
+from module_utils.report import withdrawal
 
-from . import inventories
+from .command import FLAGS, TARGETS, arguments, at_home, check_names, is_on
 
-PROJECT = Path(__file__).resolve().parent.parent
 LAB_INVENTORY = "build/lab/inventory"
 LOCAL_INVENTORY = "build/local/hosts"
-# target: (playbook, the tags that it is narrowed to)
-TARGETS: dict[str, tuple[str, list[str]]] = {
-    "optireduce-full": ("site", []),
-    "deploy": ("deploy", []),
-    "install": ("deploy", []),
-    "dpdk": ("deploy", ["dpdk"]),
-    "optireduce": ("deploy", ["dpdk", "conda", "runtime"]),
-    "hadamard": ("deploy", ["dpdk", "conda", "runtime", "hadamard"]),
-    "mlnx-ofed": ("deploy", ["rdma"]),
-    "cuda-only": ("deploy", ["cuda"]),
-    "qos": ("qos", []),
-    "rollback": ("rollback", []),
-    "uninstall": ("uninstall", []),
-    "preflight": ("preflight", []),
-    "verify": ("verify", []),
-    "status": ("status", []),
-    "benchmark": ("benchmark", []),
-    "benchmark-only": ("deploy", ["benchmark"]),
-    "run": ("run", []),
-    "bundle": ("bundle", []),
-    "support": ("support", []),
-}
-_ROLLBACKS = {"qos": "rollback", "runtime": "rollback_runtime"}
-FLAGS = {
-    "INSTALL_CUDA": ["cuda"],
-    "INSTALL_MELLANOX": ["rdma"],
-    "INSTALL_ANACONDA": ["conda"],
-    "INSTALL_OPTIREDUCE": ["dpdk", "runtime", "hadamard"],
-}
-# What these start on the nodes is ended after Ctrl-C.
-_PROOFS, _JOBS = ("optireduce-full", "verify"), ("benchmark", "run")
-_SECONDS_TO_STOP = 180
-_PLAYBOOK = [sys.executable, "-m", "ansible", "playbook"]
-_TRUTHS = {
-    "1": True,
-    "true": True,
-    "yes": True,
-    "on": True,
-    "0": False,
-    "false": False,
-    "no": False,
-    "off": False,
-}
-
-
-def is_on(variables: Mapping[str, str], name: str, default: bool = False) -> bool:
-    value = variables.get(name, "").strip().lower()
-    if value and value not in _TRUTHS:
-        raise Refusal(f"{name} is '{variables[name]}'", "Use true or false")
-    return _TRUTHS.get(value, default)
-
-
-def _at_home(path: str) -> str:
-    """Not every shell expands the tilde in NAME=~/path."""
-    return str(Path(path).expanduser()) if path.startswith("~/") else path
-
-
-def arguments(target: str, inventory: str, variables: Mapping[str, str]) -> list[str]:
-    playbook, tags = TARGETS[target]
-    if target == "rollback":
-        playbook = _ROLLBACKS.get(variables.get("WHAT", "").strip().lower(), "")
-        if not playbook:
-            raise Refusal(
-                f"WHAT is '{variables.get('WHAT', '')}'",
-                "Use `make rollback WHAT=qos`, or WHAT=runtime",
-            )
-    words = ["-i", inventory, f"playbooks/{playbook}.yml"]
-    if tags:
-        words += ["--tags", ",".join(tags)]
-    if playbook == "deploy":
-        skipped = [
-            tag
-            for flag, parts in FLAGS.items()
-            if not is_on(variables, flag, True)
-            for tag in parts
-        ]
-        words += ["--skip-tags", ",".join(skipped)] if skipped else []
-    if limit := variables.get("LIMIT"):
-        words += ["--limit", f"{limit},localhost"]  # the inventory is checked on localhost
-    if is_on(variables, "CHECK"):
-        words += ["--check", "--diff"]
-    extra: dict[str, object] = {
-        "shorttail_report_dir": _at_home(variables.get("OUT", "")),
-        "shorttail_bundle": _at_home(variables.get("BUNDLE", "")),
-        "shorttail_also_allow": variables.get("ALLOW"),
-        "install_benchmark": playbook in ("deploy", "site")
-        and is_on(variables, "INSTALL_BENCHMARK"),
-    }
-    if target == "benchmark":
-        extra.update(
-            {
-                f"benchmark_{name.lower()}": variables.get(name)
-                for name in ("PRESET", "MODEL", "DATA")
-            }
-        )
-    if target == "run":
-        script, *rest = split(variables, "SCRIPT") or [""]
-        extra.update(job_script=script, job_arguments=rest, job_files=split(variables, "FILES"))
-    if extra := {name: _as_text(value) for name, value in extra.items() if value}:
-        words += ["--extra-vars", json.dumps(extra)]
-    return words + split(variables, "ARGS")
-
-
-def split(variables: Mapping[str, str], name: str) -> list[str]:
-    try:
-        return shlex.split(variables.get(name, ""))
-    except ValueError as error:
-        raise Refusal(f"{name} cannot be read: {error}", "Quote it as for a shell") from None
-
-
-def _as_text(value: object) -> object:
-    """Ansible would take braces in a user's text for a template."""
-    if isinstance(value, list):
-        return list(map(_as_text, value))
-    return {"__ansible_unsafe": value} if isinstance(value, str) and "{" in value else value
-
-
-def _play(
-    words: list[str], environment: Mapping[str, str], seconds: float | None = None
-) -> int | None:
-    """None if it was interrupted."""
-    heard = []
-    with subprocess.Popen([*_PLAYBOOK, *words], env=environment) as process:
-
-        def hear(number: int, _: object) -> None:
-            heard.append(number)
-            process.send_signal(signal.SIGINT)
-
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, hear)
-        try:
-            process.wait(seconds)
-        except subprocess.TimeoutExpired:
-            process.kill()
-    return None if heard else process.returncode
+_BYTE_ORDER_MARK = "\ufeff".encode()
 
 
 def agrees(question: str) -> bool:
@@ -171,6 +34,27 @@ def _this_machine(target: str, variables: Mapping[str, str]) -> str:
     return LOCAL_INVENTORY
 
 
+def readable(inventory: str) -> str:
+    """Ansible takes a byte-order mark for a part of the first name. It gets a copy without one."""
+    given = Path(inventory).absolute()
+    directory = given if given.is_dir() else given.parent
+    files = filter(Path.is_file, given.iterdir() if given.is_dir() else [given])
+    marked = [each for each in files if each.read_bytes().startswith(_BYTE_ORDER_MARK)]
+    if not marked:
+        return inventory
+    top = Path("build/inventories", hashlib.sha256(bytes(given)).hexdigest()[:8])
+    shutil.rmtree(top, ignore_errors=True)
+    top.mkdir(mode=0o700, parents=True)  # it may hold passwords
+    (top / "group_vars").symlink_to(directory.parent / "group_vars")
+    (copy := top / directory.name).mkdir()
+    for each in directory.iterdir():
+        if each in marked:
+            (copy / each.name).write_bytes(each.read_bytes().removeprefix(_BYTE_ORDER_MARK))
+        else:
+            (copy / each.name).symlink_to(each)
+    return str(copy if given.is_dir() else copy / given.name)
+
+
 def _inventory(target: str, where: str, variables: Mapping[str, str]) -> str:
     if where == "local":
         return _this_machine(target, variables)
@@ -181,13 +65,13 @@ def _inventory(target: str, where: str, variables: Mapping[str, str]) -> str:
                 "Add INVENTORY=path, or run `make lab-up`",
             )
         return LAB_INVENTORY
-    path = _at_home(variables.get("INVENTORY") or "inventory/hosts")
+    path = at_home(variables.get("INVENTORY") or "inventory/hosts")
     if "," not in path and not Path(path).exists():
         raise Refusal(
             f"The inventory {path} does not exist",
             "Run `make init HOSTS=...`, or copy one of the examples in inventories/",
         )
-    return path
+    return readable(path)
 
 
 def main(target: str, where: str = "") -> None:
@@ -195,37 +79,30 @@ def main(target: str, where: str = "") -> None:
     try:
         if target == "check":
             for flag in FLAGS:
-                print(f"{flag}={str(is_on(variables, flag, True)).lower()}")
-            print(f"INSTALL_BENCHMARK={str(is_on(variables, 'INSTALL_BENCHMARK')).lower()}")
+                print(f"{flag}={str(is_on(variables, flag, flag != 'INSTALL_BENCHMARK')).lower()}")
             return
+        # The playbook does so too, but Ansible refuses some commands before it reads one.
+        report = Path(at_home(variables.get("OUT") or "build/report"))
+        proves = TARGETS[target][0] in ("site", "verify") and not is_on(variables, "CHECK")
+        if proves and withdrawal.says_pass(report):
+            withdrawal.withdraw(report)
+        check_names(target, variables)
         inventory = _inventory(target, where, variables)
-        first = inventories.original_variables(inventory) if where == "inventory" else []
-        inventory = inventories.readable(inventory)
-        words = first + arguments(target, inventory, variables)
-    except Refusal as refusal:
+        words = arguments(target, inventory, variables)
+    except (Refusal, OSError) as refusal:
         sys.exit(f"FAILED: {refusal}")
-    print(
-        f"Inventory: {inventory}" + {"lab": " (the lab)", "local": " (this machine)"}.get(where, "")
-    )
+    kind = {"lab": " (the lab)", "local": " (this machine)"}.get(where, "")
     # ARGS is left out of what is shown, since it may hold a password.
-    shown = first + arguments(target, inventory, {**variables, "ARGS": ""})
+    shown = arguments(target, inventory, {**variables, "ARGS": ""})
+    print(f"Inventory: {inventory}{kind}")
     print(f"$ ansible-playbook {shlex.join(shown)}{' $ARGS' if shown != words else ''}", flush=True)
-    utf8 = "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8"  # Ansible refuses any other
-    environment = {**variables, "ANSIBLE_CONFIG": str(PROJECT / "ansible.cfg"), "LC_ALL": utf8}
-    if target not in (*_PROOFS, *_JOBS):
-        os.execve(sys.executable, [*_PLAYBOOK, *words], environment)
-    if target in _JOBS:
-        words += ["--extra-vars", f"shorttail_call={time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"]
-    status = _play(words, environment)
-    if status is None:
-        with contextlib.suppress(OSError):  # the terminal may be gone
-            print("Interrupted. Ending what was started on the nodes.", flush=True)
-        stopping = [
-            "playbooks/stop.yml" if each == f"playbooks/{TARGETS[target][0]}.yml" else each
-            for each in words
-        ]
-        _play(stopping, environment, _SECONDS_TO_STOP)
-    sys.exit(130 if status is None else status)
+    environment = {
+        # The one that Ansible finds here by itself, but for a checkout that all may write.
+        "ANSIBLE_CONFIG": str(Path("ansible.cfg").absolute()),
+        **variables,
+        "LC_ALL": "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8",  # Ansible refuses others
+    }
+    os.execve(sys.executable, [sys.executable, "-m", "ansible", "playbook", *words], environment)
 
 
 if __name__ == "__main__":

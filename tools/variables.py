@@ -11,13 +11,21 @@ import yaml
 
 PROJECT = Path(__file__).resolve().parent.parent
 PAGE = PROJECT / "docs/variables.md"
-_INTERNAL = ("shorttail_plan", "preflight_parts", "preflight_purpose")
 _START = """\
 # Variables
 
 This page is made from the roles' argument specs, by `python -m tools.variables`. Set a variable for the group or for
 one host. A name that is nearly one of these is reported by preflight.
 """
+
+
+def is_internal(spec: dict[str, Any]) -> bool:
+    return str(spec["short_description"]).startswith("Internal")
+
+
+def public_options(spec: dict[str, Any]) -> dict[str, Any]:
+    options = {} if is_internal(spec) else spec["options"]
+    return {name: each for name, each in options.items() if not name.startswith("preflight_")}
 
 
 def _row(name: str, option: dict[str, Any]) -> str:
@@ -33,7 +41,7 @@ def _row(name: str, option: dict[str, Any]) -> str:
 
 
 def text() -> str:
-    parts, seen = [_START], set(_INTERNAL)
+    parts, seen = [_START], set[str]()
     for role in sorted(
         (PROJECT / "roles").iterdir(), key=lambda each: (each.name != "preflight", each.name)
     ):
@@ -41,7 +49,7 @@ def text() -> str:
             "main"
         ]
         if rows := [
-            _row(name, option) for name, option in spec["options"].items() if name not in seen
+            _row(name, option) for name, option in public_options(spec).items() if name not in seen
         ]:
             parts.append(
                 f"## `{role.name}`\n\n{spec['short_description']}.\n\n| Variable | Default | Meaning |\n|---|---|---|\n{''.join(rows)}"

@@ -8,6 +8,7 @@ ansible:
       ansible_playbook:
         - --inventory=${MOLECULE_PROJECT_DIRECTORY}/build/molecule/${MOLECULE_SCENARIO_NAME}/inventory
   env:
+    ANSIBLE_COLLECTIONS_PATH: ${MOLECULE_PROJECT_DIRECTORY}/playbooks/collections
     ANSIBLE_ROLES_PATH: ${MOLECULE_PROJECT_DIRECTORY}/roles
     ANSIBLE_LIBRARY: ${MOLECULE_PROJECT_DIRECTORY}/library
     ANSIBLE_MODULE_UTILS: ${MOLECULE_PROJECT_DIRECTORY}/module_utils

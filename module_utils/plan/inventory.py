@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
 import difflib
-from pathlib import Path
 from typing import Iterable
 
 from ..refusal import Refusal
@@ -12,32 +10,6 @@ from .model import some_of
 
 GROUP = "gpu_nodes"
 MOST_NODES, MOST_RAILS = 4096, 32
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-
-
-def marked(source: Path) -> dict[Path, str]:
-    """An inventory's files that begin with a byte-order mark, each with its encoding."""
-    found = {}
-    for path in filter(Path.is_file, sorted(source.iterdir()) if source.is_dir() else [source]):
-        with path.open("rb") as stream:
-            start = stream.read(3)
-        if encoding := next((name for mark, name in _MARKS.items() if start.startswith(mark)), ""):
-            found[path] = encoding
-    return found
-
-
-def check_marks(sources: list[str]) -> None:
-    """Ansible takes the mark for a part of the first line, and then drops the file or its first host."""
-    for path in (path for each in sources if "," not in each for path in marked(Path(each))):
-        if path.suffix not in (".yml", ".yaml"):
-            raise Refusal(
-                f"{path} begins with a byte-order mark, which Ansible misreads",
-                "Save it as UTF-8 without one, or use make, which copes with it",
-            )
 
 
 def _looks_like(name: str, ours: str) -> bool:

@@ -6,6 +6,8 @@ import difflib
 from dataclasses import dataclass, field, replace
 from typing import Any, Iterable
 
+# What a whole deploy installs. Each is also a tag.
+PARTS = ["rdma", "cuda", "ports", "dpdk", "conda", "runtime", "hadamard", "qos"]
 _LISTS = {"fabric_rails", "cluster_allow", "optireduce_users", "dpdk_extra_drivers"}
 
 

@@ -92,7 +92,10 @@ def base(
         "stack": stack,
         "pytorch": build["summary"],
         "packages": software.packages(host, table),
-        "releases": software.releases(host, stack, build, table, digests),
+        "releases": {
+            name: {**each, "is_active": host.facts["releases"].get(name) == each["key"]}
+            for name, each in software.releases(host, stack, build, table, digests).items()
+        },
         "prefix": prefix,
         "paths": {
             **paths,

@@ -29,6 +29,8 @@ _NOT_NEEDED = {
         "each node is asked for its system",
     ),
 }
+READ = [*VERSIONS, "python_version", "dpdk_version"]
+NAMES = [*READ, *_NOT_NEEDED]
 _REMEDY = "Remove it to silence this"
 
 
@@ -87,9 +89,3 @@ def explain(host: Host, table: dict[str, Any], python: str, notes: Notes) -> Non
             f"dpdk_version ({wish}) cannot be used: the patches are for DPDK {ours}",
             _REMEDY,
         )
-
-
-# Theirs, which are therefore no misspelling of ours.
-NAMES = [
-    f"{each}_version" for each in ("ofed", "nvidia", "cuda", "cudnn", "python", "dpdk", "conda")
-]

@@ -206,7 +206,7 @@ def refused(problems: list[dict[str, Any]]) -> dict[str, Any]:
     return report(checks, [], NOT_COVERED)
 
 
-def unfinished() -> dict[str, Any]:
+def unfinished(remedy: str = "Run the same command again") -> dict[str, Any]:
     """Written as a run starts, so that an earlier pass cannot outlive a run that broke off."""
     check = Check(
         "run",
@@ -215,6 +215,6 @@ def unfinished() -> dict[str, Any]:
         "untested",
         "the run has not finished",
         "a finished run",
-        "Run the same command again",
+        remedy,
     )
     return report([check], [], NOT_COVERED)

@@ -11,7 +11,7 @@ import yaml
 
 PROJECT = Path(__file__).resolve().parents[2]
 pytestmark = pytest.mark.slow
-ROLES = sorted(each.name for each in (PROJECT / "roles").iterdir())
+ROLES = sorted({each.name for each in (PROJECT / "roles").iterdir()} - {"role_plan"})
 MODULES = [f"shorttail.cluster.{path.stem}" for path in (PROJECT / "library").glob("[!_]*.py")]
 PAIR = "node1,node2,switch"
 OLDEST, BEYOND = re.findall(
@@ -43,7 +43,7 @@ class Site:
             "-i",
             self.cluster.lab.inventory,
             "--limit",
-            f"{limit},localhost",
+            limit,
             playbook,
         )
 
@@ -57,12 +57,9 @@ class Site:
 
 def run_the_modules_examples(site):
     """In one play, on nodes that have been deployed, proven and benchmarked."""
-    names = sorted(MODULES, key=lambda name: name.endswith(".uninstall"))
-    shown = site.described(*names)
-    tasks = [task for name in names for task in yaml.safe_load(shown[name]["examples"])]
-    planning = next(task for task in tasks if task["name"] == "Plan")
+    shown = site.described(*MODULES).values()
     play = {"hosts": "gpu_nodes", "become": True, "gather_facts": False}
-    play["tasks"] = [planning, *(task for task in tasks if task != planning)]
+    play["tasks"] = [task for each in shown for task in yaml.safe_load(each["examples"] or "[]")]
     (site.home / "mine.yml").write_text(yaml.safe_dump([play]))
     site.play("mine.yml", PAIR).says(ok=True)
 

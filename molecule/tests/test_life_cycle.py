@@ -91,7 +91,7 @@ def test_an_upgrade_is_undone(cluster, project_copy):
         source.write("NEW = 1\n")
     cluster.run(
         cluster.ansible_command(
-            project_copy / "playbooks/deploy.yml", "--limit", "node1,localhost", cwd=project_copy
+            project_copy / "playbooks/deploy.yml", "--limit", "node1", cwd=project_copy
         )
     ).says(ok=True)
     assert cluster.ssh("node1", where).output.endswith("True\n")
@@ -135,7 +135,7 @@ def test_a_builder_that_dies_in_its_compile_is_replaced_and_the_verdict_names_it
         source.write(f"# Never built before: {uuid.uuid4()}\n")
     command = cluster.ansible_command(
         project_copy / "playbooks/site.yml",
-        *("--limit", "node1,node2,node3,switch,localhost"),
+        *("--limit", "node1,node2,node3,switch"),
         *("-e", f"shorttail_report_dir={cluster.scratch}"),
         cwd=project_copy,
     )

@@ -82,7 +82,10 @@ def test_an_order_is_rehearsed_carried_out_held_and_removed(cluster, before):
     assert cluster.as_root(NODE, LIST) == before
 
     cluster.module(
-        NODE, "cuda_toolkit", wanted={"order": ORDER, "home": None, "source": "nvidia"}
+        NODE,
+        "driver_packages",
+        part="toolkit",
+        wanted={"order": ORDER, "home": None, "source": "nvidia"},
     ).says(ok=True)
     upgraded = cluster.as_root(NODE, f"dnf --quiet --assumeyes upgrade; {LIST}").split()
     assert {
@@ -122,7 +125,7 @@ def test_a_bundle_serves_dnf_and_keeps_a_vendor_from_nodes_that_did_not_ask(clus
 
     assert "rdma-core-50" in offline("os_packages", names=["rdma-core"])
     assert {"nvidia-driver-cuda-580.65.06", "rdma-core-2410", "owner-1"} <= offline(
-        "cuda_toolkit", wanted={"order": ORDER, "home": None, "source": "nvidia"}
+        "driver_packages", part="toolkit", wanted={"order": ORDER, "home": None, "source": "nvidia"}
     )
     offline("uninstall", prefix="/opt/none", work_dir="/var/cache/none")
     assert cluster.as_root(NODE, LIST).split() == ["base.repo"]

@@ -81,16 +81,14 @@ def test_no_secret_is_in_anything_that_our_targets_write(cluster, planted):
 def test_nor_with_ansibles_own_callback_and_a_download_that_fails(cluster, planted, project_copy):
     settings = (project_copy / "ansible.cfg").read_text()
     log = f"log_path = {cluster.scratch}/ansible.log"
-    (project_copy / "ansible.cfg").write_text(
-        re.sub(r"callback_plugins.*\nstdout_callback.*", log, settings)
-    )
+    (project_copy / "ansible.cfg").write_text(re.sub(r"stdout_callback.*", log, settings))
     play = {"hosts": "node1", "become": True, "gather_facts": False, "roles": ["preflight"]}
-    fetch = {"name": "x", "cache": "build", "pin": "{{ pin | combine({'version': 1}) }}"}
+    fetch = {"name": "x", "pin": "{{ pin | combine({'version': 1}) }}"}
     play["vars"] = {
         "pin": "{{ shorttail_plan.releases.dpdk.source | dict2items | selectattr('key', '==', 'upstream') | items2dict }}"
     }
     play["vars"]["shorttail_build_dir"] = "build"
-    play["tasks"] = [{"pinned_source": fetch, "delegate_to": "localhost", "become": False}]
+    play["tasks"] = [{"shorttail.cluster.pinned_source": fetch}]
     (project_copy / "mine.yml").write_text(json.dumps([play]))
     ours, mine = (
         cluster.run(cluster.ansible_command(*words, *planted, cwd=project_copy))

@@ -1,1 +1,5 @@
-../../plugins/callback/redact.py
+"""Ansible loads this folder with any of our playbooks, whatever its configuration."""
+
+from ansible_collections.shorttail.cluster.plugins.callback.redact import CallbackModule
+
+__all__ = ["CallbackModule"]

@@ -1,10 +1,8 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.util
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -13,6 +11,8 @@ from ansible.parsing.vault import EncryptedString
 from ansible.plugins.callback import CallbackBase
 from ansible.template import Templar
 from ansible.utils.vars import load_extra_vars
+
+from ..module_utils import redaction
 
 DOCUMENTATION = r"""
 name: redact
@@ -27,16 +27,6 @@ description:
 _CARRIERS = ("environment", "proxy", "mirror", "channel", "tarball", "versions", "arguments")
 
 
-def _redaction() -> Any:
-    """By its path, since module_utils has one name in a checkout and another in a collection."""
-    path = Path(__file__).resolve().parents[1] / "module_utils/redaction.py"
-    spec = importlib.util.spec_from_file_location("shorttail_redaction", path)
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
 class CallbackModule(CallbackBase):  # type: ignore[misc]
     CALLBACK_VERSION = 2.0
     CALLBACK_TYPE = "aggregate"
@@ -45,14 +35,14 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         # Every callback, connection and error prints through this one object, and so does log_path.
-        if not hasattr(self._display, "redaction"):
-            self._display.redaction, show = _redaction(), self._display.display
-            redact = self._display.redaction.redact
-            self._display.display = lambda msg, *more, **named: show(redact(msg), *more, **named)
-        self.redaction = self._display.redaction
-        self._read: set[str] = set()
-        self.redaction.learn(os.environ)
-        self.redaction.learn(load_extra_vars(DataLoader()))
+        if not hasattr(self._display, "hosts_read"):
+            self._display.hosts_read, show = set(), self._display.display
+            self._display.display = lambda msg, *more, **named: show(
+                redaction.redact(msg), *more, **named
+            )
+        self._read: set[str] = self._display.hosts_read
+        redaction.learn(os.environ)
+        redaction.learn(load_extra_vars(DataLoader()))
         os.environ["SHORTTAIL_REDACTS"] = "1"  # without it, our roles hide whole results from -v
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
@@ -63,7 +53,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             self._read.add(getattr(host, "name", ""))
             with contextlib.suppress(AnsibleError):  # the first task says what is wrong
                 self._learn(manager.get_vars(play, host, include_hostvars=False), play.get_loader())
-        self.redaction.learn(play.environment, "environment")
+        redaction.learn(play.environment, "environment")
 
     def _learn(self, variables: dict[str, Any], loader: Any) -> None:
         templar = Templar(loader, variables)
@@ -71,15 +61,15 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             if name.startswith("_") or name in ("vars", "groups", "ansible_facts"):
                 continue
             self._hide_vaulted(value)
-            if self.redaction.is_secret_name(name) or name.lower().endswith(_CARRIERS):
+            if redaction.is_secret_name(name) or name.lower().endswith(_CARRIERS):
                 with contextlib.suppress(AnsibleError):  # what cannot be worked out is not printed
                     value = templar.template(value)
-            self.redaction.learn(value, name)
+            redaction.learn(value, name)
 
     def _hide_vaulted(self, value: object) -> None:
         if isinstance(value, EncryptedString):
             with contextlib.suppress(AnsibleError):
-                self.redaction.hide(str(value))
+                redaction.hide(str(value))
         elif isinstance(value, (Mapping, list)):
             for each in value.values() if isinstance(value, Mapping) else value:
                 self._hide_vaulted(each)

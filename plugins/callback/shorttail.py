@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
-from ansible.plugins.loader import callback_loader
+
+from ..module_utils import redaction
+from .redact import CallbackModule as Redactor
 
 DOCUMENTATION = r"""
 name: shorttail
@@ -30,8 +32,6 @@ _SILENT_ACTIONS = {
     "validate_argument_spec",
     "meta",
 }
-# On a task whose failures a later task reports together with all others.
-_DEFERRED = "reported_later"
 
 
 def _some_of(hosts: list[str]) -> str:
@@ -40,9 +40,8 @@ def _some_of(hosts: list[str]) -> str:
 
 def _node_of(result: Any) -> str:
     """Empty for a task that ran on the controller."""
-    return (
-        "" if "localhost" in (result.task.delegate_to, result.host.name) else str(result.host.name)
-    )
+    is_local = "localhost" in (result.task.delegate_to, result.host.name)
+    return "" if is_local or result.result.get("on_controller") else str(result.host.name)
 
 
 def _cause(result: dict[str, Any]) -> str:
@@ -65,8 +64,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        callback_loader.add_directory(str(Path(__file__).parent))
-        self._redaction = callback_loader.get("redact").redaction
+        self._redactor = Redactor()  # also for a playbook that is not ours
         self._lock = threading.RLock()
         self._log_path = Path("build/logs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
         self._started = time.monotonic()
@@ -80,6 +78,9 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self._log_path.parent.mkdir(parents=True, exist_ok=True)
         self._log_path.touch(0o600)
         threading.Thread(target=self._show_signs_of_life, daemon=True).start()
+
+    def v2_playbook_on_play_start(self, play: Any) -> None:
+        self._redactor.v2_playbook_on_play_start(play)
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
         with self._lock:
@@ -101,15 +102,14 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         self._record(result, "failed")
-        if _DEFERRED not in result.task.tags and not ignore_errors:
+        if not ignore_errors:
             self._note_failure(result, _cause(result.result))
 
     def v2_runner_on_unreachable(self, result: Any) -> None:
         self._record(result, "unreachable")
-        if _DEFERRED not in result.task.tags:
-            self._note_failure(
-                result, f"{_cause(result.result)}\nRun the same command once the node is back."
-            )
+        self._note_failure(
+            result, f"{_cause(result.result)}\nRun the same command once the node is back."
+        )
 
     def v2_runner_retry(self, result: Any) -> None:
         if "progress" in result.result:
@@ -172,7 +172,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             for name, value in result.result.items()
             if name not in ("invocation", "ansible_facts")
         }
-        line = f"{time.strftime('%T')} {status} {result.host.name} [{self._redaction.redact(result.task.name)}] {json.dumps(self._redaction.redacted(shown), default=str)}"
+        line = f"{time.strftime('%T')} {status} {result.host.name} [{redaction.redact(result.task.name)}] {json.dumps(redaction.redacted(shown), default=str)}"
         self._display.v(line)
         try:
             with self._log_path.open("a", encoding="utf-8") as log:

@@ -195,7 +195,7 @@ def node(
     }
 
 
-def plan(*nodes, parts=tuple(DEFAULTS["preflight_parts"]), cached=(), digests=DIGESTS, table=TABLE):
+def plan(*nodes, parts=tuple(model.PARTS), cached=(), digests=DIGESTS, table=TABLE):
     return cluster.plan(list(nodes), table, digests, list(parts), set(cached), "machine 0")
 
 

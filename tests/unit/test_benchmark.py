@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from module_utils.benchmark import plan, render, results
 from module_utils.refusal import Refusal
 from tests.unit.readings import PROJECT
-from tools import operate
+from tools import command
 
 CATALOG = json.loads((PROJECT / "runtime/benchmark/optireduce_bench/catalog.json").read_text())
 
@@ -154,7 +154,7 @@ def test_a_run_that_broke_off_has_no_figures():
 
 
 def test_a_scripts_arguments_stay_text():
-    words = operate.arguments("run", "hosts", {"SCRIPT": "'my train.py' --name '{{ 6*7 }}; x'"})
+    words = command.arguments("run", "hosts", {"SCRIPT": "'my train.py' --name '{{ 6*7 }}; x'"})
     assert json.loads(words[-1]) == {
         "job_script": "my train.py",
         "job_arguments": ["--name", {"__ansible_unsafe": "{{ 6*7 }}; x"}],

@@ -1,8 +1,5 @@
 """`make init`'s hosts, and inventories as people save them."""
 
-import json
-import subprocess
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,10 +8,7 @@ from module_utils.plan import inventory
 from module_utils.redaction import redact_for_strangers
 from module_utils.refusal import Refusal
 from tests.unit.readings import DEFAULTS
-from tools import init, inventories, variables
-
-INI = "[gpu_nodes]\nnode[01:02]\n[gpu_nodes:vars]\nfabric_switches_ready=yes\n"
-YAML = "gpu_nodes:\n  hosts:\n    node[01:02]:\n  vars:\n    fabric_switches_ready: 'yes'\n"
+from tools import init, variables
 
 
 def test_hosts_as_people_type_them():
@@ -26,7 +20,17 @@ def test_hosts_as_people_type_them():
 
 
 @pytest.mark.parametrize(
-    "text", ["", "-oProxyCommand=x", "a;b", "a a", "n[3-1]", "n[1-99999]", "n[1-2][1-2]"]
+    "text",
+    [
+        "",
+        "-oProxyCommand=x",
+        "a;b",
+        "a a",
+        "n[3-1]",
+        "n[1-99999]",
+        "n[1-2][1-2]",
+        "a[1-4096] b[1-4096] c[1-4096]",
+    ],
 )
 def test_what_is_no_list_of_hosts_is_refused(text):
     with pytest.raises(Refusal):
@@ -40,26 +44,6 @@ def test_no_host_is_an_option_or_a_second_word(text):
     except Refusal:
         hosts = []
     assert all(host.name[0] != "-" and len(host.name.split()) == 1 for host in hosts)
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "encoding"),
-    [("hosts", INI, "utf-8-sig"), ("hosts", INI, "utf-16"), ("hosts.yml", YAML, "utf-8-sig")],
-)
-def test_a_file_from_windows_reads_as_a_clean_one(name, text, encoding, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "my inventory/group_vars").mkdir(parents=True)
-    (tmp_path / "my inventory/group_vars/all.yml").write_bytes(b"\xef\xbb\xbffabric_mtu: 9000\r\n")
-    (tmp_path / "my inventory" / name).write_text(text, encoding, newline="\r\n")
-    given = inventories.readable("my inventory" if name == "hosts.yml" else f"my inventory/{name}")
-    listed = json.loads(
-        subprocess.check_output(
-            ["ansible-inventory", "-i", given, "--list"], stdin=subprocess.DEVNULL
-        )
-    )
-    assert listed["_meta"]["hostvars"] == {
-        each: {"fabric_switches_ready": "yes", "fabric_mtu": 9000} for each in ("node01", "node02")
-    }
 
 
 def test_a_misspelt_variable_gets_the_nearest_name_and_a_users_own_is_left_alone():
@@ -91,11 +75,3 @@ def test_secrets_stay_out_of_a_support_archive():
 
 def test_the_variable_reference_is_current():
     assert variables.PAGE.read_text() == variables.text(), "Run `python -m tools.variables`"
-
-
-def test_without_make_a_byte_order_mark_is_named(tmp_path):
-    (tmp_path / "hosts.yml").write_text(YAML, "utf-8-sig")
-    inventory.check_marks([str(tmp_path), "node1,node2"])
-    (tmp_path / "hosts").write_text(INI, "utf-8-sig")
-    with pytest.raises(Refusal, match="hosts begins with a byte-order mark"):
-        inventory.check_marks([str(tmp_path)])

@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from module_utils.qos import applications, headroom, intent, spellings, written
+from module_utils.qos import applications, headroom, intent, spellings
 from module_utils.refusal import Refusal
+from plugins.module_utils.refusal import Refusal as PluginRefusal
+from plugins.plugin_utils import octals
 from tests.unit.readings import connectx, node, plan, port, reasons, warnings
 
 
@@ -141,8 +143,8 @@ def test_a_number_too_long_for_a_float_is_refused():
 )
 def test_a_number_that_yaml_reads_as_octal_is_refused_with_its_line(tmp_path, text, words):
     (tmp_path / "hosts").write_text(text)
-    with pytest.raises(Refusal, match=words) if words else contextlib.nullcontext():
-        written.check_inventory(tmp_path)
+    with pytest.raises(PluginRefusal, match=words) if words else contextlib.nullcontext():
+        octals.check_inventory(tmp_path)
 
 
 def test_a_playbook_refuses_an_octal_dscp_before_it_reaches_a_node(tmp_path, project):

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from module_utils.refusal import Refusal
-from tools import operate
+from tools import command
 
 MAKE_VARIABLES = (
     "INVENTORY",
@@ -124,7 +124,7 @@ def test_variables_become_arguments_and_stay_text():
         "ARGS": "-e 'k=1 2'",
         "INSTALL_MELLANOX": "False",
     }
-    assert operate.arguments("deploy", "hosts", variables) == [
+    assert command.arguments("deploy", "hosts", variables) == [
         *(
             "-i",
             "hosts",
@@ -132,18 +132,18 @@ def test_variables_become_arguments_and_stay_text():
             "--skip-tags",
             "rdma",
             "--limit",
-            "a;b,localhost",
-            "--check",
-            "--diff",
+            "a;b",
         ),
         *(
             "--extra-vars",
             '{"shorttail_report_dir": "x y", "shorttail_also_allow": "a,b"}',
+            "--check",
+            "--diff",
             "-e",
             "k=1 2",
         ),
     ]
-    assert "--check" not in operate.arguments("deploy", "hosts", {"CHECK": "0"})
+    assert "--check" not in command.arguments("deploy", "hosts", {"CHECK": "0"})
 
 
 @pytest.mark.parametrize(
@@ -151,4 +151,47 @@ def test_variables_become_arguments_and_stay_text():
 )
 def test_a_variable_that_cannot_be_honoured_is_named(variables):
     with pytest.raises(Refusal, match=next(iter(variables))):
-        operate.arguments("deploy", "hosts", variables)
+        command.arguments("deploy", "hosts", variables)
+
+
+@pytest.mark.parametrize(
+    "target", ["optireduce-full", "deploy", "install", "preflight", "bundle", "hadamard"]
+)
+def test_a_flag_is_honoured_by_every_target_that_plans_an_install(target):
+    words = command.arguments(target, "hosts", {"INSTALL_CUDA": "false"})
+    assert words[words.index("--skip-tags") + 1] == "cuda"
+
+
+@pytest.mark.parametrize(
+    ("target", "name", "value"),
+    [
+        ("cuda-only", "INSTALL_CUDA", "false"),
+        ("dpdk", "INSTALL_CUDA", "true"),
+        ("uninstall", "INSTALL_MELLANOX", "false"),
+        ("verify", "INSTALL_BENCHMARK", "true"),
+        ("benchmark", "INSTALL_BENCHMARK", "false"),
+        ("benchmark", "GLOO_ALGO", "ring"),
+        ("run", "OPTIREDUCE_NODE_RANK", "0"),
+    ],
+)
+def test_a_setting_that_a_target_cannot_honour_is_refused(target, name, value):
+    with pytest.raises(Refusal, match=name):
+        command.arguments(target, "hosts", {name: value})
+
+
+def test_the_runtimes_variables_reach_the_job():
+    words = command.arguments(
+        "run", "hosts", {"GLOO_ALGO": "ring", "OPTIREDUCE_DSCP": "8", "HOME": "/"}
+    )
+    assert json.loads(words[-1]) == {
+        "job_also_environment": {"GLOO_ALGO": "ring", "OPTIREDUCE_DSCP": "8"}
+    }
+
+
+@pytest.mark.parametrize("name", ["LIMT", "limit", "INSTALL_GPU", "SCRIPT", "GLOO_ALGO"])
+def test_a_variable_that_was_typed_for_nothing_is_refused(name):
+    with pytest.raises(Refusal, match=name):
+        command.check_names("deploy", {"TYPED": name, name: "x"})
+    command.check_names(
+        "deploy", {"TYPED": "https_proxy LIMIT", "https_proxy": "x", "LIMIT": "x", name: "x"}
+    )

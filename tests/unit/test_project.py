@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from tests.unit.readings import DEFAULTS, PROJECT, node, plan, port
+from tools.variables import is_internal
 
 
 @pytest.mark.parametrize("role", sorted((PROJECT / "roles").iterdir()), ids=lambda role: role.name)
@@ -21,7 +22,6 @@ def test_a_roles_defaults_are_in_its_argument_spec_and_the_manual(role):
     path = role / "defaults/main.yml"
     defaults = yaml.safe_load(path.read_text()) if path.exists() else {}
     manual = "".join(path.read_text() for path in (PROJECT / "docs").glob("*.md"))
-    assert options
     for name, default in defaults.items():
         assert options[name].get("default", default) == default
         assert f"`{name}`" in manual or name.startswith("preflight_")
@@ -40,10 +40,12 @@ def test_every_module_has_documentation_that_ansible_can_read():
         ["ansible-doc", "--json", "--type", "module", *names], cwd=PROJECT, stdin=subprocess.DEVNULL
     )
     assert sorted(json.loads(shown)) == names
-    for name, each in json.loads(shown).items():
-        tasks = yaml.safe_load(each["examples"])
-        assert any(f"shorttail.cluster.{name}" in task for task in tasks)
-        assert (tasks[0]["name"] == "Plan") == ("shorttail_" in each["examples"])
+    public = {
+        name: each for name, each in json.loads(shown).items() if not is_internal(each["doc"])
+    }
+    assert set(public) == {"fabric_diagnose", "nic_qos", "switch_qos"}
+    for name, each in public.items():
+        assert any(f"shorttail.cluster.{name}" in task for task in yaml.safe_load(each["examples"]))
 
 
 def test_help_lists_every_target():

@@ -2,71 +2,48 @@
 
 import re
 
-import pytest
 import yaml
 
 from tests.unit.readings import PROJECT
 
-SWEEP = re.compile(r"'extract', hostvars|\{%-? for .*hostvars\[", re.DOTALL)
 BLOCKS = ("block", "rescue", "always", "tasks", "post_tasks")
-FOR_LOCALHOST = {
-    f"roles/switch_qos/tasks/{each}.yml" for each in ("check", "last_run", "roll_back")
+FILES = [*PROJECT.glob("roles/*/[tv]*/*.yml"), *PROJECT.glob("playbooks/*.yml")]
+SWEEPING = {
+    f"shorttail.cluster.{path.stem}"
+    for path in PROJECT.glob("plugins/action/*.py")
+    if re.search(r"of_hosts|self\.(nodes|switches|group)\(", path.read_text())
 }
 
 
-def read(path):
-    return yaml.safe_load(path.read_text())
-
-
-def sweeps(value, variables):
-    """Whether it reads every host's variables, itself or through other variables."""
-    if isinstance(value, (dict, list)):
-        parts = value.values() if isinstance(value, dict) else value
-        return any(sweeps(each, variables) for each in parts)
-    return bool(SWEEP.search(str(value))) or any(
-        sweeps(variables[name], {key: each for key, each in variables.items() if key != name})
-        for name in set(re.findall(r"\w+", str(value))) & set(variables)
-    )
-
-
-def sweeping_on_each_host(tasks, variables):
-    for task in tasks:
-        if task.get("run_once") or task.get("hosts") == "localhost":
-            continue
-        known = {**variables, **task.get("vars", {})}
-        if sweeps([value for key, value in task.items() if key not in ("vars", *BLOCKS)], known):
+def sweeping_on_each_host(tasks):
+    for task in (task for task in tasks if not task.get("run_once")):
+        # Only choosing the builders reads every host.
+        name = "shorttail.cluster.build_cache"
+        if SWEEPING & set(task) and task.get(name, {"state": "elected"})["state"] == "elected":
             yield task["name"]
         for key in BLOCKS:
-            yield from sweeping_on_each_host(task.get(key, []), known)
+            yield from sweeping_on_each_host(task.get(key, []))
 
 
-def test_no_task_reads_every_hosts_variables_on_every_host():
-    variables = {
-        name: value
-        for path in PROJECT.glob("roles/*/vars/main.yml")
-        for name, value in read(path).items()
-    }
-    found = [
-        f"{path.relative_to(PROJECT)}: {name}"
-        for path in (*PROJECT.glob("roles/*/tasks/*.yml"), *PROJECT.glob("playbooks/*.yml"))
-        if str(path.relative_to(PROJECT)) not in FOR_LOCALHOST
-        for name in sweeping_on_each_host(read(path), variables)
-    ]
-    assert found == []
-
-
-@pytest.mark.parametrize(
-    "sweep",
-    [
-        "{{ ansible_play_hosts | map('extract', hostvars) }}",
-        "{%- for name in groups.all -%}\n{{ hostvars[name].port }}{%- endfor -%}",
-    ],
-)
-def test_a_sweep_is_found_behind_a_variable_and_inside_a_block(sweep):
+def test_an_action_that_reads_every_host_runs_once():
     tasks = [
-        {"name": "each", "when": "outer"},
-        {"name": "once", "when": "outer", "run_once": True},
-        {"name": "one host", "when": "hostvars[builder].failed"},
+        task
+        for path in FILES
+        if "vars" not in path.parts
+        for task in yaml.safe_load(path.read_text())
     ]
-    block = {"name": "block", "vars": {"outer": "{{ inner }}"}, "block": tasks}
-    assert list(sweeping_on_each_host([block], {"inner": sweep})) == ["each"]
+    assert list(sweeping_on_each_host(tasks)) == []
+    staged = {"name": "block", "block": [{"name": "each", "shorttail.cluster.cluster_plan": None}]}
+    assert list(sweeping_on_each_host([staged])) == ["each"]
+
+
+def test_no_task_reads_other_hosts_or_is_a_program_in_jinja():
+    assert [path for path in FILES if re.search(r"hostvars|\{%", path.read_text())] == []
+
+
+def test_no_role_reads_anothers_private_variables():
+    for path in PROJECT.glob("roles/*/*/*.yml"):
+        own = f"__{path.parts[-3]}"
+        assert [
+            name for name in re.findall(r"\b__\w+", path.read_text()) if not name.startswith(own)
+        ] == []

@@ -1,29 +1,18 @@
 ---
-- name: Install what it needs, if the playbook has not planned
+- name: Install what it needs, if it runs alone
   ansible.builtin.include_role:
-    name: "{{ __benchmark_needed }}"
-  loop: [optireduce]
-  loop_control:
-    loop_var: __benchmark_needed
-  when: shorttail_plans_by_role | default(shorttail_plan is not defined)
-
-- name: Plan, if the playbook has not
-  ansible.builtin.include_role:
-    name: preflight
-    tasks_from: alone
-  vars:
-    preflight_parts: [benchmark]
-  when: shorttail_plans_by_role | default(shorttail_plan is not defined)
+    name: shorttail.cluster.optireduce
+  when: shorttail_controller.is_for_a_role
 
 - name: Provide transformers and torchvision
   ansible.builtin.import_role:
-    name: conda
+    name: shorttail.cluster.conda
     tasks_from: locked
   vars:
     conda_release: models
 
 - name: Look for the suite
-  release:
+  shorttail.cluster.release:
     prefix: "{{ shorttail_plan.prefix }}"
     name: benchmark
     key: "{{ shorttail_plan.releases.benchmark.key }}"

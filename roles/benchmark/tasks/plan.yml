@@ -1,11 +1,5 @@
 ---
 - name: Plan the benchmark
-  benchmark_plan:
-    wishes: "{{ __benchmark_wishes }}"
-    nodes: "{{ __benchmark_nodes }}"
-    project: "{{ shorttail_controller.project }}"
+  shorttail.cluster.benchmark:
   run_once: true # noqa: run-once[task]
-  delegate_to: localhost
-  vars:
-    ansible_become: false
   register: __benchmark_planned

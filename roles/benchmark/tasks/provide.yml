@@ -1,12 +1,10 @@
 ---
 - name: Pack the suite
-  packed_files:
+  shorttail.cluster.packed_files:
     archive: "{{ __benchmark_archive }}"
-    paths: "{{ shorttail_plan.releases.benchmark.inputs | zip_longest([], fillvalue=shorttail_controller.project) | map('reverse') | map('path_join') }}"
+    root: "{{ shorttail_controller.project }}"
+    paths: "{{ shorttail_plan.releases.benchmark.inputs }}"
   run_once: true # noqa: run-once[task]
-  delegate_to: localhost
-  vars:
-    ansible_become: false
   register: __benchmark_packed
 
 - name: Copy the suite
@@ -17,7 +15,7 @@
     directory_mode: "0755"
 
 - name: Install the suite
-  release:
+  shorttail.cluster.release:
     prefix: "{{ shorttail_plan.prefix }}"
     name: benchmark
     key: "{{ shorttail_plan.releases.benchmark.key }}"

@@ -10,9 +10,6 @@ argument_specs:
         roles:
           - role: shorttail.cluster.conda
     options:
-      shorttail_plan:
-        description: This host's plan, from the preflight role. Without it, this role plans by itself.
-        type: dict
       conda_channel:
         description: The URL of a mirror of conda-forge. By default, the one that the node is configured with.
         type: str

@@ -1,17 +1,13 @@
 ---
 - name: Fetch the pinned micromamba
-  pinned_source:
+  shorttail.cluster.pinned_source:
     name: micromamba
     pin: "{{ shorttail_plan.releases.conda.source }}"
-    cache: "{{ shorttail_controller.cache }}"
   run_once: true # noqa: run-once[task]
-  delegate_to: localhost
-  vars:
-    ansible_become: false
   register: __conda_micromamba
 
 - name: Install certificates
-  os_packages:
+  shorttail.cluster.os_packages:
     names: "{{ shorttail_plan.packages.conda }}"
     lock_timeout: "{{ shorttail_plan.lock_timeout }}"
 

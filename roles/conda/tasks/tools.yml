@@ -3,7 +3,7 @@
   ansible.builtin.import_tasks: micromamba.yml
 
 - name: Install the locked compiler and libraries
-  build_tools:
+  shorttail.cluster.build_tools:
     directory: "{{ conda_tools_directory }}"
     lock: "{{ lookup('ansible.builtin.file', shorttail_controller.project ~ '/' ~ conda_tools_lock) }}"
     micromamba: "{{ shorttail_plan.prefix }}/conda/bin/micromamba"

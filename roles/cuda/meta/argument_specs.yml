@@ -11,7 +11,4 @@ argument_specs:
           - role: shorttail.cluster.cuda
             vars:
               cuda_driver_version: "580"
-    options:
-      shorttail_plan:
-        description: This host's plan, from the preflight role. Without it, this role plans by itself.
-        type: dict
+    options: {}

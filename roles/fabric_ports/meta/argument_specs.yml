@@ -9,7 +9,4 @@ argument_specs:
         become: true
         roles:
           - role: shorttail.cluster.fabric_ports
-    options:
-      shorttail_plan:
-        description: This host's plan, from the preflight role. Without it, this role plans by itself.
-        type: dict
+    options: {}

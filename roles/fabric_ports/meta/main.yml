@@ -7,4 +7,6 @@ galaxy_info:
   platforms:
     - name: Debian
       versions: [bookworm]
-dependencies: []
+dependencies:
+  - role: shorttail.cluster.role_plan
+    role_plan_parts: [ports]

@@ -10,9 +10,6 @@ argument_specs:
         roles:
           - role: shorttail.cluster.hadamard
     options:
-      shorttail_plan:
-        description: This host's plan, from the preflight role. Without it, this role plans by itself.
-        type: dict
       hadamard_check:
         description: Compare the node's kernels with a plain reference, and fail if one is wrong or cannot run.
         type: bool

@@ -11,7 +11,4 @@ argument_specs:
           - role: shorttail.cluster.hugepages
             vars:
               hugepages_mib: 2048
-    options:
-      shorttail_plan:
-        description: This host's plan, from the preflight role. Without it, this role plans by itself.
-        type: dict
+    options: {}

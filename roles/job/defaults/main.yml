@@ -4,4 +4,5 @@ job_arguments: []
 job_files: []
 job_torchrun_options: []
 job_environment: {}
+job_also_environment: {}
 job_timeout: 0

@@ -34,7 +34,18 @@ argument_specs:
         description: Variables for the job.
         type: dict
         default: {}
+      job_also_environment:
+        description: More variables for one job, which win over those. C(make run) puts its own C(GLOO_) and C(OPTIREDUCE_) variables here.
+        type: dict
+        default: {}
       job_timeout:
         description: Seconds after which the job is ended. With 0, it is not.
         type: int
         default: 0
+  run:
+    short_description: Run a job that another role has put together
+    options:
+      job_spec:
+        description: Its C(paths), C(texts), C(check), C(arguments), C(environment), C(limit) and C(keeps_nothing).
+        type: dict
+        required: true

@@ -1,12 +1,4 @@
 ---
-- name: Plan, if the playbook has not
-  ansible.builtin.include_role:
-    name: preflight
-    tasks_from: alone
-  vars:
-    preflight_parts: [job]
-  when: shorttail_plans_by_role | default(shorttail_plan is not defined)
-
 - name: Refuse a job with no script
   ansible.builtin.fail:
     msg: There is no script to run. Add SCRIPT=train.py, or set job_script.
@@ -16,15 +8,15 @@
 - name: Run the script
   ansible.builtin.include_tasks: run.yml
   vars:
-    __job:
+    job_spec:
       paths: "{{ [job_script] + job_files }}"
       arguments: "{{ job_torchrun_options + ['./' ~ job_script | expanduser | realpath | basename] + job_arguments }}"
-      environment: "{{ job_environment }}"
+      environment: "{{ job_environment | combine(job_also_environment) }}"
       limit: "{{ job_timeout }}"
   when: not ansible_check_mode
 
 - name: Say where its files are
   ansible.builtin.debug:
-    msg: "The job has ended well. Its logs are in {{ __job_logs }}, and its files in {{ __job_outcome.files }} on each node."
+    msg: "The job has ended well. Its logs are in {{ __job_run.logs }}, and its files in {{ __job_outcome.files }} on each node."
   run_once: true # noqa: run-once[task]
   when: not ansible_check_mode

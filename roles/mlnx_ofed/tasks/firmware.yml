@@ -1,10 +1,10 @@
 ---
 - name: Install the tool for firmware settings
-  os_packages:
+  shorttail.cluster.os_packages:
     names: "{{ shorttail_plan.stack.firmware_tool }}"
     lock_timeout: "{{ shorttail_plan.lock_timeout }}"
 
 - name: Store the firmware settings
-  nic_firmware:
+  shorttail.cluster.nic_firmware:
     cards: "{{ shorttail_plan.stack.firmware }}"
   when: shorttail_plan.stack.firmware_changes | length > 0

@@ -10,9 +10,6 @@ argument_specs:
         roles:
           - role: shorttail.cluster.nic_qos
     options:
-      shorttail_plan:
-        description: This host's plan, from the preflight role. Without it, this role plans by itself.
-        type: dict
       nic_qos_revert_after:
         description: Seconds after which a change on the port that carries SSH undoes itself, unless it is confirmed.
         type: int
@@ -20,13 +17,15 @@ argument_specs:
   compare:
     short_description: Only compare the NICs with the intent, as C(nic_qos_state)
     options: {}
-  status:
-    short_description: Compare, and say what was found
-    options: {}
   roll_back:
     short_description: Undo one run's changes
     options:
       nic_qos_run:
         description: The run's name.
         type: str
+        required: true
+      nic_qos_consents:
+        description: What the rollback may do.
+        type: list
+        elements: str
         required: true

@@ -1,11 +1,11 @@
 ---
 - name: Install ethtool
-  os_packages:
+  shorttail.cluster.os_packages:
     names: "{{ shorttail_plan.qos.packages }}"
     lock_timeout: "{{ shorttail_plan.lock_timeout }}"
 
 - name: Bring the NICs to the intent
-  nic_qos:
+  shorttail.cluster.nic_qos:
     interfaces: "{{ shorttail_plan.qos.arguments.interfaces }}"
     intent: "{{ shorttail_plan.qos.arguments.intent }}"
     switches_ready: "{{ __nic_qos_switches_ready }}"
@@ -18,8 +18,9 @@
   ansible.builtin.include_tasks: confirm.yml
   when: nic_qos_state.needs_confirmation
 
-- name: Show the NICs
-  ansible.builtin.import_tasks: show.yml
+- name: Show each port
+  ansible.builtin.debug:
+    msg: "{{ [inventory_hostname ~ '/'] | product(nic_qos_state.summary) | map('join') }}"
 
 # Before a proof, the report says it.
 - name: Fail where a NIC could not be brought to the intent

@@ -3,7 +3,7 @@
   ansible.builtin.import_tasks: reconnect.yml
 
 - name: Confirm the change
-  nic_qos:
+  shorttail.cluster.nic_qos:
     interfaces: "{{ shorttail_plan.qos.arguments.interfaces }}"
     intent: "{{ shorttail_plan.qos.arguments.intent }}"
     switches_ready: "{{ __nic_qos_switches_ready }}"

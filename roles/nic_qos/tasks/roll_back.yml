@@ -1,10 +1,10 @@
 ---
 - name: Roll the NICs back
-  nic_qos:
+  shorttail.cluster.nic_qos:
     state: rolled_back
     run: "{{ nic_qos_run }}"
-    allow_link_flap: "{{ 'link_flap' in __nic_qos_consents }}"
-    allow_busy_nodes: "{{ 'busy_nodes' in __nic_qos_consents }}"
+    allow_link_flap: "{{ 'link_flap' in nic_qos_consents }}"
+    allow_busy_nodes: "{{ 'busy_nodes' in nic_qos_consents }}"
     revert_after: "{{ nic_qos_revert_after }}"
   register: __nic_qos_back
 
@@ -13,7 +13,7 @@
   when: __nic_qos_back.needs_confirmation
 
 - name: Confirm the rollback on the port that carries SSH
-  nic_qos:
+  shorttail.cluster.nic_qos:
     state: rolled_back
     run: "{{ nic_qos_run }}"
     revert_after: "{{ nic_qos_revert_after }}"

@@ -4,6 +4,7 @@ fabric_rdma: auto
 fabric_qos: {}
 fabric_switches_ready: false
 cluster_allow: []
+shorttail_also_allow: []
 stand_in: false
 stand_in_note: ""
 optireduce_datapath: auto
@@ -47,5 +48,5 @@ shorttail_report_dir: "{{ shorttail_build_dir }}/report"
 shorttail_debian_mirror: ""
 shorttail_bundle: ""
 shorttail_environment: {}
-preflight_parts: [rdma, cuda, ports, dpdk, conda, runtime, hadamard, qos]
+install_benchmark: false
 preflight_purpose: plan

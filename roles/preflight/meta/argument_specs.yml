@@ -33,6 +33,11 @@ argument_specs:
         type: list
         elements: str
         default: []
+      shorttail_also_allow:
+        description: More consents for one run, on top of each host's C(cluster_allow). C(ALLOW) sets it.
+        type: list
+        elements: str
+        default: []
       stand_in:
         description: Marks the host as a model of the real thing, and the report says so.
         type: bool
@@ -221,25 +226,19 @@ argument_specs:
         description: Variables for all that downloads, such as C(https_proxy).
         type: dict
         default: {}
+      install_benchmark:
+        description: Whether a deploy also installs the benchmark suite. C(INSTALL_BENCHMARK) sets it.
+        type: bool
+        default: false
       preflight_parts:
-        description: The parts that this run will install.
+        description: The parts that this run will install. By default, those that its tags leave.
         type: list
         elements: str
-        default: [rdma, cuda, ports, dpdk, conda, runtime, hadamard, qos]
       preflight_purpose:
         description: C(prove) also records a refusal in the report. C(status) shows what is installed, and refuses nothing.
         type: str
         choices: [plan, prove, status, bundle]
         default: plan
-  settings:
-    short_description: Only note the host's variables, as C(shorttail_settings)
-    options: {}
-  alone:
-    short_description: Plan for one role, in a playbook that has not
-    options: {}
   again:
     short_description: Read and plan once more, after the drivers have changed
-    options: {}
-  inventory:
-    short_description: Refuse an inventory that names no node. Runs on localhost
     options: {}

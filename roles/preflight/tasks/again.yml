@@ -1,20 +1,13 @@
 ---
 - name: Read and plan again
   vars:
-    preflight_parts: "{{ __preflight_earlier.parts }}"
-    preflight_purpose: "{{ __preflight_earlier.purpose }}"
-    __preflight_refusal: "What is installed stays, but the run cannot go on, because of the conflicts in this plan:"
+    __preflight_again: true
   block:
-    - name: Keep what the run is for
-      ansible.builtin.set_fact:
-        __preflight_earlier: "{{ shorttail_controller }}"
-      no_log: "{{ __preflight_no_log }}"
-
-    - name: Discover
+    - name: Read the nodes
       ansible.builtin.import_tasks: discover.yml
 
     - name: Plan
       ansible.builtin.import_tasks: plan.yml
 
-    - name: Decide
+    - name: Refuse, or keep the plan
       ansible.builtin.import_tasks: decide.yml

@@ -1,17 +1,9 @@
 ---
-- name: Plan, if the playbook has not
-  ansible.builtin.include_role:
-    name: preflight
-    tasks_from: alone
-  vars:
-    preflight_parts: [dpdk, conda, runtime]
-  when: shorttail_plans_by_role | default(shorttail_plan is not defined)
-
 # This comes before the conda environment, so that a node keeps a working PyTorch through the
 # hours of the compile, and if it fails.
 - name: Install the patched Gloo, then the PyTorch that is linked to it
   ansible.builtin.include_role:
-    name: release
+    name: shorttail.cluster.release
   vars:
     release_name: "{{ __pytorch_release }}"
   loop: [runtime, pytorch]

@@ -11,9 +11,6 @@ argument_specs:
           - role: shorttail.cluster.release
             release_name: dpdk
     options:
-      shorttail_plan:
-        description: This host's plan, from the preflight role. Without it, this role plans by itself.
-        type: dict
       release_name:
         description: Which of the plan's releases.
         type: str

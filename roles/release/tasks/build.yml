@@ -1,39 +1,12 @@
 ---
-- name: Prepare on the controller
-  delegate_to: localhost
-  environment: "{{ shorttail_environment | default({}) }}"
-  vars:
-    ansible_become: false
-  block:
-    - name: Fetch the pinned source of {{ __release.source_name or release_name }}
-      pinned_source:
-        name: "{{ __release.source_name }}"
-        pin: "{{ __release.source }}"
-        cache: "{{ shorttail_controller.cache }}"
-        debian_mirror: "{{ shorttail_controller.debian_mirror }}"
-      register: __release_fetched
-      when: __release.source is not none
-
-    - name: Fetch the pinned submodules of {{ release_name }}
-      pinned_source:
-        name: "{{ item }}"
-        pin: "{{ __release.submodules[item] }}"
-        cache: "{{ shorttail_controller.cache }}"
-        debian_mirror: "{{ shorttail_controller.debian_mirror }}"
-      loop: "{{ __release.submodules | list }}"
-      register: __release_submodules
-
-    - name: Pack the sources of {{ release_name }}
-      build_cache:
-        cache: "{{ shorttail_controller.cache }}"
-        project: "{{ shorttail_controller.project }}"
-        release: "{{ __release }}"
-        pack: true
-        source: "{{ __release_fetched.path | default(omit) }}"
-        submodules: "{{ __release_submodules.results | default([]) | items2dict(key_name='item', value_name='path') }}"
+- name: Fetch and pack the sources of {{ release_name }}
+  shorttail.cluster.build_cache:
+    state: packed
+    name: "{{ release_name }}"
+  register: __release_packed
 
 - name: Install the compiler on the build host
-  os_packages:
+  shorttail.cluster.os_packages:
     names: "{{ shorttail_plan.packages.build }}"
     components: "{{ shorttail_plan.packages.components }}"
     lock_timeout: "{{ shorttail_plan.lock_timeout }}"
@@ -46,13 +19,13 @@
 
 - name: Copy the sources of {{ release_name }}
   ansible.builtin.copy:
-    src: "{{ __release_cached.inputs }}"
+    src: "{{ __release_packed.inputs }}"
     dest: "{{ __release_work }}/inputs.tar"
     mode: "0644"
 
 - name: Install the locked tools of {{ release_name }}
   ansible.builtin.include_role:
-    name: conda
+    name: shorttail.cluster.conda
     tasks_from: tools
   vars:
     conda_tools_directory: "{{ __release_work }}"
@@ -61,7 +34,7 @@
 
 # The build has a time limit of its own, which comes before these retries run out.
 - name: Compile {{ release_name }}
-  source_build:
+  shorttail.cluster.source_build:
     name: "{{ release_name }}"
     directory: "{{ __release_work }}"
     script: "{{ __release.script }}"
@@ -74,22 +47,15 @@
 - name: Bring the build to the controller
   ansible.builtin.fetch:
     src: "{{ __release_built.archive }}"
-    dest: "{{ __release_cached.incoming }}"
+    dest: "{{ __release_packed.incoming }}"
     flat: true
 
 - name: Keep the build of {{ release_name }}
-  build_cache:
-    cache: "{{ shorttail_controller.cache }}"
-    project: "{{ shorttail_controller.project }}"
-    release: "{{ __release }}"
+  shorttail.cluster.build_cache:
+    state: kept
+    name: "{{ release_name }}"
     sha256: "{{ __release_built.sha256 }}"
-  delegate_to: localhost
-  vars:
-    ansible_become: false
-
-- name: Note that it is built
-  ansible.builtin.set_fact:
-    __release_done: "{{ release_name ~ __release.key }}"
+  register: __release_kept
 
 - name: Remove this build's directory, and any that failed before
   ansible.builtin.file:

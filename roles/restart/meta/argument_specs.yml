@@ -11,9 +11,6 @@ argument_specs:
           - role: shorttail.cluster.restart
             restart_batch: 2
     options:
-      shorttail_plan:
-        description: This host's plan, from the preflight role. Without it, this role plans by itself.
-        type: dict
       restart_batch:
         description: How many nodes restart together, after the first has come back. With 0, a quarter of them.
         type: int

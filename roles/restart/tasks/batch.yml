@@ -5,7 +5,7 @@
   block:
     # A job may have started while the earlier batches were away.
     - name: Look once more, and reload the RDMA driver if that is enough
-      driver_state:
+      shorttail.cluster.driver_state:
         plan: "{{ shorttail_plan }}"
         reload: true
       register: __restart_now
@@ -17,7 +17,7 @@
       when: __restart_now.how == 'reboot'
 
     - name: Check that the node is back whole
-      driver_state:
+      shorttail.cluster.driver_state:
         plan: "{{ shorttail_plan }}"
         restarted_from: "{{ __restart_now }}"
       when: __restart_now.how in ['reboot', 'reload']

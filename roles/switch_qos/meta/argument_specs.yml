@@ -51,10 +51,3 @@ argument_specs:
         description: The plan that the cables are checked against, from C(host/port) to a switch or to C(switch/port).
         type: dict
         default: {}
-  roll_back:
-    short_description: Undo one run's changes
-    options:
-      switch_qos_run:
-        description: The run's name.
-        type: str
-        required: true

@@ -1,6 +1,6 @@
 ---
 - name: Audit the switches
-  ansible.builtin.include_tasks: reach.yml
+  ansible.builtin.import_tasks: reach.yml
   vars:
-    __switch_qos_wanted_state: audited
-  when: __switch_qos_any and shorttail_plan is defined
+    __switch_qos_state: audited
+  when: __switch_qos_any and __switch_qos_is_on_nodes

@@ -1,15 +1,15 @@
 ---
-- name: Note the settings
-  ansible.builtin.include_role:
-    name: preflight
-    tasks_from: settings
+- name: Have SSH notice a dead node
+  ansible.builtin.set_fact:
+    ansible_ssh_args: "{{ lookup('shorttail.cluster.ssh_option', 'ssh_args') }}"
+    ansible_ssh_pipelining: "{{ lookup('shorttail.cluster.ssh_option', 'pipelining') }}"
 
 - name: Remove what Shorttail added
-  uninstall:
-    prefix: "{{ shorttail_settings.shorttail_prefix }}"
-    work_dir: "{{ shorttail_settings.shorttail_work_dir }}"
-    consents: "{{ shorttail_settings.cluster_allow }}"
-    lock_timeout: "{{ shorttail_settings.shorttail_lock_timeout }}"
+  shorttail.cluster.uninstall:
+    prefix: "{{ shorttail_prefix | default(omit) }}"
+    work_dir: "{{ shorttail_work_dir | default(omit) }}"
+    consents: "{{ [cluster_allow | default([]), shorttail_also_allow | default([])] }}"
+    lock_timeout: "{{ shorttail_lock_timeout | default(omit) }}"
   register: __uninstall_result
 
 - name: Say what stays

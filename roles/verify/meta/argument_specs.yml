@@ -10,9 +10,6 @@ argument_specs:
         roles:
           - role: shorttail.cluster.verify
     options:
-      shorttail_plan:
-        description: This host's plan, from the preflight role. Without it, this role plans by itself.
-        type: dict
       verify_timeout:
         description: Seconds that each proof job may take, and two more for each node after the fourth.
         type: int

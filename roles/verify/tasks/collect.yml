@@ -1,6 +1,6 @@
 ---
 - name: Wait for the proof of {{ __verify_name }}
-  proof_result:
+  shorttail.cluster.proof_result:
     record: "{{ __verify_started.results_file }}"
     timeout: "{{ __verify_limit | default(__verify_outer_limit) }}"
   register: __verify_outcome

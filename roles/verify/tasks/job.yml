@@ -1,6 +1,6 @@
 ---
 - name: Start the proof of {{ __verify_name }}
-  proof_job:
+  shorttail.cluster.proof_job:
     program: "{{ __verify_program }}"
     user: "{{ shorttail_plan.users | first }}"
     torchrun_options: "{{ shorttail_plan.torchrun_options + (['--nproc-per-node=gpu'] if __verify_name == 'nccl' else []) }}"

@@ -1,13 +1,4 @@
 ---
-- name: Plan, if the playbook has not
-  ansible.builtin.include_role:
-    name: preflight
-    tasks_from: alone
-  vars:
-    preflight_parts: []
-    preflight_purpose: prove
-  when: shorttail_plans_by_role | default(shorttail_plan is not defined)
-
 - name: Prove the cluster
   ansible.builtin.include_tasks: prove.yml
   when: not ansible_check_mode

@@ -1,6 +1,6 @@
 ---
 - name: Read each node again
-  node_facts:
+  shorttail.cluster.node_facts:
     prefix: "{{ shorttail_plan.prefix }}"
     work_dir: "{{ shorttail_plan.work_dir }}"
     firmware: "{{ shorttail_plan.stack.firmware | length > 0 }}"
@@ -8,48 +8,40 @@
   when: shorttail_controller.parts | length > 0
 
 - name: Read what lies between a job and the wire
-  node_health:
+  shorttail.cluster.node_health:
     plan: "{{ shorttail_plan }}"
   register: __verify_health
 
 # The proof's jobs would wait for them.
 - name: Plan without the nodes that have dropped out
   ansible.builtin.include_role:
-    name: preflight
+    name: shorttail.cluster.preflight
     tasks_from: again
   when: ansible_play_hosts | length < shorttail_controller.planned
 
 - name: Audit the switches
   ansible.builtin.import_role:
-    name: switch_qos
+    name: shorttail.cluster.switch_qos
     tasks_from: audit
 
 - name: Compare the NICs with the intent
   ansible.builtin.import_role:
-    name: nic_qos
+    name: shorttail.cluster.nic_qos
     tasks_from: compare
 
 - name: Compare each cable's ends
   ansible.builtin.import_role:
-    name: switch_qos
+    name: shorttail.cluster.switch_qos
     tasks_from: links
 
 - name: Start each node's evidence
   ansible.builtin.set_fact:
     __verify_node:
-      name: "{{ inventory_hostname }}"
-      plan: "{{ shorttail_plan | combine({'releases': none}) }}"
-      facts: "{{ __verify_reading.node | default(__preflight_reading.node) | combine(__verify_health.node) }}"
+      facts: "{{ __verify_reading.node | default(shorttail_node.facts) | combine(__verify_health.node) }}"
       qos: "{{ nic_qos_state.ports | default({}) }}"
 
 - name: See whether traffic may be sent
-  cluster_report:
-    nodes: "{{ __verify_nodes }}"
-  run_once: true # noqa: run-once[task]
-  delegate_to: localhost
-  vars:
-    ansible_become: false
-  register: __verify_gate
+  ansible.builtin.import_tasks: gate.yml
 
 - name: Probe RDMA
   ansible.builtin.include_tasks: rdma.yml
@@ -70,7 +62,7 @@
   when: not __verify_gate.blocked
   block:
     - name: Check the Hadamard kernels
-      hadamard_check:
+      shorttail.cluster.hadamard_check:
         gpu: "{{ 'off' if shorttail_plan.stack.restart.reasons else shorttail_plan.hadamard_gpu }}"
         timeout: "{{ verify_timeout }}"
       register: __verify_kernels
@@ -79,30 +71,21 @@
       ansible.builtin.set_fact:
         __verify_node: "{{ __verify_node | combine({'hadamard': __verify_kernels.evidence}) }}"
 
-- name: Report on the controller
+- name: Write the report
+  shorttail.cluster.cluster_report:
+    fabric: "{{ switch_qos_links.checks | default([]) }}"
+    stand_ins: "{{ switch_qos_state.stand_ins | default([]) }}"
+  run_once: true # noqa: run-once[task]
+  register: __verify_report
+
+- name: Show the summary
+  ansible.builtin.debug:
+    msg: "{{ [''] + __verify_report.summary }}"
+  run_once: true # noqa: run-once[task]
+
+- name: Fail unless the verdict is pass
+  ansible.builtin.fail:
+    msg: "The cluster is not proven: the verdict is {{ __verify_report.verdict }}."
   run_once: true # noqa: run-once[task]
   delegate_to: localhost
-  vars:
-    ansible_become: false
-  block:
-    - name: Write the report
-      cluster_report:
-        directory: "{{ shorttail_controller.report_dir }}"
-        nodes: "{{ __verify_nodes }}"
-        lost: "{{ __verify_lost }}"
-        fabric: "{{ switch_qos_links.checks | default([]) }}"
-        rdma:
-          peers: "{{ verify_rdma_peers | int }}"
-          routed: "{{ fabric_rails_routed | bool }}"
-          slow_below: "{{ verify_slow_below | int }}"
-        stand_ins: "{{ __switch_qos_stand_ins }}"
-      register: __verify_report
-
-    - name: Show the summary
-      ansible.builtin.debug:
-        msg: "{{ [''] + __verify_report.summary }}"
-
-    - name: Fail unless the verdict is pass
-      ansible.builtin.fail:
-        msg: "The cluster is not proven: the verdict is {{ __verify_report.verdict }}."
-      when: __verify_report.verdict != 'pass'
+  when: __verify_report.verdict != 'pass'

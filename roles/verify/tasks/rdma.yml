@@ -1,7 +1,7 @@
 ---
 # No step waits for another node, so this works with any number of forks, and a dead peer holds no one up.
 - name: Listen for RDMA
-  rdma_reachability:
+  shorttail.cluster.rdma_reachability:
     state: listening
     run: "{{ shorttail_controller.run }}"
     ports: "{{ shorttail_plan.rail_ports }}"
@@ -14,18 +14,13 @@
   when: __verify_has_rdma
 
 - name: Plan the probes
-  rdma_schedule:
-    ports: "{{ __verify_rdma_ports }}"
-    peers: "{{ verify_rdma_peers }}"
-    routed: "{{ fabric_rails_routed }}"
+  shorttail.cluster.rdma_schedule:
+    state: probes
   run_once: true # noqa: run-once[task]
-  delegate_to: localhost
-  vars:
-    ansible_become: false
   register: __verify_probes
 
 - name: Send RDMA to each peer
-  rdma_reachability:
+  shorttail.cluster.rdma_reachability:
     state: sent
     run: "{{ shorttail_controller.run }}"
     work: "{{ __verify_probes.work[inventory_hostname] | default({}) }}"
@@ -35,7 +30,7 @@
   when: __verify_has_rdma
 
 - name: Collect what arrived
-  rdma_reachability:
+  shorttail.cluster.rdma_reachability:
     state: collected
   register: __verify_heard
   when: __verify_has_rdma

@@ -2,7 +2,7 @@
 # Each proof needs all nodes at once, so it is started on all and then collected. That also works
 # with fewer forks than nodes.
 - name: Start the flow bifurcation probe
-  flow_bifurcation:
+  shorttail.cluster.flow_bifurcation:
     interface: "{{ shorttail_plan.port }}"
     address: "{{ shorttail_plan.address }}"
     peer: "{{ shorttail_plan.probe_target.address }}"
@@ -23,27 +23,21 @@
 
 # With the kernel cut off, a job would only wait for its time limit.
 - name: See whether the kernel is heard
-  ansible.builtin.set_fact:
-    __verify_goes_on: >-
-      {{ __verify_nodes | selectattr('bifurcation.others_in_dpdk', 'defined') | selectattr('bifurcation.others_in_dpdk')
-         | rejectattr('bifurcation.tcp_in_kernel') | length == 0 }}
-  run_once: true # noqa: run-once[task]
+  ansible.builtin.import_tasks: gate.yml
 
 - name: Run the all-reduce
   ansible.builtin.include_tasks: job.yml
   vars:
     __verify_name: allreduce
     __verify_program: allreduce
-  when: __verify_goes_on
+  when: __verify_gate.jobs_can_run
 
 - name: See whether it ran
-  ansible.builtin.set_fact:
-    __verify_goes_on: "{{ __verify_goes_on and __verify_nodes | selectattr('allreduce.error', 'defined') | length == 0 }}"
-  run_once: true # noqa: run-once[task]
+  ansible.builtin.import_tasks: gate.yml
 
 - name: Run the training
   ansible.builtin.include_tasks: job.yml
   vars:
     __verify_name: training
     __verify_program: train
-  when: __verify_goes_on
+  when: __verify_gate.jobs_can_run

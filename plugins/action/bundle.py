@@ -1,0 +1,45 @@
+"""An offline bundle on the controller: which nodes give their packages, making it, and checking it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..module_utils.bundle import archive, making, needs
+from ..module_utils.files import sha256_of
+from ..plugin_utils.action import Action, Result
+from ..plugin_utils.specs import PROJECT
+from ..plugin_utils.variables import absolute
+
+
+class ActionModule(Action):
+    def act(self, state: str) -> Result:
+        path = absolute(self.own["shorttail_bundle"] or "dist/shorttail-bundle.tar")
+        plans = self.of_hosts("shorttail_plan")
+        orders = {name: needs.orders(plan) for name, plan in plans.items()}
+        if state == "checked":
+            needs.check(archive.check(path), plans, PROJECT)
+            archive.extract(path, self.cache, lambda name: name.startswith("sources/"))
+            return {"sha256": sha256_of(path), "orders": orders}
+        kinds = {
+            repr((plan["system"], orders[name])): name for name, plan in reversed(plans.items())
+        }
+        if state == "planned":
+            needs.vendors(plans.values())  # refuses before anything is downloaded
+            return {"orders": {name: orders[name] for name in kinds.values()}}
+        collected = [
+            {"os": plans[name]["os"], "path": f"{self.cache}/packages-{name}.tar"}
+            for name in kinds.values()
+        ]
+        mirrors, channel = self.go_online(), self.own["conda_channel"]
+        count = making.make(
+            path, list(plans.values()), collected, PROJECT, self.cache, mirrors, channel
+        )
+        for each in collected:
+            Path(each["path"]).unlink()
+        return {
+            "changed": True,
+            "summary": [
+                f"{path}: {count} components, {path.stat().st_size >> 20} MiB, sha256 {sha256_of(path)}",
+                f"Next, at the site, in a copy of this checkout: make optireduce-full BUNDLE={path.name}",
+            ],
+        }

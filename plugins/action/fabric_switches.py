@@ -1,0 +1,57 @@
+"""All switches together: checking their variables, auditing them, changing them, and the way back."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from ..module_utils.files import write_text
+from ..module_utils.qos.runs import new_run
+from ..module_utils.switches import operations
+from ..module_utils.switches.fabric import Fabric
+from ..plugin_utils.action import Result
+from ..plugin_utils.switches import SwitchAction, options
+
+
+class ActionModule(SwitchAction):
+    def _nodes(self) -> dict[str, Any]:
+        announced = self.of_hosts("__switch_qos_announced")
+        return {
+            host: {
+                "hostname": announced[host]["hostname"],
+                "ports": announced[host]["ports"],
+                "spared": plan["qos"]["is_busy"],
+            }
+            for host, plan in self.of_hosts("shorttail_plan").items()
+        }
+
+    def act(self, state: str, run: str = "", **_: bool) -> Result:
+        variables = self.switches()
+        given = [options(name, own) for name, own in variables.items()]
+        if state in ("last_run", "rolled_back"):
+            # The way back must be open whatever has become of the intent.
+            switches = operations.switches_of([{**each, "intent": None} for each in given], [])
+        else:
+            switches = operations.switches_of(given, self.node_intents())
+        holders = [own for own in (self.own, *variables.values()) if own["fabric_cabling"]]
+        cabling = holders[0]["fabric_cabling"] if holders else {}
+        if state == "checked":
+            return {"summary": operations.check(switches, cabling)}
+
+        is_on_nodes = "shorttail_plan" in self.own and state in ("present", "audited")
+        fabric = Fabric(
+            switches,
+            run or (self.controller["run"] if is_on_nodes else new_run()),
+            self._nodes() if is_on_nodes else {},
+            set(self.in_play or self.in_limit),
+            self.own["switch_qos_batch"],
+            self._task.check_mode,
+        )
+        if state == "last_run":
+            return {"run": fabric.last_run()}
+        if state == "rolled_back":
+            return operations.roll_back(fabric)
+        directory = self.own.report_dir / "switches"
+        result = operations.converge(fabric, state == "present", cabling, str(directory))
+        write_text(directory / "evidence.json", json.dumps({"schema": 1, **result.pop("evidence")}))
+        return {**result, "stand_ins": [name for name, own in variables.items() if own["stand_in"]]}

@@ -1,0 +1,14 @@
+"""Brings a pinned download into the controller's cache, and returns its path."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..module_utils.stack import sources
+from ..plugin_utils.action import Action, Result
+
+
+class ActionModule(Action):
+    def act(self, name: str, pin: dict[str, Any]) -> Result:
+        path, origin = sources.fetch(name, pin, self.cache, self.go_online())
+        return {"changed": origin is not None, "path": str(path)}

@@ -1,0 +1,78 @@
+"""The base of our action plugins. They work in Ansible's own process, so no module is packed or started."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils.refusal import result_of
+from ..module_utils.stack import mirrors
+from .variables import Variables, plain
+
+Result = dict[str, Any]
+
+
+class Action(ActionBase):  # type: ignore[misc]
+    _requires_connection = False
+    act: Callable[..., Result]  # takes the task's arguments by name
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
+        super().run(tmp, task_vars)
+        self.own = Variables(self._templar)
+        return {
+            "changed": False,
+            "on_controller": not self._requires_connection,
+            **result_of(lambda: self.act(**plain(dict(self._task.args)))),
+        }
+
+    @property
+    def controller(self) -> dict[str, Any]:
+        """What preflight has noted of the run as a whole."""
+        return dict(self.own.raw["shorttail_controller"])
+
+    @property
+    def plan(self) -> dict[str, Any]:
+        return dict(plain(self.own.raw["shorttail_plan"]))
+
+    @property
+    def cache(self) -> Path:
+        return Path(self.controller["cache"])
+
+    def go_online(self) -> list[str]:
+        """Takes up the site's proxies, in this task's own process, and returns its Debian mirrors."""
+        os.environ.update(
+            {name: str(value) for name, value in self.own["shorttail_environment"].items()}
+        )
+        return [*filter(None, [self.own["shorttail_debian_mirror"]]), *mirrors.debian_mirrors()]
+
+    def of_hosts(self, name: str, also_dropped: bool = False) -> dict[str, Any]:
+        """A fact or a registered result, of each host that has it. `hostvars` would load all their variables."""
+        facts = self._task.get_variable_manager()._nonpersistent_fact_cache
+        hosts = self.own.raw["ansible_play_hosts_all"] if also_dropped else self.active
+        return {host: plain(facts[host][name]) for host in hosts if name in facts.get(host, {})}
+
+    def group(self, name: str) -> list[str]:
+        return list(self.own.raw["groups"].get(name, []))
+
+    @property
+    def active(self) -> list[str]:
+        """The play's hosts that have not dropped out."""
+        return list(self.own.raw["ansible_play_hosts"])
+
+    @property
+    def in_limit(self) -> list[str]:
+        inventory = self._task.get_variable_manager()._inventory
+        return [host.name for host in inventory.get_hosts("all", ignore_restrictions=True)]
+
+    def variables_of(self, host: str, in_play: bool = True) -> Variables:
+        """With `in_play`, as this task would have them there. `hostvars` lacks a play's and a role's."""
+        manager = self._task.get_variable_manager()
+        scope = {"play": self._task.get_play(), "task": self._task} if in_play else {}
+        # Given, since Ansible would list the hosts anew for each of them.
+        hosts = {"_hosts": self.active, "_hosts_all": self.own.raw["ansible_play_hosts_all"]}
+        found = manager.get_vars(host=manager._inventory.get_host(host), **scope, **hosts)
+        return Variables(self._templar.copy_with_new_env(available_variables=found))

@@ -1,0 +1,50 @@
+"""A node's variables as the planner takes them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..module_utils.plan import original
+from ..module_utils.plan.model import words
+from .specs import BY_ROLE, OPTIONS
+from .variables import Variables, absolute
+
+_OF_THE_RUN = ("preflight_", "shorttail_")
+_OF_THE_NODE = ("shorttail_prefix", "shorttail_work_dir", "shorttail_lock_timeout")
+
+
+def consents(own: Variables) -> list[str]:
+    return words([own["cluster_allow"], own["shorttail_also_allow"]])
+
+
+def check_all(own: Variables) -> None:
+    """Also the variables of roles that come later, so that a mistake stops the run before any change."""
+    for name in filter(own.__contains__, OPTIONS):
+        own[name]
+
+
+def read(own: Variables) -> dict[str, Any]:
+    found = {
+        name: own[name].strip() if isinstance(own[name], str) else own[name]
+        for name in BY_ROLE["preflight"]
+        if name in _OF_THE_NODE or not name.startswith(_OF_THE_RUN)
+    }
+    tarball = found["mlnx_ofed_tarball"]
+    patches = filter(None, map(str.strip, found["optireduce_pytorch_patches"]))
+    return {
+        **found,
+        # YAML reads a bare `off` as false.
+        **{name: found[name] or "off" for name in ("fabric_rdma", "cuda_gpus", "cuda_gpudirect")},
+        "ansible_host": own.get("ansible_host", own.get("inventory_hostname")),
+        "cluster_allow": consents(own),
+        "fabric_qos": found["fabric_qos"] or {},
+        "has_switches": bool(own.raw["groups"].get("switches")),
+        "mlnx_ofed_tarball": tarball if not tarball or "://" in tarball else str(absolute(tarball)),
+        "optireduce_pytorch_patches": [str(absolute(each)) for each in patches],
+        "original": {
+            # Some are made from facts that are not gathered here, so only their names are read.
+            name: own.get(name) if name in original.READ else None
+            for name in original.NAMES
+            if name in own
+        },
+    }

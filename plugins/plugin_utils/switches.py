@@ -1,0 +1,88 @@
+"""The inventory's switches, with their settings and logins."""
+
+from __future__ import annotations
+
+import shlex
+from typing import Any
+
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
+from ..module_utils.refusal import Refusal
+from ..module_utils.switches import switch
+from . import settings
+from .action import Action
+from .variables import Variables
+
+_OURS = (
+    "platform",
+    "ports",
+    "speed",
+    "mtu",
+    "watchdog",
+    "queue_buffer",
+    "replace",
+    "save",
+    "revert_after",
+    "backup_dir",
+)
+# Each of the other options, and the variables that it may come from. The first that is set counts.
+_ANSIBLES = {
+    "platform": ("network_os",),
+    "host": ("ssh_host", "host"),
+    "port": ("ssh_port", "port"),
+    "user": ("ssh_user", "user"),
+    "password": ("ssh_pass", "ssh_password", "password"),
+    "become_password": ("become_pass", "become_password"),
+    "private_key_file": ("ssh_private_key_file", "private_key_file"),
+    "ssh_executable": ("ssh_executable",),
+    "timeout": ("command_timeout",),
+}
+
+
+def _ssh_args(own: Variables) -> str:
+    proxy = own.get("ansible_paramiko_proxy_command", own.get("ansible_libssh_proxy_command"))
+    words = [own.get("ansible_ssh_common_args", ""), own.get("ansible_ssh_extra_args", "")]
+    return " ".join([*words, shlex.quote(f"-oProxyCommand={proxy}") if proxy else ""])
+
+
+def options(name: str, own: Variables) -> dict[str, Any]:
+    """As the module `switch_qos` would be given them."""
+    given: dict[str, Any] = {"name": name, "allow": settings.consents(own), "ssh_args": _ssh_args(own)}
+    for option, names in _ANSIBLES.items():
+        found = (own.get(f"ansible_{each}") for each in names)
+        given[option] = next((value for value in found if value is not None), None)
+    given.update({each: own[f"switch_qos_{each}"] for each in _OURS if f"switch_qos_{each}" in own})
+    if "fabric_qos" in own:  # else it takes the nodes'
+        given["intent"] = own["fabric_qos"]
+    result = ArgumentSpecValidator(switch.OPTIONS).validate(
+        {option: value for option, value in given.items() if value is not None}
+    )
+    if result.error_messages:
+        raise Refusal(f"{name}: {result.error_messages[0]}", "Correct its variables")
+    return dict(result.validated_parameters)
+
+
+class SwitchAction(Action):
+    """The switches are their group; with `on_switches`, the play's hosts as well."""
+
+    @property
+    def in_play(self) -> list[str]:
+        return (
+            list(self.own.raw["ansible_play_hosts_all"])
+            if self._task.args.get("on_switches")
+            else []
+        )
+
+    def switches(self) -> dict[str, Variables]:
+        in_play = self.in_play
+        names = dict.fromkeys([*self.group("switches"), *in_play])
+        return {name: self.variables_of(name, name in in_play) for name in names}
+
+    def node_intents(self) -> list[Any]:
+        """Each different one, once."""
+        found: list[Any] = []
+        active = set(self.active if "shorttail_plan" in self.own else [])
+        for name in self.group("gpu_nodes"):
+            given = self.variables_of(name, name in active)["fabric_qos"] or {}
+            found += [given] * (given not in found)
+        return found

@@ -1,4 +1,0 @@
----
-- name: Show each port
-  ansible.builtin.debug:
-    msg: "{{ [inventory_hostname ~ '/'] | product(nic_qos_state.summary) | map('join') }}"
