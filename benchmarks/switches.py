@@ -22,7 +22,7 @@ def seconds_for(platform: Platform) -> tuple[float, float]:
         f"{stem}{each}": 400_000 if each > 48 else 100_000 for each in range(1, PORTS + 1)
     }
     first, second = (
-        Switch("leaf", platform, Login(""), Journal(Path(), "", ""), intent, ports, replace=True)
+        Switch("leaf", platform, Login(""), Journal(Path), intent, ports, replace=True)
         for intent in (
             Intent(),
             Intent(

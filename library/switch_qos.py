@@ -73,7 +73,12 @@ options:
     type: int
     default: 300
   backup_dir:
-    description: Where the backups and the journal are kept, readable by you alone.
+    description:
+      - Where the backups and the journal are kept, readable by you alone.
+      - By default C(shorttail/switches) in C($XDG_STATE_HOME), or else in C(~/.local/state).
+    type: path
+  former_backup_dir:
+    description: Without I(backup_dir), what version 0.1.0 kept here for this switch is moved to the default place.
     type: path
     default: build/switches
   name:

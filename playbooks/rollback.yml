@@ -66,7 +66,7 @@
     ansible_become: false
   tasks:
     - name: Undo the run
-      when: __rollback.run != '' and groups.switches | default([]) | length > 0
+      when: groups.switches | default([]) | length > 0
       block:
         - name: Roll the switches back
           shorttail.cluster.fabric_switches:

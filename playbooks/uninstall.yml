@@ -11,3 +11,21 @@
   become: true
   roles:
     - shorttail.cluster.uninstall
+
+- name: Report on the switches, which are left alone
+  hosts: localhost:all
+  gather_facts: false
+  run_once: true # noqa: run-once[play]
+  vars:
+    ansible_connection: local
+    ansible_become: false
+  tasks:
+    - name: See what the switches have of ours
+      shorttail.cluster.fabric_switches:
+        state: staying
+      register: __uninstall_switches
+
+    - name: Say what stays on the switches
+      ansible.builtin.debug:
+        msg: "{{ __uninstall_switches.summary }}"
+      when: __uninstall_switches.summary | length > 0

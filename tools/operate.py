@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from module_utils.files import write_text
+from module_utils.redaction import learn, redact
 from module_utils.refusal import Refusal
 from module_utils.report import withdrawal
 
@@ -94,8 +95,9 @@ def main(target: str, where: str = "") -> None:
     kind = {"lab": " (the lab)", "local": " (this machine)"}.get(where, "")
     # ARGS is left out of what is shown, since it may hold a password.
     shown = arguments(target, inventory, {**variables, "ARGS": ""})
+    learn(variables)
     print(f"Inventory: {inventory}{kind}")
-    print(f"$ ansible-playbook {shlex.join(shown)}{' $ARGS' if shown != words else ''}", flush=True)
+    print(f"$ ansible-playbook {redact(shlex.join(shown))}{' $ARGS' if shown != words else ''}", flush=True)
     environment = {
         # The one that Ansible finds here by itself, but for a checkout that all may write.
         "ANSIBLE_CONFIG": str(Path("ansible.cfg").absolute()),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Tuple
+from typing import Any, Iterator, Tuple
 
 from ..refusal import Refusal
 from .model import Audit, Neighbour
@@ -97,15 +97,13 @@ def find(switches: dict[str, Seen], unread: list[str], nodes: dict[str, dict[str
             elif (far := by_system.get(system)) and far != name:
                 far_ends[here] = (far, _far_port(switches[far], each) if far in switches else "")
     facing = {far: here for here, far in far_ends.items() if far[1]}
+    linked, listed = {(here[0], far[0]) for here, far in far_ends.items()}, set()
     for here, far in far_ends.items():
         far = far if far[1] else facing.get(here, far)
         # A cable to another switch's management port is no part of the fabric.
-        is_seen_back = (
-            any(name == far[0] and other[0] == here[0] for (name, _), other in far_ends.items())
-            if not far[1]
-            else True
-        )
-        if (is_seen_back or far[0] in unread) and (far, here) not in cabling.between:
+        is_seen_back = bool(far[1]) or (far[0], here[0]) in linked
+        if (is_seen_back or far[0] in unread) and (far, here) not in listed:
+            listed.add((here, far))
             cabling.between.append((here, far))
     return cabling
 
@@ -134,30 +132,51 @@ def wrong_rails(
     return found
 
 
-def unlike_the_plan(
-    cabling: Cabling, plan: dict[str, Any], switches: dict[str, Seen]
-) -> dict[End, str]:
-    """`plan` maps host/port to a switch, or to switch/port."""
-    actual = {
-        **cabling.nodes,
-        **dict(cabling.between),
-        **{far: here for here, far in cabling.between},
-    }
-    found = {}
+def _planned(plan: dict[str, Any], switches: dict[str, Seen]) -> Iterator[tuple[End, End, object]]:
+    """`plan` maps host/port to a switch, or to switch/port. Yields both ends, and the far one as written."""
+
+    def end(text: object) -> End:
+        host, _, port = str(text).strip().partition("/")
+        return host, switches[host].platform.port(port) or port if host in switches else port
+
     for near, far in plan.items():
-        (host, _, port), (switch, _, far_port) = (
-            str(each).strip().partition("/") for each in (near, far)
-        )
-        if not port or not switch:
+        if not end(near)[1] or not end(far)[0]:
             raise Refusal(
                 f"fabric_cabling has {near!r}: {far!r}", "Write it as node1/eth1: leaf1/Ethernet1"
             )
-        here = (host, switches[host].platform.port(port) or port if host in switches else port)
-        far_port = (
-            switches[switch].platform.port(far_port) or far_port if switch in switches else far_port
-        )
-        if here in actual and (
-            actual[here][0] != switch or (far_port and actual[here][1] not in (far_port, ""))
-        ):
-            found[here] = f"it is cabled to {'/'.join(actual[here])}, and fabric_cabling says {far}"
-    return found
+        yield end(near), end(far), far
+
+
+def _far_ends(cabling: Cabling) -> dict[End, End]:
+    backwards = {far: here for here, far in cabling.between}
+    return {**cabling.nodes, **dict(cabling.between), **backwards}
+
+
+def unlike_the_plan(
+    cabling: Cabling, plan: dict[str, Any], switches: dict[str, Seen]
+) -> dict[End, str]:
+    actual = _far_ends(cabling)
+    return {
+        here: f"it is cabled to {'/'.join(actual[here])}, and fabric_cabling says {written}"
+        for here, (switch, port), written in _planned(plan, switches)
+        if here in actual
+        and (actual[here][0] != switch or (port and actual[here][1] not in (port, "")))
+    }
+
+
+def unseen(
+    cabling: Cabling,
+    plan: dict[str, Any],
+    switches: dict[str, Seen],
+    nodes: dict[str, dict[str, Any]],
+) -> Iterator[tuple[str, str]]:
+    """Planned cables that nothing confirms, each with a switch that should have shown it.
+
+    A rail that no switch shows is left to the check of its link.
+    """
+    actual = _far_ends(cabling)
+    for (host, port), (far, _), written in _planned(plan, switches):
+        is_no_rail = host in nodes and port not in nodes[host]["ports"]
+        witness = host if host in switches else far if is_no_rail else None
+        if (host, port) not in actual and witness in switches:
+            yield str(witness), f"{host}/{port}: {written}"

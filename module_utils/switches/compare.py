@@ -7,7 +7,7 @@ from typing import Any
 
 from ..qos.intent import Intent, Marking, TrafficClass
 from . import names
-from .model import DSCPS, Design, Lane, Policy, Port, marking_in_words, speed_name
+from .model import DSCPS, NOT_FOLLOWED, Design, Lane, Policy, Port, marking_in_words, speed_name
 
 _TRUST = {"dscp": "DSCP", "pcp": "the VLAN tag's priority", "none": "nothing"}
 
@@ -36,11 +36,12 @@ def _flow(pause: int | None) -> str:
     return "lossy" if pause is None else f"lossless on priority {pause}"
 
 
-def _is_close(found: Marking, wanted: Marking) -> bool:
+def _is_close(found: Marking, wanted: Marking, unit: str) -> bool:
     """Some platforms take whole kilobytes, and chips round to their cells."""
     pairs = ((found.minimum, wanted.minimum), (found.maximum, wanted.maximum))
     return found.probability == wanted.probability and all(
-        abs(one - other) <= max(1000, other * 0.03) for one, other in pairs
+        abs(one - other) <= max(1000 if unit == "bytes" else 1, other * 0.03)
+        for one, other in pairs
     )
 
 
@@ -48,9 +49,16 @@ def _service(strict: bool, share: int | None) -> str:
     return "is strict" if strict else f"has a share of {share}" if share else "has no share set"
 
 
+def doubts(port: Port) -> list[str]:
+    """What keeps a port with no fault from being known to be right."""
+    unfollowed = [each for each in port.policy.caveats if each.endswith(NOT_FOLLOWED)]
+    return unfollowed + ["its configuration does not show its MTU"] * (port.mtu is None)
+
+
 def with_intent(
-    policy: Policy, design: Design, megabits: int, has_watchdog: bool = True
+    policy: Policy, design: Design, marking: tuple[Marking, str], has_watchdog: bool = True
 ) -> Differences:
+    """`marking` is what the port should have, with its unit."""
     intent, found = design.intent, Differences(list(policy.flaws), list(policy.caveats))
     if policy.trust not in (intent.trust, "both"):
         found.faults.append(f"it trusts {_TRUST[policy.trust]}, not {_TRUST[intent.trust]}")
@@ -64,11 +72,10 @@ def with_intent(
         elif (
             each.ecn
             and lane.marking
-            and lane.unit == "bytes"
-            and not _is_close(lane.marking, intent.marking(megabits))
+            and (lane.unit != marking[1] or not _is_close(lane.marking, *marking))
         ):
             found.warnings.append(
-                f"{title} is marked from {marking_in_words(lane.marking)}, not {marking_in_words(intent.marking(megabits))}"
+                f"{title} is marked from {marking_in_words(lane.marking, lane.unit)}, not {marking_in_words(*marking)}"
             )
         if (service := _service(lane.strict, lane.share)) != _service(each.strict, each.share):
             found.warnings.append(

@@ -22,10 +22,10 @@ from typing import Callable, Sequence
 
 from .. import commands
 from ..refusal import Refusal
+from . import limits
 from .names import printable
 
 FILE = "{file}"  # in a shell command, stands for a temporary file
-_MOST_OUTPUT = 64 << 20
 _ESCAPES = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|[=>])|[\r\0\x07]|\x08+( +\x08+)?")
 _PAGER = re.compile(r" ?-+ ?\(?more[^-\n]*\)? ?-+ ?$|lines \d+-\d+\S* ?$", re.IGNORECASE)
 # A jump host asks through the same program, and must not be given the switch's password.
@@ -76,6 +76,17 @@ class Login:
             words += [flag, str(value)] if value else []
         return [*words, *theirs, *(f"-o{each}" for each in usual)]
 
+    def resolved(self) -> dict[str, str]:
+        """What ssh makes of this and of its own configuration. It contacts nothing."""
+        try:
+            outcome = commands.run([*self.command(), "-G", "--", self.host], 30)
+        except OSError as error:
+            raise Unreachable(f"ssh cannot be run ({error})", "Install OpenSSH's client") from None
+        if outcome.status != 0:
+            cause = commands.cause_in(outcome.output)
+            raise Unreachable(f"ssh refuses its settings ({cause})", "Check its SSH arguments")
+        return dict(re.findall(r"(?m)^(\w+) (.*\S)", outcome.output))
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -110,8 +121,7 @@ class Pipe:
     def _asking(self, login: Login) -> dict[str, str]:
         if not login.password:
             return {}
-        shown = commands.run([*login.command(), "-G", "--", login.host], 30).output
-        names = dict(re.findall(r"(?m)^(hostname|hostkeyalias) (\S+)", shown))
+        names = login.resolved()
         program = Path(self._held.enter_context(tempfile.TemporaryDirectory()), "askpass")
         program.write_text(_ASKPASS)
         program.chmod(0o700)
@@ -142,7 +152,7 @@ class Pipe:
         with selectors.DefaultSelector() as selector:
             selector.register(self._out, selectors.EVENT_READ)
             selector.register(self._in, selectors.EVENT_WRITE)
-            while time.monotonic() < end and len(received) < _MOST_OUTPUT:
+            while time.monotonic() < end:
                 for ready, _ in selector.select(end - time.monotonic()):
                     if ready.fd == self._in:
                         try:
@@ -156,6 +166,7 @@ class Pipe:
                     if not chunk:
                         raise self._ended(during)
                     received += chunk
+                    limits.check_size(received)
                     if is_whole(received):
                         return received.decode(errors="replace")
         raise Unreachable(

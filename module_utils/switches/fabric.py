@@ -11,7 +11,7 @@ from typing import Any, Sequence
 from ..files import write_text
 from ..qos import intent
 from ..refusal import Refusal
-from . import cabling, describe, planning
+from . import cabling, describe, planning, storage
 from .journal import Entry
 from .model import Policy
 from .outcome import Outcome
@@ -39,10 +39,13 @@ class Fabric:
     def read(self, with_counters: bool = False) -> None:
         def read_one(outcome: Outcome) -> None:
             try:
+                if not self.check_mode:
+                    outcome.switch.journal.migrate()
                 outcome.reading = survey(outcome.switch, with_counters)
                 outcome.audit = audit_of(
                     outcome.switch.known, outcome.reading.settings, outcome.reading.speeds
                 )
+                outcome.note_missing_journal()
             except Refusal as refusal:
                 outcome.refusal = refusal
 
@@ -90,16 +93,24 @@ class Fabric:
                 continue
             self._plan_with(each, functools.partial(self._forward, each))
 
+    def note_unseen_cables(self, cabling_plan: dict[str, Any]) -> None:
+        for name, cable in cabling.unseen(self.cabling, cabling_plan, self.seen(), self.nodes):
+            self.outcomes[name].unseen_cables.append(cable)
+
     def _forward(self, outcome: Outcome, reading: Reading, entries: Sequence[Entry]) -> Plan:
         assert outcome.design
         return planning.present(outcome.switch, reading, outcome.design, entries, self.run)
 
     def last_run(self) -> str:
         """Empty if there was none."""
-        chosen = [
+        runs = (entry.run for each in self.chosen for entry in each.journal.read())
+        return max(runs, default="")
+
+    @property
+    def chosen(self) -> list[Switch]:
+        return [
             each for each in self.switches if self.selected is None or each.name in self.selected
         ]
-        return max((entry.run for each in chosen for entry in each.journal.read()), default="")
 
     def plan_back(self, run: str | None) -> None:
         for each in (each for each in self.outcomes.values() if each.audit):
@@ -147,11 +158,12 @@ class Fabric:
             each.held_back = f"It was not tried, because of {stopped[0]}. Mend that one first"
 
     def ready_nodes(self) -> dict[str, bool | None]:
-        """Whether all of a node's switch ports agree with the intent. None where one was not read."""
+        """Whether all of a node's switch ports agree with the intent. None where that cannot be told."""
         faults = {
             name: {} if isinstance(each.failure, Unfinished) else each.differences()[0]
             for name, each in self.outcomes.items()
         }
+        doubts = {name: each.doubts() for name, each in self.outcomes.items()}
         ready = {}
         for node, each in self.nodes.items():
             ends = [self.cabling.nodes.get((node, port)) for port in each["ports"]]
@@ -160,7 +172,8 @@ class Fabric:
                 for end in ends
                 if end
             ]
-            ready[node] = False if any(found) else True if ends and all(ends) else None
+            is_told = ends and all(end and not doubts[end[0]].get(end[1]) for end in ends)
+            ready[node] = False if any(found) else True if is_told else None
         return ready
 
     def evidence(self, cabling_plan: dict[str, Any]) -> dict[str, Any]:
@@ -206,7 +219,7 @@ class Fabric:
         for name, each in self.outcomes.items():
             switch = each.switch
             design = each.design or planning.design_for(switch, switch.ports or (), {}, self.mtu)
-            stem = directory / switch.journal.directory.name.partition("@")[0]
+            stem = directory / storage.folder_name(name, name).partition("@")[0]
             write_text(stem.with_name(f"{stem.name}.sheet.txt"), describe.sheet(design))
             if switch.platform and design.ports:
                 try:

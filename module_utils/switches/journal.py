@@ -6,18 +6,19 @@ An entry is written before its change, and is open until the change is confirmed
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Callable, Iterator, Sequence
 
 from ..files import locked, replacing
 from ..refusal import Refusal
 from .model import Key, Settings
 
 SCHEMA = 1
+_FILE = "journal.json"
 
 
 @dataclass(frozen=True)
@@ -40,42 +41,77 @@ def undone(found: Settings, entries: Sequence[Entry]) -> Settings:
     return settings
 
 
+def _entries_in(path: Path) -> list[Entry]:
+    try:
+        stored = json.loads(path.read_text(encoding="utf-8"))
+        if stored["schema"] != SCHEMA:
+            raise Refusal(f"{path} was written by a later Shorttail", "Use that version")
+        return [
+            Entry(
+                each["run"],
+                {tuple(key): (before, after) for key, before, after in each["changes"]},
+                each["ports"],
+                each["mtu"],
+                each["open"],
+            )
+            for each in stored["entries"]
+        ]
+    except FileNotFoundError:
+        return []
+    except (ValueError, KeyError, TypeError) as error:
+        raise Refusal(
+            f"{path} is damaged ({error!r})",
+            "Restore it, or move it away; the backups beside it stay",
+        ) from None
+
+
 class Journal:
-    def __init__(self, root: Path, name: str, host: str) -> None:
-        # Two inventories may each have a leaf1.
-        self.directory = root / re.sub(
-            r"^\.|[^\w.@-]", "_", name if name == host else f"{name}@{host}"
-        )
-        self._path = self.directory / "journal.json"
+    def __init__(self, locate: Callable[[], Path], former: Path | None = None) -> None:
+        """`locate` may ask ssh, so it waits until it is needed. `former` is where version 0.1.0 kept this."""
+        self._locate, self._former = locate, former
+
+    @functools.cached_property
+    def directory(self) -> Path:
+        return self._locate()
+
+    def _left_behind(self) -> Path | None:
+        former = self._former
+        is_there = former and former.is_dir() and former.resolve() != self.directory.resolve()
+        return former if is_there else None
 
     def read(self) -> list[Entry]:
-        try:
-            stored = json.loads(self._path.read_text(encoding="utf-8"))
-            if stored["schema"] != SCHEMA:
-                raise Refusal(f"{self._path} was written by a later Shorttail", "Use that version")
-            return [
-                Entry(
-                    each["run"],
-                    {tuple(key): (before, after) for key, before, after in each["changes"]},
-                    each["ports"],
-                    each["mtu"],
-                    each["open"],
-                )
-                for each in stored["entries"]
-            ]
-        except FileNotFoundError:
-            return []
-        except (ValueError, KeyError, TypeError) as error:
-            raise Refusal(
-                f"{self._path} is damaged ({error!r})",
-                "Restore it, or move it away; the backups beside it stay",
-            ) from None
+        """With those that have not moved yet. Two checkouts may each have had a part of the history."""
+        entries, former = _entries_in(self.directory / _FILE), self._left_behind()
+        more = (
+            [each for each in _entries_in(former / _FILE) if each not in entries] if former else []
+        )
+        if entries and more:
+            return sorted([*entries, *more], key=lambda each: (each.is_open, each.run))
+        return entries or more
 
-    def _store(self, path: Path, text: str) -> None:
+    def migrate(self) -> None:
+        if self._left_behind():
+            with self.held():
+                pass
+
+    def _move_from(self, former: Path) -> None:
+        """Each file is safe in its new place before it leaves the old, so this can be broken off."""
+        with locked(former / "lock", 60):
+            self.write(self.read())
+            (former / _FILE).unlink(missing_ok=True)
+            for backup in former.glob("*.backup"):
+                self._store(self.directory / backup.name, backup.read_bytes())
+                backup.unlink()
+            (former / "lock").unlink()
+        for emptied in (former, former.parent):
+            with contextlib.suppress(OSError):  # it holds other files
+                emptied.rmdir()
+
+    def _store(self, path: Path, content: bytes) -> None:
         with replacing(path) as partial:
             partial.touch(0o600)
-            with partial.open("w", encoding="utf-8") as stream:
-                stream.write(text)
+            with partial.open("wb") as stream:
+                stream.write(content)
                 stream.flush()
                 os.fsync(stream.fileno())
 
@@ -90,16 +126,20 @@ class Journal:
             }
             for each in entries
         ]
-        self._store(self._path, json.dumps({"schema": SCHEMA, "entries": listed}))
+        self._store(
+            self.directory / _FILE, json.dumps({"schema": SCHEMA, "entries": listed}).encode()
+        )
 
     def back_up(self, label: str, text: str) -> Path:
         """The whole configuration, with its secrets."""
         path = self.directory / f"{label}.backup"
-        self._store(path, text)
+        self._store(path, text.encode())
         return path
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
         self.directory.mkdir(0o700, parents=True, exist_ok=True)
         with locked(self.directory / "lock", 60):
+            if former := self._left_behind():
+                self._move_from(former)
             yield

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any, Callable, Dict, Hashable, Iterable, Optional, Sequence, Tuple, TypeVar
 
@@ -79,7 +80,9 @@ class Policy:
     watchdog: bool = False
     advertises: bool = False
     flaws: tuple[str, ...] = ()  # what defeats its PFC
-    caveats: tuple[str, ...] = ()  # what cannot be told from the configuration
+    caveats: tuple[
+        str, ...
+    ] = ()  # oddities; those that end in NOT_FOLLOWED leave the rest in doubt
 
     def lane(self, trust: str, dscp: int, priority: int) -> Lane:
         """For a packet from a sender that classifies by `trust`. Only a tag carries a priority."""
@@ -123,6 +126,7 @@ def trust_of(dscp: object, pcp: object) -> str:
     return "both" if dscp and pcp else "dscp" if dscp else "pcp" if pcp else "none"
 
 
+NOT_FOLLOWED = "is not followed"
 LINK_PAUSE = "link-level pause is on, which rules out PFC"
 
 
@@ -142,6 +146,15 @@ class Audit:
     hostname: str = ""
     missing: set[str] = field(default_factory=set)  # objects that are referred to, and not defined
     unused: set[str] = field(default_factory=set)  # policies that are bound nowhere
+
+    @functools.cached_property
+    def members(self) -> dict[str, list[str]]:
+        """Of each LAG, once the audit is whole."""
+        found: dict[str, list[str]] = {}
+        for name, port in self.ports.items():
+            if port.bundle:
+                found.setdefault(port.bundle, []).append(name)
+        return found
 
 
 @dataclass(frozen=True)

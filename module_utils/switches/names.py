@@ -6,8 +6,9 @@ import re
 from typing import Iterable
 
 from ..qos import spellings
+from . import limits
 
-_MOST_IN_A_RANGE = 4096
+_LONGEST_RANGE = 100  # characters
 _RANGE = re.compile(r"(.*\d)-((?:[A-Za-z]+-?)?\d[\d/:s]*)")
 
 
@@ -16,8 +17,9 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 
 def _span(first: int, last: int, text: str) -> range:
-    if not 0 <= last - first < _MOST_IN_A_RANGE:
+    if last < first:
         raise ValueError(f"{text} is not a range")
+    limits.check_ports(last - first + 1)
     return range(first, last + 1)
 
 
@@ -43,24 +45,27 @@ def _ports_of(item: str) -> list[str]:
 def ports(text: str) -> list[str]:
     """`swp1,4-6`, `swp1s0-3`, `Ethernet1/1-4`, `Eth1/1-4/1` and `ethernet1/1/1-1/1/4` alike."""
     found: list[str] = []
-    for item in filter(None, re.sub(r"\s*([,-])\s*", r"\1", text.strip()).split(",")):
+    for item in filter(None, re.sub(r" ?([,-]) ?", r"\1", " ".join(text.split())).split(",")):
+        if len(item) > _LONGEST_RANGE:
+            raise ValueError(f"{item[:_LONGEST_RANGE]}... is not a port")
         if found and item[0].isdigit():  # it borrows the name before it
             stem = r"\D*" if "/" in item else r".*?(?=\d+$)|"
             item = "".join(re.findall(f"^(?:{stem})", found[-1])[:1]) + item
         found += _ports_of(item)
+        limits.check_ports(len(found))
     return found
 
 
 def numbers(text: str, most: int = 7) -> list[int]:
     """Separated by commas or spaces, with ranges. Up to 63, DSCPs' names count too."""
-    found: list[int] = []
+    found: dict[int, None] = {}
     for item in text.replace(",", " ").split():
         ends = [
             spellings.dscp(each) if most == 63 else spellings.whole(each, most)
             for each in item.split("-", 1)
         ]
-        found += _span(ends[0], ends[-1], item)
-    return found
+        found.update(dict.fromkeys(_span(ends[0], ends[-1], item)))
+    return list(found)
 
 
 def folded(values: Iterable[int]) -> str:

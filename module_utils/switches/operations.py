@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -113,6 +114,7 @@ def converge(
 ) -> dict[str, Any]:
     fabric.read(with_counters=not may_change)
     fabric.plan()
+    fabric.note_unseen_cables(cabling_plan)
     if directory:
         fabric.write_renderings(Path(directory))
     if may_change:
@@ -127,7 +129,7 @@ def converge(
 
 
 def _judged_back(outcome: Outcome) -> tuple[str, str, str | None]:
-    if trouble := outcome.failure or outcome.refusal:
+    if trouble := outcome.failure or outcome.refusal or outcome.no_journal:
         return "fail", trouble.cause, trouble.remedy
     if outcome.has_work and not outcome.is_done:
         return (
@@ -145,19 +147,59 @@ def _judged_back(outcome: Outcome) -> tuple[str, str, str | None]:
     )
 
 
+def _only(fabric: Fabric, switches: list[Switch]) -> Fabric:
+    """Those switches, read."""
+    narrowed = replace(fabric, switches=switches)
+    narrowed.read()
+    return narrowed
+
+
 def roll_back(fabric: Fabric) -> dict[str, Any]:
-    """Only the switches that the run changed are contacted."""
+    """It contacts the switches that the run changed, and those of which no journal says whether it did."""
+    journals = {each.name: each.journal.read() for each in fabric.switches}
     touched = [
         each
         for each in fabric.switches
-        if any(entry.run == fabric.run or entry.is_open for entry in each.journal.read())
+        if any(entry.run == fabric.run or entry.is_open for entry in journals[each.name])
     ]
-    fabric = Fabric(
-        touched, fabric.run, fabric.nodes, fabric.selected, fabric.batch, fabric.check_mode
-    )
-    fabric.read()
+    unknown = [
+        each
+        for each in fabric.chosen
+        if not journals[each.name] and each.platform and each.platform.applies
+    ]
+    fabric = _only(fabric, [*touched, *unknown])
+    for each in unknown:
+        outcome = fabric.outcomes[each.name]
+        outcome.audit = None  # there is nothing to plan from
+        if refusal := outcome.refusal:
+            outcome.refusal = Refusal(
+                f"it has no journal here, and was not read to see if it has our objects: {refusal.cause}",
+                f"{refusal.remedy}; or leave it out of LIMIT",
+            )
+        elif not outcome.no_journal:
+            del fabric.outcomes[each.name]
     fabric.plan_back(fabric.run)
     fabric.apply()
     return _result(
         fabric, {name: _judged_back(each) for name, each in fabric.outcomes.items()}, True
     )
+
+
+def staying(fabric: Fabric) -> dict[str, Any]:
+    """For an uninstall, which leaves the switches alone."""
+    lines = []
+    for name, each in _only(
+        fabric, [each for each in fabric.chosen if each.platform]
+    ).outcomes.items():
+        if each.refusal:
+            lines.append(f"{name}: it may still have our objects, but was not read: {each.refusal}")
+        elif each.no_journal:
+            lines.append(f"{name}: {each.no_journal}")
+        elif each.has_ours and not each.switch.known.applies:
+            lines.append(f"{name}: our objects stay on it. Remove them by hand.")
+        elif each.has_ours or each.switch.journal.read():
+            lines.append(
+                f"{name}: our QoS stays on it, and its journal in {each.switch.journal.directory}."
+                " `make rollback WHAT=qos` undoes one run at a time."
+            )
+    return {"changed": False, "summary": lines}

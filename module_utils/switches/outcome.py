@@ -7,7 +7,7 @@ from typing import Any
 
 from ..plan.model import some_of
 from ..refusal import Refusal
-from . import planning, transaction
+from . import compare, planning, transaction
 from .connection import Unreachable
 from .model import Audit, Design
 from .planning import Plan
@@ -27,6 +27,21 @@ class Outcome:
     is_done: bool = False
     backup: str | None = None
     lacking: list[str] = field(default_factory=list)
+    has_ours: bool = False  # objects of ours, when it was read
+    no_journal: Refusal | None = None  # it has those, and nothing says what they replaced
+    unseen_cables: list[str] = field(default_factory=list)
+
+    def note_missing_journal(self) -> None:
+        assert self.reading
+        platform, journal = self.switch.known, self.switch.journal
+        self.has_ours = any(platform.is_ours(*each) for each in self.reading.settings.items())
+        if self.has_ours and platform.applies and not journal.read():
+            self.no_journal = Refusal(
+                f"it has Shorttail's objects, but there is no journal of them in {journal.directory}, so what they replaced cannot be put back",
+                "Run this once from the checkout whose build/switches has the journal, or copy the switch's folder"
+                " there, or set switch_qos_backup_dir. If it is lost, the module switch_qos with state: absent"
+                " removes the objects by their names",
+            )
 
     @property
     def has_work(self) -> bool:
@@ -73,6 +88,32 @@ class Outcome:
             name: each.warnings for name, each in found.items()
         }
 
+    def doubts(self) -> dict[str, list[str]]:
+        """For each port, what its configuration does not tell."""
+        ports = self.audit.ports if self.audit else {}
+        return {
+            name: compare.doubts(ports[name])
+            for name in (self.design.ports if self.design else ())
+            if name in ports
+        }
+
+    def _untold(self) -> tuple[str, str] | None:
+        """What could not be told, and the remedy."""
+        assert self.reading
+        if self.switch.ports is None and "lldp" in self.reading.unread:
+            return (
+                f"its known ports are as intended, but others may be missed: {self.reading.unread['lldp']}",
+                "Turn LLDP on, or list the ports in switch_qos_ports",
+            )
+        if doubts := planning.grouped(self.doubts()):
+            return some_of(doubts, 3, "; "), "Check that by hand, against its settings sheet"
+        if self.unseen_cables:
+            return (
+                f"LLDP shows no such cable as fabric_cabling's {some_of(self.unseen_cables)}",
+                "Check the cable and LLDP, or correct fabric_cabling",
+            )
+        return None
+
     def way_forward(self) -> str:
         if self.refusal:
             return f"Shorttail would not change it: {self.refusal.cause}. {self.refusal.remedy}"
@@ -90,6 +131,15 @@ class Outcome:
 
     def judged(self) -> tuple[str, str, str | None]:
         """A status, what was found, and the remedy."""
+        status, found, remedy = self._against_the_intent()
+        if self.reading and "counters" in self.reading.unread:
+            found += f"; {self.reading.unread['counters']}"
+        if not self.no_journal:
+            return status, found, remedy
+        remedy = ". ".join(filter(None, (remedy, self.no_journal.remedy)))
+        return "warn" if status == "pass" else status, f"{found}; {self.no_journal.cause}", remedy
+
+    def _against_the_intent(self) -> tuple[str, str, str | None]:
         if self.failure:
             return "fail", self.failure.cause, self.failure.remedy
         if not self.audit or not self.design:
@@ -106,9 +156,8 @@ class Outcome:
             return "fail", some_of(faults, 3, "; "), self.way_forward()
         if not self.design.ports:
             why = (
-                "; ".join(self.reading.unread if self.reading else [])
-                or "LLDP shows no node and no other switch on it"
-            )
+                self.reading and self.reading.unread.get("lldp")
+            ) or "LLDP shows no node and no other switch on it"
             return (
                 "untested",
                 f"no fabric port is known: {why}",
@@ -120,6 +169,8 @@ class Outcome:
                 "an earlier change was neither completed nor undone",
                 f"{self.way_forward()}, or `make rollback WHAT=qos`",
             )
+        if untold := self._untold():
+            return ("untested", *untold)
         if self._is_unsaved():
             return (
                 "warn",
@@ -134,10 +185,24 @@ class Outcome:
                 if self.refusal or (self.has_work and not self.is_done)
                 else "RoCE works with that",
             )
+        applies = self.switch.known.applies
+        if self.refusal:
+            return (
+                "warn",
+                "its classes are as intended, but the rest was not compared",
+                self.way_forward(),
+            )
+        if applies and self.plan and self.plan.keys and not self.is_done:
+            return (
+                "warn",
+                "its classes are as intended, but other settings of ours are not",
+                self.way_forward(),
+            )
         lossless = ",".join(map(str, self.design.intent.lossless_priorities))
         return (
             "pass",
-            f"{len(self.design.ports)} ports as intended, {f'with PFC on priority {lossless}' if lossless else 'without PFC'}",
+            f"{len(self.design.ports)} ports as intended, {f'with PFC on priority {lossless}' if lossless else 'without PFC'}"
+            + "; whether that is saved was not read" * (not applies),
             None,
         )
 

@@ -10,7 +10,7 @@ import re
 from typing import Iterator
 
 from ..qos.intent import Marking
-from . import names
+from . import limits, names
 from .model import OUR_NAME, Key, Settings
 from .platform import OWN, SWITCH_WIDE, Platform
 
@@ -112,9 +112,12 @@ class Outline(Platform):
     def parse(self, text: str) -> Settings:
         settings: Settings = {}
         open_blocks: list[tuple[int, list[Key]]] = [(-1, [()])]
+        tally = limits.Tally()
         for depth, line in self._numbered(text):
+            limits.check_line(line)
             while open_blocks[-1][0] >= depth:
                 open_blocks.pop()
+            limits.check_depth(len(open_blocks))
             around = open_blocks[-1][1]
             if around == [()] and re.match(self.nested_only, line):
                 raise self.unreadable(f"'{line}' has lost its indentation")
@@ -122,6 +125,7 @@ class Outline(Platform):
                 lines = self._expanded(line, around[0]) if around else []
             except ValueError as error:
                 raise self.unreadable(f"'{line}' ({error})") from None
+            tally.add(len(around) * len(lines))
             keys = {self.key_of(block, each): each for block in around for each in lines}
             if not re.fullmatch(self.always_there, line):
                 settings.update(keys)
@@ -136,8 +140,9 @@ class Outline(Platform):
         return OWN if OUR_NAME in key[0] else SWITCH_WIDE
 
     def interfaces(self, settings: Settings) -> list[str]:
+        """The front-panel ports."""
         tops = dict.fromkeys(key[0] for key in settings if key[0].startswith(INTERFACE))
-        return [top[len(INTERFACE) :] for top in tops]
+        return limits.ports(filter(self.port, (top[len(INTERFACE) :] for top in tops)))
 
     def block(self, around: Key, *lines: str) -> dict[Key, str | None]:
         """These lines in this block, which is made if need be."""

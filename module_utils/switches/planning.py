@@ -226,7 +226,7 @@ def differences(platform: Platform, audit: Audit, design: Design) -> dict[str, c
         port = audit.ports[name]
         if (port.policy, megabits) not in known:
             known[port.policy, megabits] = compare.with_intent(
-                port.policy, design, megabits, platform.has_watchdog
+                port.policy, design, platform.marking(design, megabits), platform.has_watchdog
             )
         same = known[port.policy, megabits]
         small = [f"its MTU is {port.mtu}, not {design.mtu} or more"] * bool(

@@ -6,19 +6,20 @@ import contextlib
 import re
 from typing import Any, Iterator
 
+from ..qos.intent import Marking
 from ..refusal import Refusal
-from . import names
+from . import limits, names
 from .connection import Dialect, Login, Pipe, Shell, Terminal
 from .model import OUR_NAME, Audit, Design, Key, Neighbour, Port, Settings, Wanted
 
 OWN, SWITCH_WIDE = "(own)", "(switch-wide)"
 _BINDING = re.compile(r"(?i)service-p|qos|queue|class-of-service|trust-map")
 _NOISE = re.compile(
-    r"\x1b\[[0-9;?]*[A-Za-z]|\ufeff|( )?--+ ?\(?[Mm]ore[^-\n]*--+(?(1) ?)|\x08+( +\x08+)?"
+    r"\x1b\[[0-9;?]*[A-Za-z]|\ufeff|( )?(?<!-)--+ ?\(?[Mm]ore[^-\n]*--+(?(1) ?)|\x08+( +\x08+)?"
 )
 # The command that printed a configuration, and the prompt after it, as a terminal's log has them.
 _PROMPT = re.compile(
-    r"(?m)^[\w.@:-]+(?:~|\([\w -]*\)| \[[^\]]*\] )?[$#>](?: *(?:sh|sudo|nv config|cat|exit).*)? *$"
+    r"(?m)^[\w.@:-]+(?:~|\([\w -]*\)| \[[^\]\n]*\] )?[$#>](?: *(?:sh|sudo|nv config|cat|exit).*| *)$"
 )
 
 
@@ -87,6 +88,10 @@ class Platform:
         """Whether changing it interrupts the port, or all ports."""
         return "mtu" in key[-1]
 
+    def marking(self, design: Design, megabits: int) -> tuple[Marking, str]:
+        """The ECN thresholds that a port of that speed should have, and their unit."""
+        return design.intent.marking(megabits), "bytes"
+
     def spelt(self, port: str) -> str:
         return port
 
@@ -149,8 +154,12 @@ class Platform:
         return spelt if re.fullmatch(self.port_form, spelt, re.ASCII) else None
 
     def settings(self, text: str) -> Settings:
+        limits.check_size(text)
         text = _NOISE.sub("", re.sub(r"\r+\n?", "\n", text)).replace("\xa0", " ")
-        return self.plain(self.parse(_PROMPT.sub("", text)))
+        try:
+            return self.plain(self.parse(_PROMPT.sub("", text)))
+        except RecursionError:  # how a JSON parser meets deep nesting
+            raise limits.TooLarge(f"{limits.DEPTH} levels of nesting") from None
 
     def plain(self, settings: Settings | Wanted) -> Settings:
         return {
@@ -171,7 +180,7 @@ class Platform:
     def carrier(self, port: str, design: Design, audit: Audit) -> str:
         """Where a port's QoS is set: a member of a LAG takes it from there."""
         bundle = audit.ports[port].bundle if port in audit.ports else None
-        members = [name for name, each in audit.ports.items() if bundle and each.bundle == bundle]
+        members = audit.members.get(bundle or "", [])
         if others := [name for name in members if name not in design.ports]:
             raise Refusal(
                 f"{port} takes its QoS from {bundle}, as do {', '.join(others)}, which are not fabric ports",

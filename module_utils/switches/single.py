@@ -8,6 +8,7 @@ from ..qos.runs import new_run
 from ..refusal import Refusal
 from . import describe, planning
 from .fabric import Fabric
+from .outcome import Outcome
 from .switch import Reading, Switch, audit_of
 
 
@@ -34,6 +35,10 @@ def _rendered(switch: Switch, running_config: str | None) -> dict[str, Any]:
     }
 
 
+def _without_journal(outcome: Outcome) -> list[str]:
+    return [f"{outcome.switch.name}: {outcome.no_journal.cause}."] if outcome.no_journal else []
+
+
 def _changed(fabric: Fabric, state: str) -> dict[str, Any]:
     (outcome,) = fabric.outcomes.values()
     if state == "present":
@@ -42,6 +47,8 @@ def _changed(fabric: Fabric, state: str) -> dict[str, Any]:
         fabric.plan_back(fabric.last_run() if state == "rolled_back" else None)
     if outcome.refusal:
         raise outcome.refusal
+    if state == "rolled_back" and outcome.no_journal:
+        raise outcome.no_journal
     if outcome.design and not outcome.design.ports:
         raise Refusal(
             "No port is named, and none is ours yet",
@@ -68,7 +75,7 @@ def _changed(fabric: Fabric, state: str) -> dict[str, Any]:
         result["changed"] = outcome.has_work
     cautions = [
         f"{outcome.switch.name} is not changed without allow: [{', '.join(outcome.lacking)}]."
-    ] * bool(outcome.lacking and applies)
+    ] * bool(outcome.lacking and applies) + _without_journal(outcome)
     return {**result, "diff": {"prepared": "\n".join(outcome.review(True))}, "cautions": cautions}
 
 
@@ -97,5 +104,5 @@ def act(switch: Switch, state: str, running_config: str | None, check_mode: bool
     return {
         "changed": False,
         "gathered": {**describe.summary(outcome.audit), **more},
-        "cautions": reading.unread,
+        "cautions": [*reading.unread.values(), *_without_journal(outcome)],
     }

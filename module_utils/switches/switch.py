@@ -11,7 +11,7 @@ from ..plan.model import nearest, words
 from ..plan.node import CONSENTS
 from ..qos import intent, spellings
 from ..refusal import Refusal
-from . import names, platforms
+from . import limits, names, platforms, storage
 from .connection import Login, Rejected, Unreachable
 from .journal import Journal
 from .model import Audit, Neighbour, Settings
@@ -32,7 +32,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "replace": {"type": "bool", "default": False},
     "save": {"type": "bool", "default": True},
     "revert_after": {"type": "int", "default": 300},
-    "backup_dir": {"type": "path", "default": "build/switches"},
+    "backup_dir": {"type": "path"},
+    "former_backup_dir": {"type": "path", "default": "build/switches"},
     "host": {"type": "str"},
     "port": {"type": "int"},
     "user": {"type": "str"},
@@ -82,7 +83,7 @@ class Reading:
     traits: dict[str, Any] = field(default_factory=dict)
     neighbours: list[Neighbour] = field(default_factory=list)
     counters: dict[str, dict[str, int]] = field(default_factory=dict)
-    unread: list[str] = field(default_factory=list)  # why LLDP or the counters are missing
+    unread: dict[str, str] = field(default_factory=dict)  # why `lldp` or `counters` are missing
 
 
 def _spelt(name: str, value: object, read: Callable[[object], _Value]) -> _Value:
@@ -103,10 +104,18 @@ def _ports(switch: Switch, given: Any) -> None:
     for item, speed in listed.items():
         try:
             expanded = names.ports(str(item)) or [""]
+            limits.check_ports(
+                len(switch.ports) + sum(each not in switch.ports for each in expanded)
+            )
+        except limits.TooLarge:
+            raise Refusal(
+                f"switch_qos_ports is past the limit of {limits.PORTS:,} ports", "Narrow its ranges"
+            ) from None
         except ValueError as error:
             raise Refusal(
                 f"switch_qos_ports has {names.printable(str(error))}", "Correct it"
             ) from None
+        spelt_out = set(str(item).replace(" ", "").split(","))
         for name in expanded:
             port = switch.platform.port(name) if switch.platform else names.printable(name)
             if not port:
@@ -117,11 +126,17 @@ def _ports(switch: Switch, given: Any) -> None:
             switch.ports[port] = (
                 None if speed is None else _spelt("ports' speed", speed, spellings.speed)
             )
-            switch.in_ranges.update(
-                [port]
-                if name not in str(item).replace(" ", "").split(",") and len(expanded) > 1
-                else []
-            )
+            switch.in_ranges.update([port] if name not in spelt_out and len(expanded) > 1 else [])
+
+
+def _journal(given: dict[str, Any], login: Login) -> Journal:
+    name = given["name"] or login.host
+    folder = storage.folder_name(name, login.host)
+    if given["backup_dir"]:
+        return Journal(lambda: Path(given["backup_dir"], folder))
+    return Journal(
+        lambda: storage.usual_directory(name, login), Path(given["former_backup_dir"], folder)
+    )
 
 
 def from_options(given: dict[str, Any]) -> Switch:
@@ -136,13 +151,14 @@ def from_options(given: dict[str, Any]) -> Switch:
         "password",
         "become_password",
     )
+    login = Login(host, **{name: given[name] for name in fields})
     switch = Switch(
         given["name"] or host or "the switch",
         None
         if given["platform"] in (None, "", platforms.OTHER)
         else platforms.named(given["platform"]),
-        Login(host, **{name: given[name] for name in fields}),
-        Journal(Path(given["backup_dir"]), given["name"] or host, host),
+        login,
+        _journal(given, login),
         intent.parse(given["intent"]),
         speed=_spelt("speed", given["speed"], spellings.speed),
         queue_buffer=_spelt("queue_buffer", given["queue_buffer"], spellings.size)
@@ -179,6 +195,7 @@ def audit_of(
     platform: Platform, settings: Settings, speeds: dict[str, int | None] | None = None
 ) -> Audit:
     with understanding(platform):
+        limits.check_ports(len(speeds or {}))
         audit = platform.audit(settings)
         audit.ports.update(
             platform.unlisted(settings, [name for name in speeds or {} if name not in audit.ports])
@@ -207,21 +224,22 @@ def survey(switch: Switch, with_counters: bool = False) -> Reading:
             reading.speeds or filter(platform.port, audit_of(platform, reading.settings).ports)
         )
         reading.traits = platform.traits(link, ports) if ports else {}
+        known = set(ports)
         try:
             named = [(platform.port(each.port), each) for each in platform.neighbours(link)]
             reading.neighbours = [
                 Neighbour(port, *map(names.printable, list(vars(each).values())[1:]))
                 for port, each in named
-                if port in ports and port
+                if port in known and port
             ]
         except Unreachable:
             raise
         except Refusal as refusal:
-            reading.unread.append(f"its LLDP table could not be read ({refusal.cause})")
+            reading.unread["lldp"] = f"its LLDP table could not be read ({refusal.cause})"
         try:
             reading.counters = platform.counters(link, ports) if with_counters else {}
         except (Rejected, ValueError) as error:
-            reading.unread.append(
+            reading.unread["counters"] = (
                 f"its counters could not be read ({getattr(error, 'cause', error)})"
             )
     return reading

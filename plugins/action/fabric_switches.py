@@ -28,7 +28,7 @@ class ActionModule(SwitchAction):
     def act(self, state: str, run: str = "", **_: bool) -> Result:
         variables = self.switches()
         given = [options(name, own) for name, own in variables.items()]
-        if state in ("last_run", "rolled_back"):
+        if state in ("last_run", "rolled_back", "staying"):
             # The way back must be open whatever has become of the intent.
             switches = operations.switches_of([{**each, "intent": None} for each in given], [])
         else:
@@ -51,6 +51,8 @@ class ActionModule(SwitchAction):
             return {"run": fabric.last_run()}
         if state == "rolled_back":
             return operations.roll_back(fabric)
+        if state == "staying":
+            return operations.staying(fabric)
         directory = self.own.report_dir / "switches"
         result = operations.converge(fabric, state == "present", cabling, str(directory))
         write_text(directory / "evidence.json", json.dumps({"schema": 1, **result.pop("evidence")}))

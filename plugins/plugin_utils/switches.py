@@ -52,6 +52,7 @@ def options(name: str, own: Variables) -> dict[str, Any]:
         found = (own.get(f"ansible_{each}") for each in names)
         given[option] = next((value for value in found if value is not None), None)
     given.update({each: own[f"switch_qos_{each}"] for each in _OURS if f"switch_qos_{each}" in own})
+    given["former_backup_dir"] = str(own.build_dir / "switches")
     if "fabric_qos" in own:  # else it takes the nodes'
         given["intent"] = own["fabric_qos"]
     result = ArgumentSpecValidator(switch.OPTIONS).validate(

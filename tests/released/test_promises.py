@@ -35,6 +35,6 @@ def test_a_nodes_ledger_knows_its_files_and_its_last_run():
 
 
 def test_a_switchs_journal_gives_the_way_back():
-    entries = Journal(FIRST, "leaf", "leaf").read()
+    entries = Journal(lambda: FIRST / "leaf").read()
     now = {key: after for key, (_, after) in entries[0].changes.items() if after}
     assert "3:on" in now["swp1", "pfc"] and ":on" not in undone(now, entries)["swp1", "pfc"]

@@ -8,11 +8,11 @@ import math
 import re
 import shlex
 import sys
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator
 
 from ...qos.intent import Marking
 from ...refusal import Refusal
-from .. import listings, model, names, paths
+from .. import limits, listings, model, names, paths
 from ..connection import Rejected, Shell
 from ..model import DSCPS, PRIORITIES, Audit, Design, Key, Lane, Neighbour, Settings, Wanted
 from ..paths import PRESENT, number_at, under, value_at
@@ -55,6 +55,7 @@ _RENAMED_IN = (5, 15)  # from here on, switches are `enabled` and `disabled`
 
 
 def _flattened(node: Any, path: list[str]) -> Iterator[list[str]]:
+    limits.check_depth(len(path))  # an alias nests without any brackets
     if isinstance(node, dict) and node:
         for name, inner in node.items():
             yield from _flattened(inner, [*path, name])
@@ -74,31 +75,50 @@ def _yaml() -> Any:
     return yaml
 
 
-def _statements(text: str) -> list[list[str]]:
-    commands = re.findall(r"(?m)^(?:\S+\$)?\s*nv set (.*)", text)
+def _words_in(command: str) -> list[str]:
+    if not re.match(r"qos|interface \S+ (qos|link|lldp|bond)", command):
+        return command.split(None, limits.DEPTH - 1)  # the rest is free text, such as a banner
+    limits.check_line(command)
+    return (
+        shlex.split(command, comments=True) if re.search(r"['\"#\\]", command) else command.split()
+    )
+
+
+def _check_yaml(yaml: Any, text: str, loader: Any) -> None:
+    """Before it is loaded: deep nesting crashes the loader."""
+    depth = 0
+    for count, event in enumerate(yaml.parse(text, loader)):
+        limits.Tally().add(count // 4)  # a setting takes at most about four events
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(
+            event, yaml.CollectionEndEvent
+        )
+        limits.check_depth(depth)
+
+
+def _statements(text: str) -> Iterable[list[str]]:
+    commands = re.findall(r"(?m)^(?:\S+\$)?[ \t]*nv set (.*)", text)
     if commands:
-        return [
-            shlex.split(each, comments=True)
-            if re.match(r"qos|interface \S+ (qos|link|lldp|bond)", each)
-            else each.split()
-            for each in commands
-        ]
+        limits.Tally().add(len(commands))
+        return filter(None, map(_words_in, commands))
     if mode := re.search(r"(?m)^mode +(lossless|lossy)\b", text):  # the table of `nv show qos roce`
         return [["qos", "roce", "mode", mode[1]]]
     # As strings throughout: YAML 1.1 would make `on` a boolean.
     yaml = _yaml()
-    document = yaml.load(text.expandtabs(2), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    text, loader = text.expandtabs(2), getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+    _check_yaml(yaml, text, loader)
+    document = yaml.load(text, loader)
     items = document if isinstance(document, list) else [{"set": document}]
-    return [
+    return (
         words
         for item in items
         if isinstance(item, dict)
         for words in _flattened(item.get("set"), [])
         if words
-    ]
+    )
 
 
-def _expanded(words: list[str]) -> Iterator[tuple[Key, str]]:
+def _expanded(words: list[str], tally: limits.Tally) -> Iterator[tuple[Key, str]]:
+    limits.check_depth(len(words))
     choices = [[word] for word in words]
     if words[0] == "interface" and words[1:]:
         choices[1] = names.ports(words[1])
@@ -112,6 +132,7 @@ def _expanded(words: list[str]) -> Iterator[tuple[Key, str]]:
         words[:2] in (["qos", "pfc"], ["qos", "traffic-pool"]) and words[-2] == "switch-priority"
     )
     has_value = len(words) > 2 and words[-2] in _ONE_VALUE and not is_set
+    tally.add(math.prod(map(len, choices)) or 1)
     for each in itertools.product(*choices):
         yield (each[:-1], each[-1]) if has_value else (each, PRESENT)
 
@@ -169,7 +190,7 @@ class _Reader:
             return [default if value is None else value for value, default in zip(given, usual)]
 
         usual = [3] * (implied["pfc"] and self.mode.startswith("lossless"))
-        is_off = "disable" in value_at(pfc, "tx")
+        is_off, is_deaf = ("disable" in value_at(pfc, way) for way in ("tx", "rx"))
         priorities = (
             [] if is_off else [int(each) for each in under(pfc, "switch-priority")] or usual
         )
@@ -215,7 +236,8 @@ class _Reader:
             priorities,
             watchdog=watchdog,
             advertises=advertises,
-            flaws=(model.LINK_PAUSE,) * (paused and bool(priorities)),
+            flaws=(model.LINK_PAUSE,) * (paused and bool(priorities))
+            + ("it ignores the pauses that it receives",) * (is_deaf and bool(priorities)),
         )
 
     def port(self, name: str) -> model.Port:
@@ -251,8 +273,9 @@ class Cumulus(Platform):
     reverts = True
 
     def parse(self, text: str) -> Settings:
+        tally = limits.Tally()
         try:
-            settings = dict(each for words in _statements(text) for each in _expanded(words))
+            settings = dict(each for words in _statements(text) for each in _expanded(words, tally))
         except _yaml().YAMLError as error:
             line = getattr(
                 error, "problem_mark", None
@@ -268,9 +291,7 @@ class Cumulus(Platform):
 
     def audit(self, settings: Settings) -> Audit:
         reader = _Reader(settings)
-        listed = [
-            name for name in (*under(reader.tree, "interface"), *reader.bonds) if self.port(name)
-        ]
+        listed = limits.ports(filter(self.port, (*under(reader.tree, "interface"), *reader.bonds)))
         # NVUE lists only the ports that have a setting; default-global holds on the others too.
         reader.audit.ports = {name: reader.port(name) for name in listed or ["swp*"]}
         return reader.audit
@@ -342,7 +363,7 @@ class Cumulus(Platform):
             removed += [
                 ("interface", carrier, "qos", kind, "profile") for kind in ("link-pause", "pfc")
             ]
-        ours = dict(each for line in lines for each in _expanded(line.split()))
+        ours = dict(each for line in lines for each in _expanded(line.split(), limits.Tally()))
         return {**ours, **{key: None for key in removed if key not in ours}}
 
     def _words(self, found: Settings, target: Settings) -> list[list[str]]:
@@ -416,7 +437,9 @@ class Cumulus(Platform):
                     link.run("nv", "config", "apply", "--confirm-status"),
                 )
             )
-        except Rejected:  # how it says that nothing is waiting is not documented
+        except Rejected as error:  # how it says that nothing is waiting is not documented
+            if re.search(r"(?i)permission|authoriz|not running|connect|timed? ?out", error.cause):
+                raise
             return False
 
     def settle(self, link: Shell, ours_may_be_pending: bool) -> None:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import re
+from collections import ChainMap
+from typing import Mapping
 
 from ...refusal import Refusal
 from .. import listings, model, names
@@ -74,6 +77,10 @@ class _Reader:
         self.blocks, self.children = blocks_of(settings), children_of(settings)
         self.top = self.blocks[()]
         self.of_dscp, self.of_pcp, self.queue_of = _maps(self.top)
+        # Thousands of ports may share one long policy.
+        self.matches_once = functools.cache(self._matches)
+        self.queues_once = functools.cache(self._queues)
+        self.by_policy_once = functools.cache(self._by_policy)
         self.audit = Audit({}, last_word(self.top.get("hostname")))
         self.audit.unused = {each for each in self.top if each.startswith("qos profile ")}
 
@@ -100,41 +107,51 @@ class _Reader:
                 matches += [f"{found[1]} {each}" for each in names.numbers(found[2], 63)]
         return matches
 
-    def _by_policy(self, name: str, of_dscp: list[int], of_pcp: list[int]) -> list[str]:
-        """Changes the maps as an input policy does. Returns its caveats."""
+    def _by_policy(
+        self, name: str, dscps: tuple[int, ...], pcps: tuple[int, ...]
+    ) -> tuple[list[int], list[int], list[str]]:
+        """The maps as an input policy changes them, and its caveats."""
+        of_dscp, of_pcp = list(dscps), list(pcps)
         header, caveats = self._follow(f"policy-map type quality-of-service {name}"), []
         for each, lines in reversed(list(self.children.get(header, {}).items())):  # the first wins
             chosen = number_in(lines.get("set traffic-class"))
-            matches = [] if each == "class class-default" else self._matches(last_word(each))
+            matches = [] if each == "class class-default" else self.matches_once(last_word(each))
             if chosen is not None and each == "class class-default":
                 of_dscp[:], of_pcp[:] = [chosen] * 64, [chosen] * 8
             elif chosen is not None and matches is None:
                 caveats.append(
-                    f"{each} of the policy {name} goes by more than DSCP and CoS, and is not followed"
+                    f"{each} of the policy {name} goes by more than DSCP and CoS, and {model.NOT_FOLLOWED}"
                 )
             for kind, value in (match.split() for match in matches or [] if chosen is not None):
                 (of_dscp if kind == "dscp" else of_pcp)[
                     int(value) % (64 if kind == "dscp" else 8)
                 ] = chosen or 0
-        return caveats
+        return of_dscp, of_pcp, caveats
 
-    def _layers(self, port: str) -> tuple[dict[str, str], dict[int, dict[str, str]]]:
+    def _queues(self, header: str) -> list[tuple[int, dict[str, str]]]:
+        blocks = self.children.get(header, {}).items()
+        return [
+            (int(name[-1]), each)
+            for name, each in blocks
+            if re.fullmatch(r"(uc-)?tx-queue \d", name)
+        ]
+
+    def _layers(self, port: str) -> tuple[Mapping[str, str], Mapping[int, Mapping[str, str]]]:
         """A port's own lines override its profile's, and its port-channel's override both."""
         bundle = number_in(
             self.blocks.get((INTERFACE + port,), {}).get("channel-group"), "channel-group"
         )
-        lines: dict[str, str] = {}
-        queues: dict[int, dict[str, str]] = {}
+        lines: ChainMap[str, str] = ChainMap()
+        queues: dict[int, ChainMap[str, str]] = {}
         for header in [INTERFACE + port, *([f"{INTERFACE}Port-Channel{bundle}"] if bundle else [])]:
             bound = self.blocks.get((header,), {}).get("service-profile", "no ")
             profile = (
                 [] if bound.startswith("no ") else [self._follow(f"qos profile {last_word(bound)}")]
             )
             for layer in (*profile, header):
-                lines.update(self.blocks.get((layer,), {}))
-                for queue, theirs in self.children.get(layer, {}).items():
-                    if re.fullmatch(r"(uc-)?tx-queue \d", queue):
-                        queues.setdefault(int(queue[-1]), {}).update(theirs)
+                lines.maps.insert(0, self.blocks.get((layer,), {}))
+                for queue, theirs in self.queues_once(layer):
+                    queues.setdefault(queue, ChainMap()).maps.insert(0, theirs)
         return lines, queues
 
     def port(self, name: str) -> model.Port:
@@ -147,13 +164,12 @@ class _Reader:
         untagged = self.of_pcp[number_in(lines.get("qos cos")) or 0]
         of_dscp = list(self.of_dscp) if trust == "dscp" else [untagged] * 64
         of_pcp = list(self.of_pcp) if trust == "pcp" else [untagged] * 8
-        caveats = []
+        caveats: list[str] = []
         if bound := lines.get("service-policy type qos input"):
-            caveats = (
-                []
-                if bound.startswith("no ")
-                else self._by_policy(last_word(bound), of_dscp, of_pcp)
-            )
+            if not bound.startswith("no "):
+                of_dscp, of_pcp, caveats = self.by_policy_once(
+                    last_word(bound), tuple(of_dscp), tuple(of_pcp)
+                )
             trust = model.trust_of(len(set(of_dscp)) > 1, len(set(of_pcp)) > 1)
         is_on = (
             lines.get(_PFC) in (f"{_PFC} on", f"{_PFC} mode on")
@@ -278,7 +294,7 @@ class Eos(Outline):
 
     def audit(self, settings: Settings) -> Audit:
         reader = _Reader(settings)
-        for name in filter(self.port, self.interfaces(settings)):
+        for name in self.interfaces(settings):
             reader.audit.ports[name] = reader.port(name)
         return reader.audit
 

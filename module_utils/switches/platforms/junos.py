@@ -9,7 +9,7 @@ from typing import Any, Iterator
 from ...qos import spellings
 from ...qos.intent import Intent, Marking
 from ...refusal import Refusal
-from .. import listings, model, paths
+from .. import limits, listings, model, paths
 from ..connection import Dialect, Rejected, Terminal
 from ..model import DSCPS, Audit, Design, Key, Lane, Neighbour, Settings, Wanted
 from ..paths import PRESENT, number_at, under, value_at
@@ -46,24 +46,42 @@ _ONE_VALUE = {
     ),
 }
 _ALIASES = {"nc1": 48, "nc2": 56}
-_WORD = re.compile(r'"(?:[^"\\]|\\.)*"|/\*.*?\*/|#[^\n]*|[{};\[\]]|[^\s{};\[\]"]+', re.DOTALL)
+_WORD = re.compile(
+    r'"[^"\\]*(?:\\.[^"\\]*)*(?:"|\\?\Z)|/\*.*?(?:\*/|\Z)|#[^\n]*|[{};\[\]]|[^\s{};\[\]"]+',
+    re.DOTALL,
+)
 
 
-def _listed(words: list[str]) -> list[list[str]]:
+def _listed(words: list[str]) -> Iterator[list[str]]:
     """`a [ 1 2 ] b [ 3 ]` is `a 1`, `a 2` and `b 3`, after the words before `a`."""
-    if "[" not in words:
-        return [words]
-    start, end = words.index("["), words.index("]")
-    rest = _listed([*words[: start - 1], *words[end + 1 :]]) if words[end + 1 :] else []
-    return [[*words[:start], each] for each in words[start + 1 : end]] + rest
+    before: list[str] = []
+    is_given, rest = False, iter(words)
+    for word in rest:
+        if word != "[":
+            before.append(word)
+            limits.check_depth(len(before))
+            is_given = False
+            continue
+        for each in rest:
+            if each == "]":
+                break
+            yield [*before, each]
+        else:
+            raise ValueError("a list has no end")
+        before.pop()
+        is_given = True
+    if not is_given:
+        yield before
 
 
 def _braced(text: str) -> Iterator[list[str]]:
     around: list[list[str]] = []
     words: list[str] = []
-    for word in _WORD.findall(text):
+    for word in (found[0] for found in _WORD.finditer(text)):
         if word == "{":
             around.append(words)
+            limits.check_depth(len(around))
+            limits.check_depth(len(words))
         elif word == ";":
             yield [
                 each
@@ -81,13 +99,16 @@ def _braced(text: str) -> Iterator[list[str]]:
 
 
 def _statements(text: str) -> Iterator[list[str]]:
-    lines = re.findall(r"(?m)^\s*(set|deactivate) (.*)", text)
+    lines = re.findall(r"(?m)^[ \t]*(set|deactivate) (.*)", text)
+    limits.Tally().add(len(lines))
     for verb, line in lines:
         yield ["inactive:"] * (verb == "deactivate") + [
             each for each in _WORD.findall(line) if each[0] != "#"
         ]
     if not lines:
-        yield from _braced(re.sub(r"(?m)^\s*(\{(master|primary)[^}]*\}|\[edit.*\])\s*$", "", text))
+        yield from _braced(
+            re.sub(r"(?m)^[ \t]*(\{(master|primary)[^}\n]*\}|\[edit.*\])[ \t]*$", "", text)
+        )
 
 
 def _split(words: list[str]) -> list[list[str]]:
@@ -117,11 +138,11 @@ def _in_effect(settings: Settings) -> dict[str, Any]:
         if "inactive:" not in key
         and not (inactive and any((*key, value)[:at] in inactive for at in range(len(key) + 2)))
     }
-    applied = [(key[:-2], key[-1]) for key in active if key[-2:-1] == ("apply-groups",)]
+    applied = {(key[:-2][:1], key[-1]) for key in active if key[-2:-1] == ("apply-groups",)}
     inherited = {}
     for key, value in (each for each in active.items() if each[0][0] == "groups"):
         inner = tuple(word.strip('"<>') for word in key[2:])
-        if any(name == key[1] and inner[: len(where[:1])] == where[:1] for where, name in applied):
+        if {((), key[1]), (inner[:1], key[1])} & applied:
             inner, value = _setting(paths.words_of(inner, value))
             inherited[inner] = value
     return paths.tree_of({**inherited, **active})
@@ -131,16 +152,6 @@ def _code_point(word: str, bits: int) -> int:
     if re.fullmatch(f"[01]{{{bits}}}", word):
         return int(word, 2)
     return (_ALIASES.get(word) or spellings.dscp(word)) >> (6 - bits)
-
-
-def _for_port(by_pattern: dict[str, Any], name: str) -> list[dict[str, Any]]:
-    """Its own statements first, then those of the wildcards that match it."""
-    wild = [
-        each
-        for pattern, each in by_pattern.items()
-        if "*" in pattern and fnmatch.fnmatchcase(name, pattern)
-    ]
-    return [by_pattern.get(name, {}), *wild]
 
 
 class _Reader:
@@ -155,6 +166,19 @@ class _Reader:
         for name, each in under(self.cos, "forwarding-classes", "class").items():
             self.classes[name] = (number_at(each, "queue-num") or 0, "no-loss" in each)
         self._policies: dict[tuple[str, ...], model.Policy] = {}
+        self._wildcards: dict[int, list[str]] = {}  # for each block of the tree
+
+    def _for_port(self, by_pattern: dict[str, Any], name: str) -> list[dict[str, Any]]:
+        """Its own statements first, then those of the wildcards that match it."""
+        if not by_pattern:
+            return [{}]
+        if id(by_pattern) not in self._wildcards:
+            self._wildcards[id(by_pattern)] = [each for each in by_pattern if "*" in each]
+        patterns = self._wildcards[id(by_pattern)]
+        if len(patterns) > limits.WILDCARDS:
+            raise limits.TooLarge(f"{limits.WILDCARDS} wildcards for ports")
+        matching = (each for each in patterns if fnmatch.fnmatchcase(name, each))
+        return [by_pattern.get(name, {}), *(by_pattern[each] for each in matching)]
 
     def _follow(self, name: str, *kind: str) -> dict[str, Any]:
         title = " ".join([*kind, name])
@@ -261,16 +285,16 @@ class _Reader:
                     None,
                     (
                         value_at(each, *path)
-                        for each in _for_port(under(self.tree, "interfaces"), port)
+                        for each in self._for_port(under(self.tree, "interfaces"), port)
                     ),
                 ),
                 "",
             )
 
         bundle = own(name, "ether-options", "802.3ad") or own(name, "gigether-options", "802.3ad")
-        layers = _for_port(under(self.cos, "interfaces"), bundle or name)
+        layers = self._for_port(under(self.cos, "interfaces"), bundle or name)
         units = [
-            unit for layer in layers for unit in (*_for_port(under(layer, "unit"), "0"), layer)
+            unit for layer in layers for unit in (*self._for_port(under(layer, "unit"), "0"), layer)
         ]
 
         def first(among: list[dict[str, Any]], *path: str) -> str:
@@ -314,13 +338,11 @@ class Junos(Platform):
     reverts, largest_mtu = True, 9216 - _HEADER
 
     def parse(self, text: str) -> Settings:
+        statements, tally = [], limits.Tally()
         try:
-            statements = [
-                each
-                for words in _statements(text)
-                for listed in _listed(words)
-                for each in _split(listed)
-            ]
+            for listed in (each for words in _statements(text) for each in _listed(words)):
+                tally.add(1)
+                statements += _split(listed)
         except (ValueError, IndexError) as error:
             raise self.unreadable(f"its braces or brackets do not match ({error})") from None
         # A deactivated block stays apart, with its mark at the front, as `display set` has it.
@@ -342,13 +364,19 @@ class Junos(Platform):
         ]
         named = [name for name in (*under(reader.tree, "interfaces"), *patterns) if self.port(name)]
         # A wildcard stands for the ports that only it names.
-        for name in dict.fromkeys([*named, *(each for each in patterns if "*" in each)]):
+        for name in limits.ports([*named, *(each for each in patterns if "*" in each)]):
             reader.audit.ports[name] = reader.port(name)
         return reader.audit
 
     def unlisted(self, settings: Settings, ports: list[str]) -> dict[str, model.Port]:
         reader = _Reader(settings)
         return {name: reader.port(name) for name in ports}
+
+    def marking(self, design: Design, megabits: int) -> tuple[Marking, str]:
+        try:
+            return self._marking(design, megabits), "percent"
+        except Refusal:  # planning reports that, and in bytes no queue of its agrees
+            return super().marking(design, megabits)
 
     def _marking(self, design: Design, megabits: int) -> Marking:
         marking = design.intent.marking(megabits)

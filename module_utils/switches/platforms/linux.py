@@ -14,7 +14,7 @@ from typing import Any, Iterator
 from ...qos import headroom, spellings
 from ...qos.intent import Marking
 from ...refusal import Refusal
-from .. import listings, model
+from .. import limits, listings, model
 from ..connection import FILE, Shell
 from ..model import DSCPS, PRIORITIES, Audit, Design, Key, Lane, Neighbour, Settings, Wanted
 from ..outline import blocks_of, number_in
@@ -51,7 +51,7 @@ _KINDS = {
 _SURVEY = r"""
 one() { printf '%s\t%s\t' "$1" "$port"; shift; echo $("$@" 2>/dev/null); }
 devices=$(echo /sys/class/net/*/device); set -f
-port=; one host hostname; one links ip -j -d link show; one qdiscs tc -j -d qdisc show
+port=; one ethtool command -v ethtool; one host hostname; one links ip -j -d link show; one qdiscs tc -j -d qdisc show
 for device in $devices; do
   port=${device%/device}; port=${port##*/}
   for kind in pfc app buffer; do one $kind dcb -j -N $kind show dev "$port"; done
@@ -127,7 +127,9 @@ def _listing(survey: str) -> Iterator[str]:
             line.split("\t", 2) for line in survey.splitlines() if line.count("\t") > 1
         )
     }
-    qdiscs = json.loads(found["qdiscs", ""])
+    qdiscs: dict[str, list[dict[str, Any]]] = {}
+    for qdisc in json.loads(found["qdiscs", ""]):
+        qdiscs.setdefault(qdisc["dev"], []).append(qdisc)
     yield f"hostname {found['host', '']}"
     for link in (
         each for each in json.loads(found["links", ""]) if ("pfc", each["ifname"]) in found
@@ -138,6 +140,11 @@ def _listing(survey: str) -> Iterator[str]:
             for kind in ("pfc", "app", "buffer")
             for name, value in json.loads(found[kind, port] or "{}").items()
         }
+        if "prio_pfc" in dcb and not found["ethtool", ""].strip():
+            raise Refusal(
+                f"it has no ethtool, so nothing tells whether link-level pause rules out PFC on {port}",
+                "Install ethtool on it",
+            )
         yield f"ip link set dev {port} mtu {link['mtu']}"
         yield from [f"ip link set dev {port} master {link.get('master')}"] * ("master" in link)
         if pause := re.search(
@@ -153,7 +160,7 @@ def _listing(survey: str) -> Iterator[str]:
             yield f"dcb buffer set dev {port} buffer-size {_pairs(dcb['buffer_size'])}"
         yield from _queue_lines(
             port,
-            [each for each in qdiscs if each["dev"] == port],
+            qdiscs.get(port, []),
             json.loads(found["filters", port] or "[]"),
         )
 
@@ -201,8 +208,10 @@ def _port(lines: dict[str, str]) -> model.Port:
         if 0 <= band - strict_bands < len(quanta)
     }
     reds = {
-        found[1]: found[0]
-        for found in re.finditer(r"(?:parent (\S+)|root) .*red .* ecn\b.*", queues)
+        found[1]: line
+        for line in queues.split("\n")
+        if re.search(r" ecn\b", line.partition("red ")[2])
+        and (found := re.search(r"(?:parent (\S+)|root) ", line))
     }
 
     def lane(priority: int) -> Lane:
@@ -266,21 +275,26 @@ class Linux(Platform):
     reverts, saves_all, has_watchdog, has_dcbx = True, False, False, False
 
     def parse(self, text: str) -> Settings:
-        settings: Settings = {}
-        for raw in text.replace("\\\n", " ").split("\n"):
+        listed: dict[Key, list[str]] = {}
+        tally = limits.Tally()
+        for raw in filter(str.strip, text.replace("\\\n", " ").split("\n")):
+            tally.add(1)
+            limits.check_line(raw)
             line = " ".join(re.sub(r"^\s*sudo |#.*|\|\|.*", "", raw).split())
             kind = next((kind for form, kind in _KINDS.items() if re.match(form, line)), None)
             port = re.search(r"(?: dev|^ethtool \S+|^ip link set(?! dev)) (\S+)", line)
             if line.startswith("hostname "):
-                settings["", "hostname"] = line
+                listed["", "hostname"] = [line]
             elif kind and port and not re.fullmatch(r"[\w.-]+", port[1]):
                 raise self.unreadable(f"'{line}' names its port by a variable")
             elif kind and port:
-                adds = kind in ("queues", "dscp", "pfc", "ets") and (port[1], kind) in settings
-                settings[port[1], kind] = f"{settings[port[1], kind]}\n{line}" if adds else line
-        if not settings:
+                if kind not in ("queues", "dscp", "pfc", "ets"):  # it replaces, where those add
+                    listed.pop((port[1], kind), None)
+                listed.setdefault((port[1], kind), []).append(line)
+        if not listed:
             raise self.unreadable("it has no dcb, tc or ip command")
-        return settings
+        limits.ports(port for port, _ in listed if port)
+        return {key: "\n".join(lines) for key, lines in listed.items()}
 
     def audit(self, settings: Settings) -> Audit:
         ports = {
@@ -460,13 +474,13 @@ class Linux(Platform):
         return listings.lldpd_neighbours(link.run("lldpctl", "-f", "json0", root=True))
 
     def counters(self, link: Shell, ports: list[str]) -> dict[str, dict[str, int]]:
-        found: dict[str, dict[str, int]] = {
-            port: {"ecn_marks": 0, "queue_drops": 0} for port in ports
-        }
+        found: dict[str, dict[str, int]] = {port: {} for port in ports}
         for each in json.loads(link.run("tc", "-j", "-s", "qdisc", "show")):
-            if own := found.get(each["dev"]):
-                own["ecn_marks"] += each.get("marked", 0)
-                own["queue_drops"] += each.get("drops", 0) if each.get("root") else 0
+            own = found.get(each["dev"], {})
+            if "marked" in each:
+                own["ecn_marks"] = own.get("ecn_marks", 0) + each["marked"]
+            if each.get("root") and "drops" in each:
+                own["queue_drops"] = each["drops"]
         script = "".join(
             f"echo {port} $(dcb -j -s pfc show dev {port} 2>/dev/null)\n" for port in ports
         )

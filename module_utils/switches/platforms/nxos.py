@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import re
+from collections import ChainMap
 
 from ...qos import headroom
 from ...qos.intent import Intent
@@ -48,6 +50,9 @@ class _Reader:
     def __init__(self, settings: Settings) -> None:
         self.blocks, self.children = blocks_of(settings), children_of(settings)
         self.top, self.system = self.blocks[()], self.blocks.get((_SYSTEM,), {})
+        # Thousands of ports may share one long policy.
+        self.by_group_once = functools.cache(self._by_group)
+        self.matches_once = functools.cache(self._matches)
         self.audit = Audit({}, last_word(self.top.get("hostname") or self.top.get("switchname")))
         self.audit.unused = {
             each
@@ -114,10 +119,10 @@ class _Reader:
             rest = groups.pop("class-default", 0)
             of_dscp, of_pcp = [rest] * 64, [rest] * 8
             for name, group in reversed(list(groups.items())):  # the first wins
-                matches = self._matches(name)
+                matches = self.matches_once(name)
                 if matches is None:
                     caveats.append(
-                        f"the class {name} goes by more than DSCP or CoS, and is not followed"
+                        f"the class {name} goes by more than DSCP or CoS, and {model.NOT_FOLLOWED}"
                     )
                 for table, values in zip((of_dscp, of_pcp), matches or ()):
                     for value in values:
@@ -133,9 +138,11 @@ class _Reader:
     def port(self, name: str) -> model.Port:
         own = self.blocks.get((INTERFACE + name,), {})
         bundle = number_in(own.get("channel-group"), "channel-group")
-        lines = {**self.system, **own, **self.blocks.get((f"{INTERFACE}port-channel{bundle}",), {})}
+        lines = ChainMap(
+            self.blocks.get((f"{INTERFACE}port-channel{bundle}",), {}), own, self.system
+        )
         of_dscp, of_pcp, caveats = self.classified(lines.get(_INPUT, ""))
-        queues = self._by_group("queuing", lines.get(_QUEUING))
+        queues = self.by_group_once("queuing", lines.get(_QUEUING))
         mode = lines.get(_PFC, f"{_PFC} auto").split()[2:]
         offered = [each for group in self.network for each in self.paused(group)]
         if mode[0] == "auto" and offered:
@@ -231,7 +238,7 @@ class Nxos(Outline):
 
     def audit(self, settings: Settings) -> Audit:
         reader = _Reader(settings)
-        for name in filter(self.port, self.interfaces(settings)):
+        for name in self.interfaces(settings):
             reader.audit.ports[name] = reader.port(name)
         return reader.audit
 

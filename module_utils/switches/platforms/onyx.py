@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import re
+from collections import ChainMap
 from typing import Any, Iterator
 
 from ...qos.intent import Marking
-from .. import listings, model, names
+from .. import limits, listings, model, names
 from ..connection import Dialect, Terminal
 from ..model import DSCPS, PRIORITIES, Audit, Design, Key, Lane, Neighbour, Settings, Wanted
 from ..outline import blocks_of, last_word, number_in
@@ -63,10 +64,10 @@ def _from_json(document: Any) -> Iterator[str]:
 
 
 def _lines(text: str) -> list[str]:
-    if mode := re.search(r"(?m)^RoCE mode\s*: (lossless|semi-lossless|lossy)", text):  # `show roce`
+    if mode := re.search(r"(?m)^RoCE mode *: (lossless|semi-lossless|lossy)", text):  # `show roce`
         return [f"roce {mode[1]}"]
     if text.lstrip().startswith(("{", "[")):
-        return list(_from_json(json.loads(text)))
+        return list(_from_json(limits.shallow(json.loads(text))))
     return [
         " ".join(line.split())
         for line in text.split("\n")
@@ -79,7 +80,7 @@ def _port(
 ) -> model.Port:
     number = number_in(own.get("channel-group") or own.get("mlag-channel-group"), "group")
     bundle = f"{'mlag-' * ('mlag-channel-group' in own)}port-channel {number}" if number else None
-    lines = {**own, **bundles.get((f"interface {bundle}",), {})}
+    lines = ChainMap(bundles.get((f"interface {bundle}",), {}), own)
     roce = (
         ""
         if top.get("roce", "no ").startswith("no ")
@@ -170,8 +171,10 @@ class Onyx(Platform):
 
     def parse(self, text: str) -> Settings:
         settings: Settings = {}
+        tally = limits.Tally()
         try:
             for line in _lines(text):
+                limits.check_line(line)
                 found = re.fullmatch(
                     r"interface (ethernet|(?:mlag-)?port-channel) (\S+) ?(.*)", line
                 )
@@ -182,6 +185,7 @@ class Onyx(Platform):
                     if found
                     else [()]
                 )
+                tally.add(len(blocks))
                 settings.update({(*block, named[1] if named else rest): rest for block in blocks})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise self.unreadable(repr(error)) from None
@@ -196,6 +200,7 @@ class Onyx(Platform):
             for key, lines in blocks.items()
             if key and key[0].startswith(_PORT)
         }
+        limits.check_ports(len(listed))
         ports = {
             name: _port(lines, blocks[()], blocks)
             for name, lines in (listed or {f"Eth{_ALL}": {}}).items()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import re
+from collections import ChainMap
 
 from ...qos.intent import Marking
 from .. import listings, model, names
@@ -19,6 +21,9 @@ class _Reader:
     def __init__(self, settings: Settings) -> None:
         self.blocks, self.children = blocks_of(settings), children_of(settings)
         self.top, self.system = self.blocks[()], self.blocks.get(("system qos",), {})
+        # Thousands of ports may share one long policy.
+        self.table_once = functools.cache(self._table)
+        self.classes_once = functools.cache(self._classes)
         self.audit = Audit({}, last_word(self.top.get("hostname")))
         self.audit.unused = {
             each
@@ -33,7 +38,7 @@ class _Reader:
             self.audit.missing.add(header)
         return header
 
-    def _table(self, kind: str, binding: str | None, usual: list[int]) -> list[int]:
+    def _table(self, kind: str, binding: str | None, usual: tuple[int, ...]) -> list[int]:
         """From lines like `qos-group 3 dscp 24-31`."""
         lines = self.blocks.get((self._follow(kind, binding),), {})
         table = [0] * len(usual) if lines else list(usual)
@@ -65,7 +70,10 @@ class _Reader:
             r"(?m)^random-detect (?:color green )?minimum-threshold (\d+) maximum-threshold (\d+) drop-probability (\d+)",
             "\n".join(profile.values()),
         )
-        marks = "random-detect ecn" in (*profile.values(), *self.system.values())
+        marks = "random-detect ecn" in (
+            profile.get("random-detect"),
+            self.system.get("random-detect"),
+        )
         return (
             Marking(int(curve[1]) * 1000, int(curve[2]) * 1000, int(curve[3]))
             if curve and marks
@@ -73,12 +81,12 @@ class _Reader:
         )
 
     def port(self, name: str) -> model.Port:
-        lines = {**self.system, **self.blocks.get((INTERFACE + name,), {})}
+        lines = ChainMap(self.blocks.get((INTERFACE + name,), {}), self.system)
         dscp, pcp = lines.get("trust-map dscp"), lines.get("trust-map dot1p")
-        queue_of = self._table(_QUEUE_MAP, lines.get(_QUEUE_MAP), list(PRIORITIES))
+        queue_of = self.table_once(_QUEUE_MAP, lines.get(_QUEUE_MAP), tuple(PRIORITIES))
         queues, network = (
-            self._classes("queuing", lines.get(_QUEUING)),
-            self._classes("network-qos", lines.get(_NETWORK)),
+            self.classes_once("queuing", lines.get(_QUEUING)),
+            self.classes_once("network-qos", lines.get(_NETWORK)),
         )
         is_on = lines.get(_PFC) == f"{_PFC} on"
         pauses = {
@@ -104,8 +112,8 @@ class _Reader:
         )
         policy = model.policy(
             model.trust_of(dscp, pcp),
-            self._table("trust dscp-map", dscp, [each // 8 for each in range(64)]),
-            self._table("trust dot1p-map", pcp, [1, 0, *range(2, 8)] if pcp else [0] * 8),
+            self.table_once("trust dscp-map", dscp, tuple(each // 8 for each in range(64))),
+            self.table_once("trust dot1p-map", pcp, (1, 0, *range(2, 8)) if pcp else (0,) * 8),
             lane,
             [each for listed in pauses.values() for each in listed],
             marks=any(map(self._marking, queues.values())),
@@ -162,7 +170,7 @@ class Os10(Outline):
 
     def audit(self, settings: Settings) -> Audit:
         reader = _Reader(settings)
-        for name in filter(self.port, self.interfaces(settings)):
+        for name in self.interfaces(settings):
             reader.audit.ports[name] = reader.port(name)
         return reader.audit
 

@@ -8,9 +8,8 @@ import re
 from typing import Any, Dict
 
 from ...qos.intent import Marking
-from ...refusal import Refusal
-from .. import listings, model, names
-from ..connection import FILE, Shell
+from .. import limits, listings, model, names
+from ..connection import FILE, Rejected, Shell
 from ..model import (
     DSCPS,
     OUR_NAME,
@@ -72,6 +71,13 @@ def _by_index(rows: dict[str, dict[str, str]]) -> dict[str, dict[int, tuple[str,
                 dict.fromkeys(names.numbers(indexes, 255), (key, row))
             )
     return found
+
+
+def _places_in(table: str, key: str) -> int:
+    """A row's key may list ports, and a range of queues."""
+    ends = [int(each) for each in re.findall(r"(?<![^|,-])(\d{1,3})(?![^,-])", key)] or [0]
+    queues = max(ends) - min(ends) + 1 if table in _RANGED else 1
+    return (key.count(",") + 1) * queues if table in _BY_PORT else 1
 
 
 class _Reader:
@@ -218,9 +224,11 @@ class Sonic(Platform):
         } & set(document):
             raise self.unreadable("it has none of CONFIG_DB's tables")
         settings: Settings = {}
-        for table, rows in document.items():
+        tally = limits.Tally()
+        for table, rows in limits.shallow(document).items():
             for key, row in rows.items() if isinstance(rows, dict) else ():
                 fields = row if isinstance(row, dict) else {}
+                tally.add((len(fields) or 1) * _places_in(table, key))
                 settings.update({} if fields else {(table, key): _EMPTY})
                 for name, value in fields.items():
                     settings[table, key, name] = (
@@ -233,7 +241,7 @@ class Sonic(Platform):
 
     def audit(self, settings: Settings) -> Audit:
         reader = _Reader(settings)
-        for name in dict.fromkeys(
+        for name in limits.ports(
             filter(
                 self.port, (*reader.tables.get("PORT", {}), *reader.bound, *reader.ranged["QUEUE"])
             )
@@ -486,7 +494,7 @@ class Sonic(Platform):
         for command, tables in _COUNTERS.items():
             try:
                 listing = link.run("show", *command.split())
-            except Refusal:  # older releases lack some, which are then absent from the result
+            except Rejected:  # older releases lack some, which are then absent from the result
                 continue
             for row in listings.rows(listing):
                 for first, (column, name) in (each for each in tables.items() if each[0] in row):

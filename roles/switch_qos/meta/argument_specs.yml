@@ -41,7 +41,7 @@ argument_specs:
         description: Seconds after which a change that is not confirmed undoes itself, by default 300.
         type: int
       switch_qos_backup_dir:
-        description: Where the backups and journals are kept, by default C(build/switches).
+        description: Where the backups and journals are kept, by default C(~/.local/state/shorttail/switches).
         type: path
       switch_qos_batch:
         description: How many switches are changed at once, after the first.
