@@ -112,6 +112,7 @@ class Outline(Platform):
     def parse(self, text: str) -> Settings:
         settings: Settings = {}
         open_blocks: list[tuple[int, list[Key]]] = [(-1, [()])]
+        ports: set[str] = set()
         tally = limits.Tally()
         for depth, line in self._numbered(text):
             limits.check_line(line)
@@ -126,6 +127,9 @@ class Outline(Platform):
             except ValueError as error:
                 raise self.unreadable(f"'{line}' ({error})") from None
             tally.add(len(around) * len(lines))
+            if around == [()] and line.startswith(INTERFACE):
+                ports.update(filter(self.port, (each[len(INTERFACE) :] for each in lines)))
+                limits.check_ports(len(ports))
             keys = {self.key_of(block, each): each for block in around for each in lines}
             if not re.fullmatch(self.always_there, line):
                 settings.update(keys)
@@ -142,7 +146,7 @@ class Outline(Platform):
     def interfaces(self, settings: Settings) -> list[str]:
         """The front-panel ports."""
         tops = dict.fromkeys(key[0] for key in settings if key[0].startswith(INTERFACE))
-        return limits.ports(filter(self.port, (top[len(INTERFACE) :] for top in tops)))
+        return list(filter(self.port, (top[len(INTERFACE) :] for top in tops)))
 
     def block(self, around: Key, *lines: str) -> dict[Key, str | None]:
         """These lines in this block, which is made if need be."""
