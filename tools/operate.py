@@ -97,7 +97,10 @@ def main(target: str, where: str = "") -> None:
     shown = arguments(target, inventory, {**variables, "ARGS": ""})
     learn(variables)
     print(f"Inventory: {inventory}{kind}")
-    print(f"$ ansible-playbook {redact(shlex.join(shown))}{' $ARGS' if shown != words else ''}", flush=True)
+    print(
+        f"$ ansible-playbook {redact(shlex.join(shown))}{' $ARGS' if shown != words else ''}",
+        flush=True,
+    )
     environment = {
         # The one that Ansible finds here by itself, but for a checkout that all may write.
         "ANSIBLE_CONFIG": str(Path("ansible.cfg").absolute()),

@@ -47,7 +47,11 @@ def _ssh_args(own: Variables) -> str:
 
 def options(name: str, own: Variables) -> dict[str, Any]:
     """As the module `switch_qos` would be given them."""
-    given: dict[str, Any] = {"name": name, "allow": settings.consents(own), "ssh_args": _ssh_args(own)}
+    given: dict[str, Any] = {
+        "name": name,
+        "allow": settings.consents(own),
+        "ssh_args": _ssh_args(own),
+    }
     for option, names in _ANSIBLES.items():
         found = (own.get(f"ansible_{each}") for each in names)
         given[option] = next((value for value in found if value is not None), None)
