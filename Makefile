@@ -76,6 +76,7 @@ lint: dev
 	$(DEV) ruff check .
 	$(DEV) ruff format --check .
 	$(DEV) mypy
+	$(DEV) lint-imports --no-cache
 	$(DEV) ansible-lint --offline
 	find runtime lab -name '*.cc' -o -name '*.h' -o -name '*.cu*' | \
 		$(DEV) xargs clang-format --dry-run --Werror

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
-from module_utils.qos.intent import Intent
+from module_utils.model.intent import Intent
 from module_utils.switches import planning, platforms
 from module_utils.switches.connection import Login
 from module_utils.switches.journal import Journal

@@ -8,7 +8,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from module_utils.refusal import Refusal
+from module_utils.core.refusal import Refusal
 
 from . import faults, host
 from .cluster import Lab

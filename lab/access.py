@@ -7,7 +7,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from module_utils import commands
+from module_utils.core import commands
 
 
 def free_ports(count: int, kind: int = socket.SOCK_STREAM) -> list[int]:

@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from module_utils.files import read_text, write_text
-from module_utils.refusal import Refusal
+from module_utils.core.files import read_text, write_text
+from module_utils.core.refusal import Refusal
 
 from . import host, image, inventory, network
 from .access import answers, free_ports, greets, public_key, ssh_command

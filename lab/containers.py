@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from module_utils.files import read_text
+from module_utils.core.files import read_text
 
 from .host import as_root
 

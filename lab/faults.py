@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import subprocess
 
-from module_utils.files import read_text, write_text
-from module_utils.plan.model import nearest
-from module_utils.refusal import Refusal
+from module_utils.core.files import read_text, write_text
+from module_utils.core.refusal import Refusal
+from module_utils.core.text import nearest
 
 from .cluster import Lab
 from .containers import PODMAN, in_network

@@ -7,8 +7,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from module_utils import commands
-from module_utils.refusal import Refusal
+from module_utils.core import commands
+from module_utils.core.refusal import Refusal
 
 FOR_CONTAINERS = {
     "podman": "podman",

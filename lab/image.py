@@ -7,8 +7,8 @@ import os
 import shlex
 from pathlib import Path
 
-from module_utils.files import replacing
-from module_utils.stack.mirrors import debian_mirrors
+from module_utils.builds.mirrors import debian_mirrors
+from module_utils.core.files import replacing
 
 from .host import DEBIAN_KEYRING, as_root
 

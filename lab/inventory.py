@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from module_utils.files import write_text
-from module_utils.plan.node import CONSENTS
+from module_utils.core.files import write_text
+from module_utils.model.consents import CONSENTS
 
 from .image import USER
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.commands import LOG_DIRECTORY
-from ..module_utils.files import replacing
-from ..module_utils.module import AnsibleModule
-from ..module_utils.refusal import run_module
-from ..module_utils.stack import conda
-from ..module_utils.stack.releases import Store
+from ..module_utils.builds import conda
+from ..module_utils.builds.releases import Store
+from ..module_utils.core.commands import LOG_DIRECTORY
+from ..module_utils.core.files import replacing
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
 
 DOCUMENTATION = r"""
 module: build_tools

@@ -4,9 +4,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.bundle import node
-from ..module_utils.module import AnsibleModule
-from ..module_utils.refusal import run_module
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
+from ..module_utils.system import offline
 
 DOCUMENTATION = r"""
 module: bundle_copy
@@ -20,10 +20,10 @@ def act(params: dict[str, Any]) -> dict[str, Any]:
     place = Path(params["directory"])
     if params["archive"]:
         try:
-            node.unpack(Path(params["archive"]), place, params["sha256"], params["system"])
+            offline.unpack(Path(params["archive"]), place, params["sha256"], params["system"])
         finally:
             Path(params["archive"]).unlink(missing_ok=True)
-    return {"changed": bool(params["archive"]), "present": node.has(place, params["sha256"])}
+    return {"changed": bool(params["archive"]), "present": offline.has(place, params["sha256"])}
 
 
 def main() -> None:

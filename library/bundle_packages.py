@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils.bundle import packages
-from ..module_utils.module import AnsibleModule
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
 from ..module_utils.packages.model import Order
-from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: bundle_packages

@@ -4,11 +4,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.commands import LOG_DIRECTORY
-from ..module_utils.module import AnsibleModule
-from ..module_utils.refusal import run_module
-from ..module_utils.stack import conda, pins
-from ..module_utils.stack.releases import LINKS, Store
+from ..module_utils.builds import conda, pins
+from ..module_utils.builds.releases import Store
+from ..module_utils.core.commands import LOG_DIRECTORY
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
+from ..module_utils.model.releases import LINKS
 
 DOCUMENTATION = r"""
 module: conda_environment

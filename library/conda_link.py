@@ -4,9 +4,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.host.ledger import Ledger
-from ..module_utils.module import AnsibleModule
-from ..module_utils.refusal import run_module
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
+from ..module_utils.system.ledger import Ledger
 
 DOCUMENTATION = r"""
 module: conda_link

@@ -3,10 +3,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.host import gpu_stack, limits, rdma_stack
-from ..module_utils.host.ledger import Ledger
-from ..module_utils.module import AnsibleModule
-from ..module_utils.refusal import run_module
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
+from ..module_utils.node import gpu_drivers, rdma_drivers
+from ..module_utils.system import limits
+from ..module_utils.system.ledger import Ledger
 
 DOCUMENTATION = r"""
 module: driver_packages
@@ -16,9 +17,9 @@ description:
 """
 
 _PARTS = {
-    "rdma": rdma_stack.converge,
-    "driver": gpu_stack.converge_driver,
-    "toolkit": gpu_stack.converge_toolkit,
+    "rdma": rdma_drivers.converge,
+    "driver": gpu_drivers.converge_driver,
+    "toolkit": gpu_drivers.converge_toolkit,
 }
 
 

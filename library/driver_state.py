@@ -3,10 +3,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.host import driver_state
-from ..module_utils.host.ledger import Ledger
-from ..module_utils.module import AnsibleModule
-from ..module_utils.refusal import run_module
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
+from ..module_utils.node import driver_state
+from ..module_utils.system.ledger import Ledger
 
 DOCUMENTATION = r"""
 module: driver_state

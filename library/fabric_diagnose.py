@@ -4,9 +4,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.module import AnsibleModule
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import Refusal, run_module
 from ..module_utils.rdma import diagnose, probes
-from ..module_utils.refusal import Refusal, run_module
 
 DOCUMENTATION = r"""
 module: fabric_diagnose

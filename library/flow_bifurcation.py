@@ -3,9 +3,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.host import proofs
-from ..module_utils.module import AnsibleModule
-from ..module_utils.refusal import run_module
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
+from ..module_utils.node import proofs
 
 DOCUMENTATION = r"""
 module: flow_bifurcation

@@ -4,10 +4,10 @@ from __future__ import annotations
 import socket
 from typing import Any
 
-from ..module_utils.host import access, second_nic
-from ..module_utils.host.ledger import Ledger
-from ..module_utils.module import AnsibleModule
-from ..module_utils.refusal import run_module
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
+from ..module_utils.node import access, second_nic
+from ..module_utils.system.ledger import Ledger
 
 DOCUMENTATION = r"""
 module: job_access

@@ -3,11 +3,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.host.ledger import Ledger
-from ..module_utils.module import AnsibleModule
-from ..module_utils.qos import history, host, intent, mlnx_qos, settings, verdict
-from ..module_utils.qos.runs import new_run
-from ..module_utils.refusal import run_module
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
+from ..module_utils.core.runs import new_run
+from ..module_utils.model import intent
+from ..module_utils.qos import history, host, mlnx_qos, settings, verdict
+from ..module_utils.system.ledger import Ledger
 
 DOCUMENTATION = r"""
 module: nic_qos

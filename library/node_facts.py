@@ -3,10 +3,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.host import environment, facts
-from ..module_utils.module import AnsibleModule
-from ..module_utils.plan.model import words
-from ..module_utils.refusal import run_module
+from ..module_utils.core import environment
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
+from ..module_utils.core.text import words
+from ..module_utils.node import facts
 
 DOCUMENTATION = r"""
 module: node_facts

@@ -4,11 +4,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.files import read_text
-from ..module_utils.host import health, jobs, limits, port_settings, rdma_stack
-from ..module_utils.module import AnsibleModule
+from ..module_utils.core.files import read_text
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
+from ..module_utils.node import health, port_settings, rdma_drivers
 from ..module_utils.rdma import agent
-from ..module_utils.refusal import run_module
+from ..module_utils.system import jobs, limits
 
 DOCUMENTATION = r"""
 module: node_health
@@ -24,7 +25,7 @@ def act(plan: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         agent.end_all()
     rails = {each["name"]: each["subnet"] for each in plan["rail_ports"]}
     # This run may have installed the driver since it made the plan.
-    has_rdma_device = plan["has_rdma_device"] or rdma_stack.devices()
+    has_rdma_device = plan["has_rdma_device"] or rdma_drivers.devices()
     node = {
         "health": health.survey(rails, plan["libraries"], plan["prefix"]),
         "port_drift": port_settings.drift(plan["ports"]),

@@ -3,11 +3,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.host.ledger import Ledger
-from ..module_utils.module import AnsibleModule
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import Refusal, run_module
 from ..module_utils.packages import orders
 from ..module_utils.packages.model import Order
-from ..module_utils.refusal import Refusal, run_module
+from ..module_utils.system.ledger import Ledger
 
 DOCUMENTATION = r"""
 module: package_rehearsal

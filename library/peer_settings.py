@@ -6,10 +6,10 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.files import write_if_changed
-from ..module_utils.module import AnsibleModule
+from ..module_utils.core.files import write_if_changed
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
 from ..module_utils.plan.node import ADDRESS_MAP
-from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: peer_settings

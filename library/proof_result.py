@@ -7,9 +7,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.files import read_text
-from ..module_utils.module import AnsibleModule
-from ..module_utils.refusal import Refusal, run_module
+from ..module_utils.core.files import read_text
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import Refusal, run_module
 
 DOCUMENTATION = r"""
 module: proof_result

@@ -1,9 +1,9 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-from ..module_utils.module import AnsibleModule
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
 from ..module_utils.rdma import agent
-from ..module_utils.refusal import run_module
 
 DOCUMENTATION = r"""
 module: proof_stop

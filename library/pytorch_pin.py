@@ -4,9 +4,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.module import AnsibleModule
-from ..module_utils.refusal import run_module
-from ..module_utils.stack import pins
+from ..module_utils.builds import pins
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
 
 DOCUMENTATION = r"""
 module: pytorch_pin

@@ -4,11 +4,11 @@ from __future__ import annotations
 import hashlib
 from typing import Any
 
-from ..module_utils.host import lease
-from ..module_utils.module import AnsibleModule
-from ..module_utils.qos import intent
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
+from ..module_utils.model import intent
 from ..module_utils.rdma import agent, rates
-from ..module_utils.refusal import run_module
+from ..module_utils.system import lease
 
 DOCUMENTATION = r"""
 module: rdma_reachability

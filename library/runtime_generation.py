@@ -4,10 +4,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.module import AnsibleModule
-from ..module_utils.refusal import run_module
-from ..module_utils.stack import generations
-from ..module_utils.stack.releases import Store
+from ..module_utils.builds import generations
+from ..module_utils.builds.releases import Store
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
 
 DOCUMENTATION = r"""
 module: runtime_generation

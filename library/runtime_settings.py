@@ -4,12 +4,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.files import write_if_changed
-from ..module_utils.host import capabilities
-from ..module_utils.module import AnsibleModule
-from ..module_utils.refusal import run_module
-from ..module_utils.stack import generations
-from ..module_utils.stack.releases import Store
+from ..module_utils.builds import generations
+from ..module_utils.builds.releases import Store
+from ..module_utils.core.files import write_if_changed
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
+from ..module_utils.node import capabilities
 
 DOCUMENTATION = r"""
 module: runtime_settings

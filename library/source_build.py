@@ -4,10 +4,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.commands import LOG_DIRECTORY
-from ..module_utils.module import AnsibleModule
-from ..module_utils.refusal import run_module
-from ..module_utils.stack.builder import USUAL_SECONDS, Build
+from ..module_utils.builds.builder import Build
+from ..module_utils.core.commands import LOG_DIRECTORY
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
+from ..module_utils.model.releases import USUAL_SECONDS
 
 DOCUMENTATION = r"""
 module: source_build

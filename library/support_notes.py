@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..module_utils import commands
-from ..module_utils.files import read_text
-from ..module_utils.host import links
-from ..module_utils.module import AnsibleModule
-from ..module_utils.redaction import redact_for_strangers
-from ..module_utils.refusal import run_module
+from ..module_utils.core import commands
+from ..module_utils.core.files import read_text
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.redaction import redact_for_strangers
+from ..module_utils.core.refusal import run_module
+from ..module_utils.system import links
 
 DOCUMENTATION = r"""
 module: support_notes

@@ -3,8 +3,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.module import AnsibleModule
-from ..module_utils.refusal import run_module
+from ..module_utils.core.module import AnsibleModule
+from ..module_utils.core.refusal import run_module
 from ..module_utils.switches import single, switch
 
 DOCUMENTATION = r"""

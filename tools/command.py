@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ansible.module_utils.parsing.convert_bool import boolean
 
+from module_utils.core.refusal import Refusal
 from module_utils.plan.model import PARTS
-from module_utils.refusal import Refusal
 
 # target: (playbook, the tags that it is narrowed to)
 TARGETS: dict[str, tuple[str, list[str]]] = {

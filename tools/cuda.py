@@ -6,9 +6,10 @@ import re
 import shutil
 import sys
 
-from module_utils.refusal import Refusal
-from module_utils.stack import conda, hadamard_recipe
-from module_utils.stack.cache import CachedBuild
+from module_utils.builds import conda
+from module_utils.builds.cache import CachedBuild
+from module_utils.core.refusal import Refusal
+from module_utils.plan import hadamard_recipe
 
 from .dev import PROJECT, TABLE, WORK, fetch, run, when_changed
 
@@ -39,7 +40,7 @@ def compile_kernels() -> None:
 
 
 if __name__ == "__main__":
-    inputs = [*hadamard_recipe.INPUTS, "module_utils/stack/hadamard_recipe.py"]
+    inputs = [*hadamard_recipe.INPUTS, "module_utils/plan/hadamard_recipe.py"]
     try:
         when_changed("Installing nvcc", NVCC, [hadamard_recipe.TOOLS_LOCK], install_nvcc)
         when_changed("Compiling the CUDA kernels", INSTALLED, inputs, compile_kernels)

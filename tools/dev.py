@@ -9,12 +9,13 @@ from pathlib import Path
 
 import yaml
 
-from module_utils import commands
-from module_utils.files import digest_of, read_text, write_text
+from module_utils.builds import conda, mirrors, sources
+from module_utils.core import commands
+from module_utils.core.files import digest_of, read_text, write_text
+from module_utils.core.refusal import Refusal
+from module_utils.plan import recipes
 from module_utils.plan.pytorch import CPU_LOCK
 from module_utils.plan.software import MODEL_LOCKS
-from module_utils.refusal import Refusal
-from module_utils.stack import conda, mirrors, recipes, sources
 
 from . import gloo
 

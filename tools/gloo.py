@@ -7,10 +7,11 @@ from pathlib import Path
 
 import yaml
 
-from module_utils import commands
-from module_utils.refusal import Refusal
-from module_utils.stack import mirrors, recipes, sources
-from module_utils.stack.cache import CachedBuild
+from module_utils.builds import mirrors, sources
+from module_utils.builds.cache import CachedBuild
+from module_utils.core import commands
+from module_utils.core.refusal import Refusal
+from module_utils.plan import recipes
 
 PROJECT = Path(__file__).resolve().parent.parent
 

@@ -13,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from module_utils.files import write_text
+from module_utils.core.files import write_text
+from module_utils.core.refusal import Refusal
 from module_utils.plan.inventory import MOST_NODES
-from module_utils.refusal import Refusal
 
 from . import command, operate
 

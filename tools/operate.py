@@ -10,9 +10,9 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from module_utils.files import write_text
-from module_utils.redaction import learn, redact
-from module_utils.refusal import Refusal
+from module_utils.core.files import write_text
+from module_utils.core.redaction import learn, redact
+from module_utils.core.refusal import Refusal
 from module_utils.report import withdrawal
 
 from .command import FLAGS, TARGETS, arguments, at_home, check_names, is_on

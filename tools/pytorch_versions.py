@@ -9,9 +9,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from module_utils.files import write_text
-from module_utils.refusal import Refusal
-from module_utils.stack import conda
+from module_utils.builds import conda
+from module_utils.core.files import write_text
+from module_utils.core.refusal import Refusal
 
 from .dev import PROJECT, WORK, fetch, run, when_changed
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from module_utils.files import write_text
+from module_utils.core.files import write_text
 
 from ..cluster import Lab
 from ..network import GATEWAY

@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from module_utils.files import read_text, write_text
-from module_utils.refusal import Refusal
+from module_utils.core.files import read_text, write_text
+from module_utils.core.refusal import Refusal
 
 from .. import host, inventory
 from ..access import answers, free_ports, public_key, ssh_command

@@ -7,7 +7,7 @@ import os
 import shlex
 from pathlib import Path
 
-from module_utils.files import digest_of
+from module_utils.core.files import digest_of
 
 from .. import image
 from ..host import as_root

@@ -9,8 +9,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from module_utils import commands
-from module_utils.files import read_text
+from module_utils.core import commands
+from module_utils.core.files import read_text
 
 from .wiring import SWITCH, Port
 

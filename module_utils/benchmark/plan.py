@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..plan.model import nearest, some_of, words
-from ..refusal import Refusal
+from ..core.refusal import Refusal
+from ..core.text import nearest, some_of, words
 
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 _SMALLEST, _LARGEST = 64 << 10, 8 << 30  # OptiReduce leaves smaller sums to Gloo

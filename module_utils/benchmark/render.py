@@ -8,7 +8,7 @@ import io
 import math
 from typing import Any, Callable, Iterable
 
-from ..saved import printable
+from ..core.saved import printable
 from .results import QUANTILES
 from .verdict import title
 

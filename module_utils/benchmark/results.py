@@ -7,7 +7,7 @@ import math
 from statistics import median
 from typing import Any, Iterable
 
-from ..refusal import Refusal
+from ..core.refusal import Refusal
 from . import verdict
 
 SCHEMA = 1

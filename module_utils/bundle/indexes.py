@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from ..files import sha256_of, write_text
+from ..core.files import sha256_of, write_text
 
 RECORD = ".record"
 _METADATA = "http://linux.duke.edu/metadata"

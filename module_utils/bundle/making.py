@@ -11,13 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from .. import commands
-from ..downloads import Unavailable, download
-from ..files import replacing, sha256_of, write_text
-from ..refusal import Refusal
-from ..stack import conda, sources
-from . import archive, indexes, needs
-from .node import packages_of
+from ..builds import conda, sources
+from ..core import commands
+from ..core.downloads import Unavailable, download
+from ..core.files import replacing, sha256_of, write_text
+from ..core.refusal import Refusal
+from ..system import archive
+from ..system.offline import packages_of
+from . import indexes, needs
 
 _PLATFORMS = ("manylinux2014_x86_64", "manylinux_2_28_x86_64")
 

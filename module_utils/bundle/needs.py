@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 from typing import Any, Iterable
 
-from ..plan.model import some_of
-from ..refusal import Refusal
-from .node import packages_of
+from ..core.refusal import Refusal
+from ..core.text import some_of
+from ..system.offline import packages_of
 
 CONTROLLER_LOCK = "files/conda/python.lock"
 _INDEXES = {"deb": "Packages", "rpm": "repodata/repomd.xml"}
@@ -22,7 +22,7 @@ def sources(plans: Iterable[dict[str, Any]]) -> dict[str, dict[str, Any]]:
             if release.get("source"):
                 found.append((release.get("source_name") or "micromamba", release["source"]))
             found += release.get("submodules", {}).items()
-        if tarball := plan["stack"]["rdma"]["tarball"]:
+        if tarball := plan["drivers"]["rdma"]["tarball"]:
             found.append(("mlnx_ofed", tarball["pin"]))
     return {f"{name}-{pin['version']}": {"name": name, "pin": pin} for name, pin in found}
 
@@ -48,12 +48,16 @@ def orders(plan: dict[str, Any]) -> list[dict[str, Any]]:
         for name in each
     ]
     return [
-        *plan["stack"]["orders"],
+        *plan["drivers"]["orders"],
         {
             "components": plan["packages"]["components"],
             "support": list(
                 dict.fromkeys(
-                    [*plan["stack"]["rdma"]["packages"], *names, *plan["stack"]["firmware_tool"]]
+                    [
+                        *plan["drivers"]["rdma"]["packages"],
+                        *names,
+                        *plan["drivers"]["firmware_tool"],
+                    ]
                 )
             ),
         },

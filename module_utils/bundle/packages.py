@@ -7,10 +7,10 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from ..files import replacing, sha256_of
-from ..host.ledger import Ledger
+from ..core.files import replacing, sha256_of
 from ..packages import orders
 from ..packages.model import Order
+from ..system.ledger import Ledger
 from .indexes import RECORD
 
 

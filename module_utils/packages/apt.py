@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from .. import commands
-from ..bundle import node as bundle
-from ..files import read_text
-from ..host.units import HEADER
-from ..redaction import redact
-from ..refusal import Refusal
+from ..core import commands
+from ..core.files import read_text
+from ..core.redaction import redact
+from ..core.refusal import Refusal
+from ..system import offline
+from ..system.units import HEADER
 from . import apt_sources, keys
 from .apt_sources import Source
 from .model import LOG, Changes, Order, Tool, describe
@@ -55,7 +55,7 @@ class Apt(Tool):
         self._update_errors = ""
         if scratch:
             self._options += self._copy_state(scratch)
-        self._options += bundle.apt_options(scratch)
+        self._options += offline.apt_options(scratch)
 
     @staticmethod
     def _copy_state(scratch: Path) -> list[str]:

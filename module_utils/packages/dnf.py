@@ -8,12 +8,12 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from .. import commands
-from ..bundle import node as bundle
-from ..files import read_text
-from ..host.units import HEADER
-from ..refusal import Refusal
-from ..versions import numbers
+from ..core import commands
+from ..core.files import read_text
+from ..core.refusal import Refusal
+from ..core.versions import numbers
+from ..system import offline
+from ..system.units import HEADER
 from .model import LOG, Changes, Order, Tool, describe
 
 _DIRECTORY = "etc/yum.repos.d"
@@ -89,7 +89,7 @@ class Dnf(Tool):
                 shutil.copy2(each, scratch / _DIRECTORY)
             settings += [f"cachedir={scratch}/cache", f"logdir={scratch}"]
         self._own = (scratch or Path("/")) / _DIRECTORY
-        self._bundled = (place := bundle.directory()) and place / bundle.DNF_REPOSITORIES
+        self._bundled = (place := offline.directory()) and place / offline.DNF_REPOSITORIES
         if scratch or self._bundled:
             settings.append(f"reposdir={self._bundled or self._own}")
         self._options = [f"--setopt={each}" for each in settings]

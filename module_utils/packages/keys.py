@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path
 from typing import Any, Iterator
 
-from ..downloads import Unavailable, download
-from ..redaction import redact
-from ..refusal import Refusal
+from ..core.downloads import Unavailable, download
+from ..core.redaction import redact
+from ..core.refusal import Refusal
 
 _BLOCK = re.compile(r"-----BEGIN PGP PUBLIC KEY BLOCK-----\n(.*?)-----END", re.DOTALL)
 _PRIMARY_KEY = 6

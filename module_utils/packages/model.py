@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Iterable
 
-from .. import commands
-from ..files import read_text
-from ..refusal import Refusal
+from ..core import commands
+from ..core.files import read_text
+from ..core.refusal import Refusal
 
 LOG = commands.LOG_DIRECTORY / "packages.log"
 _SECONDS_TO_RUN = 5400  # a driver's package compiles it, once for each kernel

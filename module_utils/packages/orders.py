@@ -8,12 +8,12 @@ import tempfile
 from pathlib import Path
 from typing import Callable, Iterator
 
-from ..bundle import node as bundle
-from ..files import read_text
-from ..host.ledger import Ledger
-from ..redaction import redact
-from ..refusal import Refusal
-from ..versions import is_within, upstream
+from ..core.files import read_text
+from ..core.redaction import redact
+from ..core.refusal import Refusal
+from ..core.versions import is_within, upstream
+from ..system import offline
+from ..system.ledger import Ledger
 from . import keys, removal
 from .apt import Apt
 from .dnf import Dnf
@@ -66,7 +66,7 @@ def judge(order: Order, changes: Changes, held_by_others: list[str]) -> None:
 def _settings(packages: Tool, ledger: Ledger, order: Order) -> dict[str, bytes]:
     if not order.name:
         return {}
-    if bundle.directory():  # it stands in for every repository
+    if offline.directory():  # it stands in for every repository
         return packages.bundled_settings(order)
     armoured = {each["name"]: keys.fetch(each) for each in order.repositories}
     return packages.settings(order, armoured, list(ledger.section("files")))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..host import kernel
+from ..system import kernel
 from .model import Order, Tool
 
 _RESTORING = Order("restore")

@@ -7,6 +7,7 @@ from typing import Any
 
 from . import (
     datapath,
+    drivers,
     hadamard,
     node,
     original,
@@ -16,7 +17,6 @@ from . import (
     rails,
     second_nic,
     software,
-    stack,
     unmanaged,
 )
 from .model import Host, Notes, listed
@@ -89,7 +89,7 @@ def _check_installs(
         if to_build := [name for name, identity in identities.items() if identity not in built]:
             built.update(identities.values())
             steps += software.compile_steps(host, to_build, notes)
-        drivers = plans[host.name]["stack"]
+        drivers = plans[host.name]["drivers"]
         steps += [f"order {order['name']}" for order in drivers["orders"]]
         steps += ["tarball"] if drivers["rdma"]["tarball"] else []
         steps += ["conda for GPUs"] if "conda" in steps and wanted["conda"]["for_gpus"] else []
@@ -158,7 +158,7 @@ def _on_fabric(
     hosts = [ports.as_it_will_be(host, notes if host.selected else Notes()) for host in found]
     if "ports" not in parts:
         hosts = [
-            before.wishing(fabric_rails=after.wishes["fabric_rails"])
+            before.with_settings(fabric_rails=after.settings["fabric_rails"])
             for before, after in zip(found, hosts)
         ]
     fabric = rails.choose(hosts, notes)
@@ -177,19 +177,19 @@ def _on_fabric(
         if host.name in plans and host.name in chosen:
             plan = plans[host.name]
             # A run for some other part is not left waiting for a port's consent.
-            waiting = plan["stack"] if "ports" in parts or not parts else {"withheld": []}
+            waiting = plan["drivers"] if "ports" in parts or not parts else {"withheld": []}
             plan["is_deployed"] = "runtime" in parts
             plan["ports"] = ports.choose(before, chosen[host.name], waiting, notes)
             is_ours = (
                 plan["has_port_settings"]
-                or host.wishes["fabric_mtu"]
-                or host.wishes["fabric_ports"]
+                or host.settings["fabric_mtu"]
+                or host.settings["fabric_ports"]
             )
             if host.is_unmanaged and not is_ours:
                 plan["ports"] = []
             plan.update(node.on_fabric(host, chosen[host.name], table, notes))
             waiting, heard = (
-                (plan["stack"], notes) if "qos" in parts else ({"withheld": []}, Notes())
+                (plan["drivers"], notes) if "qos" in parts else ({"withheld": []}, Notes())
             )
             plan["qos"] = qos.choose(host, plan["rails"], intent, table, waiting, heard)
     return hosts, fabric
@@ -209,7 +209,7 @@ def plan(
     for reading in readings:
         if reading.get("facts"):
             hosts.append(
-                Host(reading["name"], reading["facts"], reading["wishes"], reading["selected"])
+                Host(reading["name"], reading["facts"], reading["settings"], reading["selected"])
             )
         else:
             _unreadable(
@@ -218,18 +218,18 @@ def plan(
     hosts = unmanaged.adapt(hosts, parts, table)
     rehearsals = {reading["name"]: reading.get("rehearsal") or {} for reading in readings}
 
-    pytorch.check_wishes(hosts, digests, notes)
+    pytorch.check_settings(hosts, digests, notes)
     stacks = {}
     for host in (host for host in hosts if host.selected):
-        node.check_wishes(host, notes)
+        node.check_settings(host, notes)
         second_nic.check_stranded(host, notes)
         if host.is_unmanaged:
-            stacks[host.name] = stack.choose(host, table, parts, controller, Notes())
+            stacks[host.name] = drivers.choose(host, table, parts, controller, Notes())
         elif software.is_supported(host, table, notes):
             if "hadamard" in parts and "cuda" not in parts:
                 hadamard.check_gpus(host, table, notes)
-            stacks[host.name] = stack.choose(host, table, parts, controller, notes)
-            stack.check_rehearsal(host, rehearsals[host.name], notes)
+            stacks[host.name] = drivers.choose(host, table, parts, controller, notes)
+            drivers.check_rehearsal(host, rehearsals[host.name], notes)
     # A driver that the stack has refused is not refused again for PyTorch's sake.
     refused = {name for names in notes.problems.values() for name in names}
     branches = {
@@ -243,7 +243,7 @@ def plan(
         original.explain(host, table, build["python"], heard)
 
     # Drivers alone need no fabric: a port may only become Ethernet through them.
-    needs_fabric = not parts or bool(set(parts) - set(stack.PARTS))
+    needs_fabric = not parts or bool(set(parts) - set(drivers.PARTS))
     fabric, without_rails = rails.Fabric({}, [], []), {}
     if needs_fabric:
         hosts, fabric = _on_fabric(hosts, plans, table, parts, notes)
@@ -257,7 +257,7 @@ def plan(
     _check_installs([host for host in hosts if host.name in plans], plans, parts, cached, notes)
 
     for each in stacks.values():
-        each["pending"] = stack.pending(each["restart"], each["withheld"])
+        each["pending"] = drivers.pending(each["restart"], each["withheld"])
 
     # A dead node holds no other up. If the run is refused anyway, it is one more reason.
     if notes.problems or not plans:

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..host.capabilities import NUMBERS
+from ..model.capabilities import NUMBERS
 from . import second_nic
 from .model import Host, Notes
 from .rails import Attachment
@@ -56,14 +56,14 @@ def _sharing(host: Host, port: dict[str, Any], table: dict[str, Any], notes: Not
     if _kernel(host) < _XDP_LINKS_SINCE:
         cause = f"{port['name']} is no ConnectX, and kernel {host.facts['kernel']} is too old for AF_XDP"
         notes.refuse(host.name, cause, f"Boot Linux 5.9 or later, or {_USE_UDP}")
-    if host.wishes["optireduce_xdp_mode"] == "native":
+    if host.settings["optireduce_xdp_mode"] == "native":
         if port["mtu"] > _LARGEST_NATIVE_XDP_MTU:
             notes.refuse(
                 host.name,
                 f"native XDP cannot carry {port['name']}'s MTU of {port['mtu']}",
                 "Set optireduce_xdp_mode: generic",
             )
-        elif "link_flap" not in host.wishes["cluster_allow"]:
+        elif "link_flap" not in host.settings["cluster_allow"]:
             notes.warn(
                 host.name,
                 "XDP stays in generic mode, since native mode may bounce the link at each job",
@@ -77,7 +77,7 @@ def _sharing(host: Host, port: dict[str, Any], table: dict[str, Any], notes: Not
 def choose(host: Host, rails: list[Attachment], table: dict[str, Any], notes: Notes) -> Datapath:
     port = host.port(rails[0].port)
     assert port is not None
-    if host.wishes["optireduce_datapath"] == "udp":
+    if host.settings["optireduce_datapath"] == "udp":
         return Datapath("socket", port["mac"], _numa_node(port))
     second = second_nic.find(host, notes)
     bound = second_nic.binding(host, second, table, notes) if second else None
@@ -118,7 +118,7 @@ def choose(host: Host, rails: list[Attachment], table: dict[str, Any], notes: No
     if not host.facts["disks"]["prefix"]["allows_capabilities"]:
         notes.refuse(
             host.name,
-            f"{host.wishes['shorttail_prefix']} is on a nosuid file system, where capabilities are ignored",
+            f"{host.settings['shorttail_prefix']} is on a nosuid file system, where capabilities are ignored",
             "Set shorttail_prefix to another",
         )
     return path
@@ -147,7 +147,7 @@ def check_rails(
     if (
         several_nodes
         and first.address.ip.is_global
-        and "public_address" not in host.wishes["cluster_allow"]
+        and "public_address" not in host.settings["cluster_allow"]
     ):
         cause = f"{first.port} has a public address, and neither the transport nor torchrun authenticates its peers"
         notes.refuse(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ..versions import numbers
+from ..core.versions import numbers
 from . import gpus, system
 from .model import Host
 
@@ -87,7 +87,7 @@ def conflicts(host: Host, table: dict[str, Any], driver: Driver) -> list[str]:
 
 def candidates(host: Host, table: dict[str, Any]) -> list[Driver]:
     """In order of preference, and within the host's wishes."""
-    own, wishes = system.entry(host, table), host.wishes
+    own, wishes = system.entry(host, table), host.settings
     version, found = wishes["cuda_driver_version"], []
     sources = [
         each for each in SOURCES if each in own and wishes["cuda_driver_source"] in ("auto", each)
@@ -109,7 +109,7 @@ def candidates(host: Host, table: dict[str, Any]) -> list[Driver]:
 
 
 def what_works(host: Host, table: dict[str, Any]) -> str:
-    for driver in candidates(host.wishing(**UNSET), table):
+    for driver in candidates(host.with_settings(**UNSET), table):
         if not conflicts(host, table, driver):
             return (
                 f"This works: cuda_driver_version: {driver.version} with cuda_driver_modules: {driver.modules} "

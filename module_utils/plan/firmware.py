@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..host import firmware
-from ..host.pci import MELLANOX
-from ..qos.spellings import TRUTHS
-from ..refusal import Refusal
-from .model import Host, Notes, nearest
+from ..core.refusal import Refusal
+from ..core.text import nearest
+from ..model import firmware
+from ..model.hardware import MELLANOX
+from ..model.quantities import TRUTHS
+from .model import Host, Notes
 
 _SPELLINGS: dict[str, Any] = {
     **{"eth": "ethernet", "ib": "infiniband", "os": "host", "fw": "firmware"},
@@ -18,7 +19,7 @@ _SPELLINGS: dict[str, Any] = {
 
 def _wish(host: Host, notes: Notes) -> dict[str, Any]:
     understood = {}
-    for name, value in host.wishes["mlnx_ofed_firmware"].items():
+    for name, value in host.settings["mlnx_ofed_firmware"].items():
         word = str(value).strip().lower()
         if name not in firmware.CHOICES:
             notes.refuse(

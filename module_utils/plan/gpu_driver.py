@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ..host.gpu_stack import peermem_is_stale
-from ..versions import is_within, numbers
+from ..core.versions import is_within, numbers
 from . import driver_offers, driver_order, gpus, system
 from .driver_offers import OPT_OUT, SOURCES, Driver
 from .driver_order import ORDER
 from .model import Host, Notes
+from .restart import peermem_is_stale
 
 _VERSION = re.compile(r"\d{3}(\.\d+){0,2}")
 _DMABUF_SINCE = (5, 12)
@@ -18,9 +18,9 @@ _KERNEL_PACKAGE = re.compile(r"nvidia.*(dkms|kernel)|kmod-nvidia|linux-modules-n
 
 
 def _gpudirect(host: Host, driver: Driver, vendor_rdma: bool, buildable: bool, notes: Notes) -> str:
-    wish = host.wishes["cuda_gpudirect"]
+    wish = host.settings["cuda_gpudirect"]
     has_nic = host.facts["rdma"]["devices"] or vendor_rdma
-    if wish == "off" or host.wishes["fabric_rdma"] == "off" or (wish == "auto" and not has_nic):
+    if wish == "off" or host.settings["fabric_rdma"] == "off" or (wish == "auto" and not has_nic):
         return "off"
     obstacles = {
         "peermem": None
@@ -139,14 +139,14 @@ def _keep(
 
 
 def _is_as_wished(host: Host, driver: Driver) -> bool:
-    wishes = host.wishes
+    wishes = host.settings
     return is_within(driver.version, wishes["cuda_driver_version"]) and wishes[
         "cuda_driver_modules"
     ] in ("auto", driver.modules)
 
 
 def _check_replacement(host: Host, table: dict[str, Any], old: Driver, notes: Notes) -> None:
-    asked = host.wishes["cuda_driver_version"] or host.wishes["cuda_driver_modules"] != "auto"
+    asked = host.settings["cuda_driver_version"] or host.settings["cuda_driver_modules"] != "auto"
     if host.facts["driver_from_runfile"] or not any(
         map(_KERNEL_PACKAGE.search, host.facts["packages"])
     ):
@@ -210,7 +210,7 @@ def _install(
 def choose(host: Host, table: dict[str, Any], rdma: dict[str, Any], notes: Notes) -> dict[str, Any]:
     if not gpus.are_used(host):
         return as_found(host)
-    version = host.wishes["cuda_driver_version"]
+    version = host.settings["cuda_driver_version"]
     if version and not _VERSION.fullmatch(version):
         notes.refuse(
             host.name,

@@ -9,7 +9,7 @@ from .model import Host
 
 def are_used(host: Host) -> bool:
     has_any = host.facts["gpus"] or host.facts["gpu_driver"].get("architectures")
-    return bool(has_any) and host.wishes["cuda_gpus"] != "off"
+    return bool(has_any) and host.settings["cuda_gpus"] != "off"
 
 
 def architecture_of(device: str, table: dict[str, Any]) -> int | None:

@@ -12,9 +12,9 @@ _OR_OPT_OUT = "or set cuda_gpus: off to train on the CPU alone"
 
 def gpu_wish(host: Host) -> str:
     """`required`, `off`, or `absent` on a host with no GPU."""
-    if not gpus.are_used(host.wishing(cuda_gpus="auto")):
+    if not gpus.are_used(host.with_settings(cuda_gpus="auto")):
         return "absent"
-    return "required" if host.wishes["hadamard_gpu"] and gpus.are_used(host) else "off"
+    return "required" if host.settings["hadamard_gpu"] and gpus.are_used(host) else "off"
 
 
 def architectures(host: Host, table: dict[str, Any]) -> list[int]:

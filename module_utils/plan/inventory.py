@@ -5,8 +5,8 @@ from __future__ import annotations
 import difflib
 from typing import Iterable
 
-from ..refusal import Refusal
-from .model import some_of
+from ..core.refusal import Refusal
+from ..core.text import some_of
 
 GROUP = "gpu_nodes"
 MOST_NODES, MOST_RAILS = 4096, 32

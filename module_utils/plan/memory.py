@@ -13,7 +13,7 @@ _LARGEST_SHARE_IF_NAMED = 2
 
 def hugepages(host: Host, near: list[int | None], notes: Notes) -> dict[str, int]:
     """Pages by NUMA node: on each that has a rail, unless the wish names the nodes itself."""
-    nodes, wish = host.facts["hugepages"], host.wishes["hugepages_mib"]
+    nodes, wish = host.facts["hugepages"], host.settings["hugepages_mib"]
     named = isinstance(wish, dict)
     first = min(nodes, key=int, default="0")
     asked = (
@@ -47,7 +47,7 @@ def hugepages(host: Host, near: list[int | None], notes: Notes) -> dict[str, int
 
 def core(host: Host, numa_node: int | None, notes: Notes) -> int | None:
     """The last core near the NIC: low numbers take most interrupts and most pinned work."""
-    by_node, wish = host.facts["numa_cores"], str(host.wishes["optireduce_core"]).strip()
+    by_node, wish = host.facts["numa_cores"], str(host.settings["optireduce_core"]).strip()
     everywhere = [each for cores in by_node.values() for each in cores]
     near = by_node.get(str(numa_node)) or everywhere
     if not wish:

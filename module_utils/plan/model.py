@@ -2,47 +2,41 @@
 
 from __future__ import annotations
 
-import difflib
 from dataclasses import dataclass, field, replace
-from typing import Any, Iterable
+from typing import Any
+
+from ..core.text import some_of, words
 
 # What a whole deploy installs. Each is also a tag.
 PARTS = ["rdma", "cuda", "ports", "dpdk", "conda", "runtime", "hadamard", "qos"]
 _LISTS = {"fabric_rails", "cluster_allow", "optireduce_users", "dpdk_extra_drivers"}
 
 
-def words(wish: Any) -> list[str]:
-    """An INI inventory or a command line gives "a, b" where YAML gives a list."""
-    if isinstance(wish, list):
-        return [word for item in wish for word in words(item)]
-    return [] if wish is None else str(wish).replace(",", " ").split()
-
-
 @dataclass
 class Host:
     name: str
     facts: dict[str, Any]
-    wishes: dict[str, Any]
+    settings: dict[str, Any]
     selected: bool = True  # False outside --limit: a peer, but not to be changed
     is_unmanaged: bool = False  # someone else set it up, and it is only to be verified
 
     def __post_init__(self) -> None:
-        self.wishes = {
-            name: words(wish) if name in _LISTS else wish for name, wish in self.wishes.items()
+        self.settings = {
+            name: words(wish) if name in _LISTS else wish for name, wish in self.settings.items()
         }
 
     def port(self, name: str) -> dict[str, Any] | None:
         return next((port for port in self.facts["ports"] if port["name"] == name), None)
 
     def allows(self, consent: str) -> bool:
-        return consent in self.wishes["cluster_allow"]
+        return consent in self.settings["cluster_allow"]
 
-    def wishing(self, **changes: Any) -> Host:
-        return replace(self, wishes={**self.wishes, **changes})
+    def with_settings(self, **changes: Any) -> Host:
+        return replace(self, settings={**self.settings, **changes})
 
     def management_ports(self) -> list[str]:
         """Those that carry SSH or the default route, and all that they are built on."""
-        ways_in = {self.wishes.get("ansible_host"), *self.facts.get("ssh_addresses", [])}
+        ways_in = {self.settings.get("ansible_host"), *self.facts.get("ssh_addresses", [])}
         ports = self.facts["ports"]
         names = list(self.facts["default_route_ports"])
         for port in ports:
@@ -91,15 +85,5 @@ def listed(notes: dict[tuple[str, str], list[str]]) -> list[dict[str, Any]]:
     ]
 
 
-def some_of(names: list[str], most: int = 6, between: str = ", ") -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return between.join(names[:most]) + more
-
-
 def sentence(note: dict[str, Any]) -> str:
     return f"{some_of(note['hosts'])}: {note['cause']}. {note['remedy']}."
-
-
-def nearest(word: object, known: Iterable[str]) -> str:
-    choices = list(known)
-    return " or ".join(difflib.get_close_matches(str(word), choices, 1) or choices)

@@ -4,28 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..host.capabilities import for_setpriv
-from ..qos import applications, intent
-from ..stack.releases import LINKS
+from ..core.text import nearest
+from ..model import applications, intent
+from ..model.capabilities import for_setpriv
+from ..model.consents import CONSENTS
+from ..model.releases import LINKS
 from . import datapath, hadamard, memory, rails, second_nic, software
 from .inventory import MOST_RAILS
-from .model import Host, Notes, nearest
+from .model import Host, Notes
 
-CONSENTS = [
-    "reboot",
-    "firmware",
-    "link_flap",
-    "switch_changes",
-    "switch_wide",
-    "busy_nodes",
-    "load_tests",
-    "public_address",
-]
 ADDRESS_MAP = "/etc/optireduce/dpdk.cfg"
 
 
-def check_wishes(host: Host, notes: Notes) -> None:
-    facts, wishes = host.facts, host.wishes
+def check_settings(host: Host, notes: Notes) -> None:
+    facts, wishes = host.facts, host.settings
     for consent in wishes["cluster_allow"]:
         if consent not in CONSENTS:
             notes.refuse(
@@ -55,7 +47,7 @@ def check_wishes(host: Host, notes: Notes) -> None:
 
 def _conda_dir(host: Host, notes: Notes) -> str | None:
     """An existing conda gets the environment under its own envs/, and lends its mirror."""
-    directory, found = host.wishes["conda_dir"].rstrip("/"), host.facts["conda"]
+    directory, found = host.settings["conda_dir"].rstrip("/"), host.facts["conda"]
     if directory and not found["present"]:
         cause = (
             f"conda_dir ({directory}) cannot be used: there is no conda in it, and none is needed"
@@ -69,7 +61,7 @@ def _conda_dir(host: Host, notes: Notes) -> str | None:
 
 def _libraries(host: Host, stack: dict[str, Any]) -> list[str]:
     """Those that jobs load by name as they run."""
-    uses_rdma = host.facts["rdma"]["devices"] and host.wishes["fabric_rdma"] != "off"
+    uses_rdma = host.facts["rdma"]["devices"] and host.settings["fabric_rdma"] != "off"
     has_driver = stack["driver"]["action"] != "none" and "version" in host.facts["gpu_driver"]
     return [*(["libibverbs.so.1"] if uses_rdma else []), *(["libcuda.so.1"] if has_driver else [])]
 
@@ -83,13 +75,13 @@ def base(
     notes: Notes,
 ) -> dict[str, Any]:
     """What does not depend on the fabric."""
-    prefix = host.wishes["shorttail_prefix"].rstrip("/")
+    prefix = host.settings["shorttail_prefix"].rstrip("/")
     paths = {name: f"{prefix}/{link}" for name, link in LINKS.items()}
     return {
         "system": f"{host.facts.get('true_system', host.facts['system'])}, kernel {host.facts['kernel']}",
         "os": host.facts["system"],
         "family": table["systems"][host.facts["system"]]["family"],
-        "stack": stack,
+        "drivers": stack,
         "pytorch": build["summary"],
         "packages": software.packages(host, table),
         "releases": {
@@ -101,13 +93,13 @@ def base(
             **paths,
             "site_packages": f"{paths['conda']}/lib/python{build['python']}/site-packages",
         },
-        "work_dir": host.wishes["shorttail_work_dir"].rstrip("/"),
+        "work_dir": host.settings["shorttail_work_dir"].rstrip("/"),
         "conda_dir": _conda_dir(host, notes),
-        "users": host.wishes["optireduce_users"] or [host.facts["login_user"]],
-        "lock_timeout": host.wishes["shorttail_lock_timeout"],
-        "consents": host.wishes["cluster_allow"],
-        "ansible_host": host.wishes.get("ansible_host"),
-        "uses_rdma": host.wishes["fabric_rdma"] != "off",
+        "users": host.settings["optireduce_users"] or [host.facts["login_user"]],
+        "lock_timeout": host.settings["shorttail_lock_timeout"],
+        "consents": host.settings["cluster_allow"],
+        "ansible_host": host.settings.get("ansible_host"),
+        "uses_rdma": host.settings["fabric_rdma"] != "off",
         "has_port_settings": host.facts["has_port_settings"],
         "has_rdma_device": bool(host.facts["rdma"]["devices"]),
         "trains_on_gpus": bool(build["cuda"]) and stack["driver"]["action"] != "none",
@@ -115,8 +107,8 @@ def base(
         "lifts_memlock": host.facts["can_lift_memlock"],
         "hadamard_gpu": hadamard.gpu_wish(host),
         "busy": host.facts["busy"],
-        "stand_in": host.wishes["stand_in"],
-        "stand_in_note": host.wishes["stand_in_note"],
+        "stand_in": host.settings["stand_in"],
+        "stand_in_note": host.settings["stand_in_note"],
     }
 
 
@@ -132,7 +124,7 @@ def on_fabric(
             f"DPDK needs a driver for the second NIC {path.device}",
             f"Set dpdk_extra_drivers to one of: {choices}",
         )
-    if host.wishes["fabric_rdma"] == "required" and not (
+    if host.settings["fabric_rdma"] == "required" and not (
         port["rdma_devices"] or port["driver"] == "mlx5_core" or host.facts["rdma"]["devices"]
     ):
         notes.refuse(
@@ -168,7 +160,7 @@ def on_fabric(
         "core": memory.core(host, path.numa_node, notes),
         "hugepages": memory.hugepages(host, near, notes) if path.steering != "socket" else {},
         "probe_target": None,
-        "rdma_required": host.wishes["fabric_rdma"] == "required",
+        "rdma_required": host.settings["fabric_rdma"] == "required",
     }
 
 
@@ -185,13 +177,13 @@ def environment(
 ) -> dict[str, str]:
     # A second NIC stands beside the first rail alone.
     several_rails = len(plan["rails"]) > 1 and not plan["device"]
-    numbers = applications.numbers(intent.parse(host.wishes["fabric_qos"]))
+    numbers = applications.numbers(intent.parse(host.settings["fabric_qos"]))
     settings = {
         "GLOO_ALGO": "Optireduce",
         "GLOO_SOCKET_IFNAME": plan["port"],
         "GLOO_DPDK_CONFIG": ADDRESS_MAP,
         "GLOO_DPDK_THREADS_OFFSET": plan["core"],
-        "OPTIREDUCE_DATAPATH": host.wishes["optireduce_datapath"],
+        "OPTIREDUCE_DATAPATH": host.settings["optireduce_datapath"],
         "OPTIREDUCE_DEVICE": plan["device"],
         "OPTIREDUCE_RAILS": ",".join(plan["rails"]) if several_rails else None,
         "OPTIREDUCE_XDP_MODE": plan["xdp_mode"] if plan["steering"] == "xdp" else None,
@@ -204,6 +196,6 @@ def environment(
         "OPTIREDUCE_SETPRIV": f"{plan['prefix']}/libexec/setpriv",
         "OPTIREDUCE_ADDRESS": plan["address"],
         **place(rank, nodes, master),
-        "MASTER_PORT": host.wishes["optireduce_master_port"],
+        "MASTER_PORT": host.settings["optireduce_master_port"],
     }
     return {name: str(value) for name, value in settings.items() if value not in (None, "")}

@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ..host.pci import MELLANOX
-from ..versions import is_within, numbers
+from ..core.versions import is_within, numbers
+from ..model.hardware import MELLANOX
 from . import system
 from .model import Host, Notes
 
@@ -139,12 +139,12 @@ def what_works(host: Host, table: dict[str, Any]) -> str:
 
 
 def by_tarball(host: Host) -> bool:
-    method = host.wishes["mlnx_ofed_method"]
+    method = host.settings["mlnx_ofed_method"]
     return bool(
         method == "tarball"
         or (
             method == "auto"
-            and (host.wishes["mlnx_ofed_tarball"] or host.wishes["mlnx_ofed_sha256"])
+            and (host.settings["mlnx_ofed_tarball"] or host.settings["mlnx_ofed_sha256"])
         )
     )
 
@@ -159,7 +159,7 @@ def matches(installed: str, build: Build, table: dict[str, Any]) -> bool:
 
 def asked_for(host: Host, table: dict[str, Any], notes: Notes) -> list[Build] | None:
     """The builds that would meet the host's wishes. None if it has left the choice to us."""
-    stack, version = host.wishes["mlnx_ofed_stack"], host.wishes["mlnx_ofed_version"]
+    stack, version = host.settings["mlnx_ofed_stack"], host.settings["mlnx_ofed_version"]
     if stack == "auto" and not version and not by_tarball(host):
         return None
     stacks = [stack] if stack != "auto" else list(VENDORS) if version else ["mlnx_ofed"]

@@ -24,7 +24,7 @@ def _tarball(
         )
         return None
     published = table["rdma"]["mlnx_ofed"]["builds"].get(build.version, {}).get(build.system)
-    sha256 = re.sub("^sha256:", "", host.wishes["mlnx_ofed_sha256"].lower()) or published or ""
+    sha256 = re.sub("^sha256:", "", host.settings["mlnx_ofed_sha256"].lower()) or published or ""
     if not _SHA256.fullmatch(sha256):
         cause = (
             f"mlnx_ofed_sha256 is '{sha256}', not 64 hexadecimal digits"
@@ -45,7 +45,7 @@ def _tarball(
     )
     options += [] if flashes else ["--without-fw-update"]
     name = f"{build.version}-{build.system}-{sha256[:8]}"
-    place = host.wishes["mlnx_ofed_tarball"] or ofed_builds.url_of(build, table, "tarball")
+    place = host.settings["mlnx_ofed_tarball"] or ofed_builds.url_of(build, table, "tarball")
     return {
         "pin": {
             "version": name,
@@ -55,14 +55,14 @@ def _tarball(
             },
         },
         "sha256": sha256,
-        "path": f"{host.wishes['shorttail_work_dir'].rstrip('/')}/mlnx_ofed-{name}",
+        "path": f"{host.settings['shorttail_work_dir'].rstrip('/')}/mlnx_ofed-{name}",
         "options": options,
     }
 
 
 def install(host: Host, table: dict[str, Any], build: Build, notes: Notes) -> dict[str, Any]:
     family, vendor = system.entry(host, table)["family"], table["rdma"][build.stack]
-    flashes = host.wishes["mlnx_ofed_update_firmware"]
+    flashes = host.settings["mlnx_ofed_update_firmware"]
     order = system.module_order(host, table, "rdma")
     has_dkms = family == "deb" or vendor["rpm_modules"].endswith("dkms")
     order["hold"] = ["*mlnx-of*", "ofed-scripts", *table["rdma"]["packages"][family]]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from ..versions import is_within, numbers
+from ..core.versions import is_within, numbers
 from .model import Host, Notes
 
 # In the order in which they depend on each other.
@@ -36,12 +36,12 @@ _REMEDY = "Remove it to silence this"
 
 def adopt(host: Host, try_out: Callable[[Host, Notes], Any], notes: Notes) -> Host:
     """`try_out` plans a host's drivers."""
-    given = host.wishes["original"]
+    given = host.settings["original"]
     for theirs, ours in VERSIONS.items():
         value = str(given.get(theirs) or "").strip()
         if not value:
             continue
-        trial, without, with_it = host.wishing(**{ours: value}), Notes(), Notes()
+        trial, without, with_it = host.with_settings(**{ours: value}), Notes(), Notes()
         before, after = try_out(host, without), try_out(trial, with_it)
         causes = [
             cause
@@ -53,7 +53,7 @@ def adopt(host: Host, try_out: Callable[[Host, Notes], Any], notes: Notes) -> Ho
             for cause, _ in with_it.warnings.keys() - without.warnings.keys()
             if "does not know" in cause or "no ConnectX" in cause
         ]
-        if host.wishes[ours]:
+        if host.settings[ours]:
             causes = [f"{ours} is set"]
         for part in ("rdma", "driver"):
             if before[part]["action"] != "install" and after[part]["action"] == "install":
@@ -72,7 +72,7 @@ def adopt(host: Host, try_out: Callable[[Host, Notes], Any], notes: Notes) -> Ho
 
 
 def explain(host: Host, table: dict[str, Any], python: str, notes: Notes) -> None:
-    given = host.wishes["original"]
+    given = host.settings["original"]
     for reason in dict.fromkeys(_NOT_NEEDED.values()):
         if names := [name for name in given if _NOT_NEEDED.get(name) == reason]:
             notes.warn(host.name, f"{', '.join(names)} cannot be used: {reason}", _REMEDY)

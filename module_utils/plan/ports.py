@@ -6,8 +6,9 @@ import ipaddress
 from dataclasses import replace
 from typing import Any
 
-from . import stack, system
-from .model import Host, Notes, nearest
+from ..core.text import nearest
+from . import drivers, system
+from .model import Host, Notes
 from .rails import Attachment
 
 _FIELDS = ("address", "mtu", "gateway")
@@ -40,7 +41,7 @@ def wishes(host: Host, notes: Notes) -> dict[str, dict[str, Any]]:
         "mtu": "a number, as in 9000",
         "gateway": "an IPv4 address",
     }
-    for name, wish in (host.wishes.get("fabric_ports") or {}).items():
+    for name, wish in (host.settings.get("fabric_ports") or {}).items():
         if not host.port(name):
             notes.refuse(
                 host.name,
@@ -141,7 +142,7 @@ def as_it_will_be(host: Host, notes: Notes) -> Host:
         ports.append({**port, **changes})
     named = [name for name, wish in wished.items() if "address" in wish]
     return replace(
-        host.wishing(fabric_rails=host.wishes["fabric_rails"] or named),
+        host.with_settings(fabric_rails=host.settings["fabric_rails"] or named),
         facts={**host.facts, "ports": ports},
     )
 
@@ -164,9 +165,9 @@ def _mtu(
             "Unset fabric_mtu for this host",
         )
     elif port["up"] and port["addresses"] and not host.allows("link_flap"):
-        stack.withhold(planned, step, "link_flap")
+        drivers.withhold(planned, step, "link_flap")
     elif port["up"] and port["addresses"] and system.is_spared(host):
-        stack.spare(host, planned, step)
+        drivers.spare(host, planned, step)
     else:
         return mtu
     # What we set earlier stays as it is, and does not go back either.
@@ -200,7 +201,7 @@ def choose(
             name not in host.management_ports() or _our_addresses(host, port)
         ):
             settings.update({"enabled": True, f"address {wish['address']}": True})
-        asked = wish.get("mtu") or (host.wishes["fabric_mtu"] if rail else 0)
+        asked = wish.get("mtu") or (host.settings["fabric_mtu"] if rail else 0)
         if asked and (mtu := _mtu(host, port, asked, planned, notes)):
             settings["mtu"] = mtu
         if "gateway" in wish and (not rail or wish["gateway"] not in rail.address.network):

@@ -5,11 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..files import sha256_of
-from ..stack.pytorch_recipe import GIB_A_JOB
-from ..versions import numbers
+from ..core.files import sha256_of
+from ..core.versions import numbers
 from . import gpus
 from .model import Host, Notes
+from .pytorch_recipe import GIB_A_JOB
 
 CPU_LOCK = "files/conda/linux-64.lock"
 SOURCE_LOCK = "files/conda/source.lock"
@@ -18,7 +18,7 @@ _CORE_HOURS = 8
 
 
 def is_compiled(host: Host) -> bool:
-    return bool(host.wishes["optireduce_pytorch"] == "source")
+    return bool(host.settings["optireduce_pytorch"] == "source")
 
 
 def _misfit(
@@ -39,7 +39,7 @@ def choose(
 ) -> dict[str, Any]:
     """One build for all, since a job's ranks must agree. `branches` are the drivers that they will have."""
     with_gpus = [host for host in hosts if gpus.are_used(host)]
-    wish = hosts[0].wishes["optireduce_pytorch"] if hosts else "cpu"
+    wish = hosts[0].settings["optireduce_pytorch"] if hosts else "cpu"
     for host in with_gpus if wish != "stock" else []:
         notes.warn(
             host.name,
@@ -84,7 +84,7 @@ def patch_digests(readings: list[dict[str, Any]]) -> dict[str, str]:
     """Reads the operator's patches on the controller. One that cannot serve has no entry."""
     digests = {}
     for reading in readings:
-        for path in (reading.get("wishes") or {}).get("optireduce_pytorch_patches", []):
+        for path in (reading.get("settings") or {}).get("optireduce_pytorch_patches", []):
             try:
                 if Path(path).is_file() and Path(path).stat().st_size:
                     digests[_digest_name(path)] = sha256_of(Path(path))
@@ -96,17 +96,17 @@ def patch_digests(readings: list[dict[str, Any]]) -> dict[str, str]:
 def patches(host: Host, digests: dict[str, str]) -> list[dict[str, str]]:
     return [
         {"path": path, "sha256": digests.get(_digest_name(path), "")}
-        for path in host.wishes["optireduce_pytorch_patches"]
+        for path in host.settings["optireduce_pytorch_patches"]
     ]
 
 
-def check_wishes(hosts: list[Host], digests: dict[str, str], notes: Notes) -> None:
+def check_settings(hosts: list[Host], digests: dict[str, str], notes: Notes) -> None:
     for host in hosts:
         # The two set their groups up differently, and would wait for each other in vain.
-        if host.wishes["optireduce_pytorch"] != hosts[0].wishes["optireduce_pytorch"]:
+        if host.settings["optireduce_pytorch"] != hosts[0].settings["optireduce_pytorch"]:
             notes.refuse(
                 host.name,
-                f"optireduce_pytorch is '{host.wishes['optireduce_pytorch']}', but '{hosts[0].wishes['optireduce_pytorch']}' on {hosts[0].name}",
+                f"optireduce_pytorch is '{host.settings['optireduce_pytorch']}', but '{hosts[0].settings['optireduce_pytorch']}' on {hosts[0].name}",
                 "Set it once, for the group gpu_nodes",
             )
         for patch in patches(host, digests) if host.selected else []:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..qos import intent
-from . import stack, system
+from ..model import intent
+from . import drivers, system
 from .model import Host, Notes
 
 
@@ -14,7 +14,7 @@ def check(hosts: list[Host], notes: Notes) -> intent.Intent:
     parsed: dict[str, intent.Intent] = {}
     for host in hosts:
         try:
-            parsed[host.name] = intent.parse(host.wishes["fabric_qos"])
+            parsed[host.name] = intent.parse(host.settings["fabric_qos"])
         except intent.InvalidIntent as invalid:
             for cause, remedy in invalid.faults:
                 notes.refuse(host.name, cause, remedy)
@@ -31,15 +31,15 @@ def check(hosts: list[Host], notes: Notes) -> intent.Intent:
 
 
 def has_rdma(host: Host, rails: list[str]) -> bool:
-    return host.wishes["fabric_rdma"] != "off" and any(map(host.has_rdma, rails))
+    return host.settings["fabric_rdma"] != "off" and any(map(host.has_rdma, rails))
 
 
 def _summary(host: Host, agreed: intent.Intent) -> str:
     roce, lossless = agreed["roce"], ",".join(map(str, agreed.lossless_priorities))
     flow = f"PFC on priority {lossless}" if lossless else "no PFC"
-    is_vouched_for = host.wishes["fabric_switches_ready"]
+    is_vouched_for = host.settings["fabric_switches_ready"]
     flow += "" if is_vouched_for else " if its switch ports agree"
-    if not is_vouched_for and not host.wishes["has_switches"]:
+    if not is_vouched_for and not host.settings["has_switches"]:
         flow = "flow control left alone"
     elif not host.allows("link_flap"):
         flow += " (changing that needs ALLOW=link_flap)"
@@ -56,11 +56,11 @@ def choose(
 ) -> dict[str, Any]:
     """A step that lacks consent is added to `waiting`."""
     applies = has_rdma(host, rails)
-    ready, spared = host.wishes["fabric_switches_ready"], applies and system.is_spared(host)
+    ready, spared = host.settings["fabric_switches_ready"], applies and system.is_spared(host)
     if (
         applies
         and not ready
-        and not host.wishes["has_switches"]
+        and not host.settings["has_switches"]
         and any((host.port(name) or {})["type"] == "ether" for name in rails)
     ):
         notes.warn(
@@ -69,7 +69,7 @@ def choose(
             "List them in the group switches; or set them up, and set fabric_switches_ready: true",
         )
     if spared:
-        stack.spare(host, waiting, "setting QoS on the NICs")
+        drivers.spare(host, waiting, "setting QoS on the NICs")
     return {
         "applies": applies,
         "spared": spared,
@@ -78,7 +78,7 @@ def choose(
         "packages": system.packages(host, table, "qos"),
         "arguments": {
             "interfaces": rails,
-            "intent": host.wishes["fabric_qos"],
+            "intent": host.settings["fabric_qos"],
             "switches_ready": ready,
             "allow_link_flap": host.allows("link_flap"),
         },

@@ -6,8 +6,9 @@ import ipaddress
 from dataclasses import dataclass, replace
 from typing import Any, Iterator
 
+from ..core.text import some_of
 from . import rdma_rails
-from .model import Host, Notes, some_of
+from .model import Host, Notes
 from .rdma_rails import Finding
 
 # Ports that a host's own software made, for containers, guests and tunnels.
@@ -196,7 +197,7 @@ def _unlike_their_peers(
             by_rail.setdefault(each.rail, []).append((host, host.port(each.port) or {}))
     for members in by_rail.values():
         mode = rdma_rails.usual_mode([rdma_rails.mode_of(port) for _, port in members])
-        wanting = [(host, port) for host, port in members if host.wishes["fabric_rdma"] != "off"]
+        wanting = [(host, port) for host, port in members if host.settings["fabric_rdma"] != "off"]
         drivers = {port["driver"] for host, port in wanting if host.has_rdma(port["name"])}
         for host, port in members:
             name, own = port["name"], rdma_rails.mode_of(port)
@@ -205,7 +206,7 @@ def _unlike_their_peers(
                 yield Finding(
                     host.name, name, "fail", cause, "Set the card's LINK_TYPE as on its peers"
                 )
-            elif drivers and host.wishes["fabric_rdma"] != "off" and not host.has_rdma(name):
+            elif drivers and host.settings["fabric_rdma"] != "off" and not host.has_rdma(name):
                 yield Finding(
                     host.name,
                     name,
@@ -224,7 +225,7 @@ def _on_management(host: Host, rail: Attachment, survey: rdma_rails.Survey) -> I
         f"the fabric is the management port {rail.port}, as the nodes share no other network",
         "Set fabric_rails to a faster one, or to this port",
     )
-    if not host.is_unmanaged and host.wishes["fabric_rdma"] != "off":
+    if not host.is_unmanaged and host.settings["fabric_rdma"] != "off":
         yield from (each for each in survey.idle if each.host == host.name)
 
 
@@ -242,15 +243,15 @@ def _check_addresses(chosen: dict[str, list[Attachment]], notes: Notes) -> None:
 
 
 def choose(hosts: list[Host], notes: Notes) -> Fabric:
-    survey = rdma_rails.survey([host for host in hosts if host.wishes["fabric_rdma"] != "off"])
+    survey = rdma_rails.survey([host for host in hosts if host.settings["fabric_rdma"] != "off"])
     faults: dict[str, list[Finding]] = {}
     for each in (each for each in survey.findings if each.status != "warn"):
         faults.setdefault(each.host, []).append(each)
-    undecided = [host for host in hosts if not host.wishes["fabric_rails"]]
+    undecided = [host for host in hosts if not host.settings["fabric_rails"]]
     surveyed = {
         host.name: _surveyed(host, survey)
         for host in undecided
-        if host.is_unmanaged and survey.rails and host.wishes["fabric_rdma"] != "off"
+        if host.is_unmanaged and survey.rails and host.settings["fabric_rdma"] != "off"
     }
     is_discovered = len(surveyed) < len(undecided)
     subnet, proposal = _for_an_install(undecided, survey, notes) if is_discovered else (None, [])
@@ -259,7 +260,7 @@ def choose(hosts: list[Host], notes: Notes) -> Fabric:
         if host.name in surveyed
         else _listed(
             host,
-            host.wishes["fabric_rails"] or [subnet] * bool(subnet),
+            host.settings["fabric_rails"] or [subnet] * bool(subnet),
             faults.get(host.name, []),
             notes,
         )

@@ -10,8 +10,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Dict, Iterator, List
 
-from ..host.pci import MELLANOX
-from .model import Host, some_of
+from ..core.text import some_of
+from ..model.hardware import MELLANOX
+from .model import Host
 
 _NAME_THE_RAILS = "list the rails in fabric_rails"
 

@@ -102,3 +102,14 @@ def way(host: Host, found: list[str], is_controller: bool) -> dict[str, str]:
         other = ", or ALLOW=link_flap to reload the driver" if no_reload is None else no_reload
         remedy = f"Reboot it and run this again, or add ALLOW=reboot{other}"
     return {"how": "wait", "remedy": remedy}
+
+
+def peermem_is_stale(modules: dict[str, Any], release: str) -> bool:
+    """Built without the vendor's RDMA stack it depends on none of it, and does not load."""
+    peermem, verbs = (
+        modules[name]["on_disk"].get(release) for name in ("nvidia_peermem", "ib_uverbs")
+    )
+    if not peermem:
+        return False
+    linked = any(name.startswith("ib_") for name in peermem["depends"])
+    return not linked or bool(verbs and verbs["vendor"] and verbs["built"] > peermem["built"])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ..host.pci import MELLANOX
+from ..model.hardware import MELLANOX
 from . import system
 from .model import Host, Notes
 
@@ -27,7 +27,7 @@ def _taken(host: Host, wish: str, address: str, notes: Notes) -> dict[str, Any] 
     address = ours.get("address", address)
     function = next((each for each in host.facts["pci_nics"] if each["address"] == address), None)
     mac = ours.get("mac") or str(
-        host.wishes.get("optireduce_device_mac") or ""
+        host.settings.get("optireduce_device_mac") or ""
     ).strip().lower().replace("-", ":")
     if not function:
         kind = "PCI network function" if _PCI_ADDRESS.fullmatch(wish.lower()) else "port"
@@ -63,8 +63,8 @@ def _taken(host: Host, wish: str, address: str, notes: Notes) -> dict[str, Any] 
 
 def find(host: Host, notes: Notes) -> dict[str, Any] | None:
     """The second NIC as a port of the kernel's, or as a bare PCI function with `name` None."""
-    wish = str(host.wishes.get("optireduce_device") or "").strip()
-    if not wish or host.wishes.get("optireduce_datapath") == "udp":
+    wish = str(host.settings.get("optireduce_device") or "").strip()
+    if not wish or host.settings.get("optireduce_datapath") == "udp":
         return None
     address = wish.lower() if wish.count(":") > 1 else f"0000:{wish.lower()}"
     by_address = (
@@ -90,7 +90,7 @@ def _why_not_vfio(host: Host, port: dict[str, Any], table: dict[str, Any]) -> st
         return f"it shares an IOMMU group with {', '.join(function['iommu_peers'])}"
     if (
         function["driver"] not in table["dpdk"]["takes_over"]
-        and not host.wishes["dpdk_extra_drivers"]
+        and not host.settings["dpdk_extra_drivers"]
     ):
         return f"the table has no DPDK driver for {function['driver']}"
     return None
@@ -100,7 +100,7 @@ def binding(
     host: Host, nic: dict[str, Any], table: dict[str, Any], notes: Notes
 ) -> dict[str, Any] | None:
     """What the node is to keep on vfio-pci. None if the kernel keeps the NIC."""
-    wish, name = host.wishes["optireduce_device_driver"], nic["name"]
+    wish, name = host.settings["optireduce_device_driver"], nic["name"]
     if name in host.management_ports():
         notes.refuse(
             host.name,
@@ -146,7 +146,7 @@ def dpdk_drivers(host: Host, table: dict[str, Any]) -> list[str]:
     nic = find(host, Notes())
     bound = binding(host, nic, table, Notes()) if nic else None
     derived = table["dpdk"]["takes_over"].get(bound["driver"]) if bound else None
-    return sorted({*host.wishes["dpdk_extra_drivers"], *filter(None, [derived])})
+    return sorted({*host.settings["dpdk_extra_drivers"], *filter(None, [derived])})
 
 
 def check_stranded(host: Host, notes: Notes) -> None:

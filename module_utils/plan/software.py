@@ -9,11 +9,9 @@ from pathlib import Path
 from shlex import quote
 from typing import Any
 
-from ..refusal import FREE_SPACE
-from ..stack import hadamard_recipe, pytorch_recipe, recipes
-from ..stack.builder import USUAL_SECONDS
-from ..stack.releases import LINKS, Store
-from . import hadamard, pytorch, second_nic, system
+from ..core.refusal import FREE_SPACE
+from ..model.releases import LINKS, USUAL_SECONDS, release_directory
+from . import hadamard, hadamard_recipe, pytorch, pytorch_recipe, recipes, second_nic, system
 from .model import Host, Notes
 
 # The project's own files that go into each release.
@@ -83,14 +81,14 @@ def is_supported(host: Host, table: dict[str, Any], notes: Notes) -> bool:
             "In a virtual machine, pass the host's CPU model through",
         )
     for name in ("shorttail_prefix", "shorttail_work_dir"):
-        if not _PLAIN_PATH.fullmatch(host.wishes[name].rstrip("/")):
+        if not _PLAIN_PATH.fullmatch(host.settings[name].rstrip("/")):
             notes.refuse(
                 host.name,
-                f"{name} is '{host.wishes[name]}'",
+                f"{name} is '{host.settings[name]}'",
                 "Use an absolute path of letters, digits and ._+-",
             )
     optional = table["dpdk"]["optional_drivers"]
-    for driver in host.wishes["dpdk_extra_drivers"]:
+    for driver in host.settings["dpdk_extra_drivers"]:
         if driver not in optional:
             notes.refuse(
                 host.name,
@@ -134,14 +132,14 @@ def releases(
     table: dict[str, Any],
     digests: dict[str, str],
 ) -> dict[str, dict[str, Any]]:
-    store = Store(Path(host.wishes["shorttail_prefix"]))
+    prefix = Path(host.settings["shorttail_prefix"])
     # A driver compiled against a vendor's verbs library may not load with the distribution's.
     platform = [host.facts["system"], host.facts["architecture"], stack["rdma"]["series"] or False]
 
     def compiled(name: str, source: str | None, script: str, *more_inputs: Any) -> dict[str, Any]:
         pin = table["sources"][source] if source else None
-        key = _key(platform, str(store.prefix), pin, digests[name], script, *more_inputs)
-        directory = str(store.directory(name, key))
+        key = _key(platform, str(prefix), pin, digests[name], script, *more_inputs)
+        directory = str(release_directory(prefix, name, key))
         return {
             "name": name,
             "key": key,
@@ -192,15 +190,15 @@ def releases(
     conda["key"] = _key(conda["key"], version)
     conda["compiled_pytorch"] = {
         "version": version,
-        "path": f"{store.prefix / LINKS['pytorch']}/python",
+        "path": f"{prefix / LINKS['pytorch']}/python",
     }
     submodules = {name: table["sources"][name] for name in landmarks}
     patches = pytorch.patches(host, digests)
     script = pytorch_recipe.script(
         version,
         landmarks,
-        str(store.prefix / LINKS["runtime"]),
-        str(store.directory("conda", conda["key"])),
+        str(prefix / LINKS["runtime"]),
+        str(release_directory(prefix, "conda", conda["key"])),
     )
     hashes = [patch["sha256"] for patch in patches]
     torch = {

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..core.text import aligned, some_of
 from .memory import HUGEPAGE_MIB
-from .model import some_of
 
 STEERING = {
     "rte_flow": "DPDK, flow isolation",
@@ -39,13 +39,6 @@ _ORDER = [
         "CONFLICT",
     ),
 ]
-
-
-def aligned(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    return [
-        "  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in rows
-    ]
 
 
 def _fabric_rows(plan: dict[str, Any]) -> list[tuple[str, str]]:
@@ -83,7 +76,7 @@ def _fabric_rows(plan: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _rows(plan: dict[str, Any]) -> list[tuple[str, str]]:
-    stack = plan["stack"]
+    stack = plan["drivers"]
     restart, gpudirect = stack["restart"], stack["driver"]["gpudirect"]
     rows = [
         ("system", plan["system"]),

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ..versions import is_within, numbers
+from ..core.versions import is_within, numbers
 from . import driver_offers, driver_order, gpus, system
 from .model import Host, Notes
 
@@ -89,7 +89,7 @@ def _offered(host: Host, table: dict[str, Any], source: str, branch: int | None)
 def _candidates(
     host: Host, table: dict[str, Any], version: str, branch: int | None
 ) -> list[Toolkit]:
-    wish, own = host.wishes["cuda_toolkit_source"], system.entry(host, table)
+    wish, own = host.settings["cuda_toolkit_source"], system.entry(host, table)
     sources = [source for source in SOURCES if wish in ("auto", source)]
     offered = [
         Toolkit(each, source)
@@ -107,7 +107,7 @@ def _candidates(
 
 def _works(host: Host, table: dict[str, Any], driver: dict[str, Any]) -> str:
     for toolkit in _candidates(
-        host.wishing(cuda_toolkit_source="auto"), table, "", driver["branch"]
+        host.with_settings(cuda_toolkit_source="auto"), table, "", driver["branch"]
     ):
         if not _conflicts(host, table, toolkit, driver):
             return f'This works: cuda_toolkit_version: "{toolkit.version}" with cuda_toolkit_source: {toolkit.source}'
@@ -115,8 +115,8 @@ def _works(host: Host, table: dict[str, Any], driver: dict[str, Any]) -> str:
 
 
 def _cudnn(host: Host, table: dict[str, Any], toolkit: Toolkit, notes: Notes) -> dict[str, str]:
-    wish, major = host.wishes["cuda_cudnn_version"], toolkit.version.partition(".")[0]
-    if not host.wishes["cuda_cudnn"]:
+    wish, major = host.settings["cuda_cudnn_version"], toolkit.version.partition(".")[0]
+    if not host.settings["cuda_cudnn"]:
         return {}
     if toolkit.source != "nvidia":
         if wish:
@@ -166,7 +166,7 @@ def _order(
     own = system.entry(host, table)
     order: dict[str, Any] = {"name": ORDER, "support": system.packages(host, table, "holding")}
     if toolkit.source == "nvidia":
-        full = host.wishes["cuda_toolkit_version"]
+        full = host.settings["cuda_toolkit_version"]
         exact = f"{full}{'' if '-' in full else '-*'}" if full.count(".") == 2 else ""
         order["packages"] = {f"cuda-toolkit-{toolkit.version.replace('.', '-')}": exact, **cudnn}
         order["repositories"] = [driver_order.repository(host, table, 50)]
@@ -198,7 +198,7 @@ def nothing(summary: str = "none") -> dict[str, Any]:
 def choose(
     host: Host, table: dict[str, Any], driver: dict[str, Any], notes: Notes
 ) -> dict[str, Any]:
-    wishes, there = host.wishes, host.facts["cuda_toolkit"]
+    wishes, there = host.settings, host.facts["cuda_toolkit"]
     source, full = wishes["cuda_toolkit_source"], wishes["cuda_toolkit_version"]
     # A host with no GPU gets one only by naming its source: it may be where kernels are compiled.
     if source == "none" or (source == "auto" and not gpus.are_used(host)):

@@ -10,7 +10,7 @@ from .model import Host
 
 def _as_unmanaged(host: Host, table: dict[str, Any]) -> Host:
     # Only the runtime needs IPv4.
-    wants_ipv6 = any(":" in rail for rail in host.wishes["fabric_rails"])
+    wants_ipv6 = any(":" in rail for rail in host.settings["fabric_rails"])
     ports = [
         {**port, "addresses": [*port["addresses"], *(f"{each}/64" for each in port["global_ipv6"])]}
         if wants_ipv6 or not port["addresses"]
@@ -24,7 +24,7 @@ def _as_unmanaged(host: Host, table: dict[str, Any]) -> Host:
         "true_system": system,
         "system": system if system in table["systems"] else next(iter(table["systems"])),
     }
-    return replace(host.wishing(optireduce_datapath="udp"), facts=facts, is_unmanaged=True)
+    return replace(host.with_settings(optireduce_datapath="udp"), facts=facts, is_unmanaged=True)
 
 
 def adapt(hosts: list[Host], parts: list[str], table: dict[str, Any]) -> list[Host]:

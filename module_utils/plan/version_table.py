@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..refusal import Refusal
-from .model import nearest
+from ..core.refusal import Refusal
+from ..core.text import nearest
 
 # Where entries of the user's own may be added, and the fields that each of them must have.
 _OPEN: dict[str, tuple[str, ...]] = {

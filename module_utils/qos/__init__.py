@@ -1,1 +1,1 @@
-"""One intent for the fabric's quality of service, and its host side."""
+"""The QoS intent on a node's NICs."""

@@ -13,10 +13,11 @@ import time
 from pathlib import Path
 from typing import Any, Collection
 
-from ..files import locked, read_text, write_text
-from ..refusal import Refusal
-from . import applications, nic, settings
-from .intent import Intent, parse_stored
+from ..core.files import locked, read_text, write_text
+from ..core.refusal import Refusal
+from ..model import applications
+from ..model.intent import Intent, parse_stored
+from . import nic, settings
 from .nic import Nic
 
 STORED = "/etc/shorttail/qos.json"

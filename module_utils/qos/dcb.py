@@ -14,8 +14,8 @@ import json
 import re
 from typing import Any
 
-from .. import commands
-from ..refusal import Refusal
+from ..core import commands
+from ..core.refusal import Refusal
 
 PRIORITIES = range(8)
 _TRIES = 5

@@ -7,10 +7,10 @@ import json
 from pathlib import Path
 from typing import Any, Iterator
 
-from ..files import locked
-from ..host import jobs
-from ..host.ledger import Ledger
-from ..refusal import Refusal
+from ..core.files import locked
+from ..core.refusal import Refusal
+from ..system import jobs
+from ..system.ledger import Ledger
 from . import apply, nic, settings, stored, timer
 from .nic import Nic
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..files import locked, read_text
-from ..host.ledger import Ledger
-from ..refusal import Refusal
+from ..core.files import locked, read_text
+from ..core.refusal import Refusal
+from ..model.intent import Intent, parse, parse_stored
+from ..system.ledger import Ledger
 from . import apply, history, nic, settings, stored, timer
-from .intent import Intent, parse, parse_stored
 from .nic import Nic
 
 

@@ -9,8 +9,8 @@ import struct
 from pathlib import Path
 from typing import Any
 
-from .. import commands
-from ..files import read_text
+from ..core import commands
+from ..core.files import read_text
 from . import dcb, nic
 from .nic import Nic
 

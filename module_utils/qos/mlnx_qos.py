@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .. import commands
-from ..refusal import Refusal
+from ..core import commands
+from ..core.refusal import Refusal
 from .dcb import PRIORITIES, by_class
 
 _REMEDY = "Compare it with what `mlnx_qos -i PORT` prints"

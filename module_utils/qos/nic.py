@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterator
 
-from .. import commands
-from ..files import read_text
-from ..host import ethtool, links
-from ..refusal import Refusal
+from ..core import commands
+from ..core.files import read_text
+from ..core.refusal import Refusal
+from ..model.intent import DCQCN
+from ..system import ethtool, links
 from . import dcb, mlnx_qos
-from .intent import DCQCN
 
 _INFINIBAND = "32"
 _RDMA_CM = "sys/kernel/config/rdma_cm"

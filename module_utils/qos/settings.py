@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..refusal import Refusal
-from . import headroom
+from ..core.refusal import Refusal
+from ..model import headroom
+from ..model.intent import Intent
 from .dcb import PRIORITIES
-from .intent import Intent
 
 # Changing one of these bounces the link, and is only right if the switch agrees.
 FLOW_CONTROL = ("global pause", "cable", "pfc", "buffers")

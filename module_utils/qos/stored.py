@@ -6,11 +6,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..files import read_text, write_text
-from ..host import units
-from ..host.ledger import Ledger
-from . import applications, apply
-from .intent import Intent, parse_stored
+from ..core.files import read_text, write_text
+from ..model import applications
+from ..model.intent import Intent, parse_stored
+from ..system import units
+from ..system.ledger import Ledger
+from . import apply
 
 UNIT = "shorttail-qos.service"
 _UNIT_TEXT = """\

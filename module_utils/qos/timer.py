@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from .. import commands
-from ..files import write_text
-from ..host import facts, links, units
-from ..host.ledger import Ledger
+from ..core import commands
+from ..core.files import write_text
+from ..core.refusal import Refusal
 from ..plan.model import Host
-from ..refusal import Refusal
+from ..system import links, units
+from ..system.ledger import Ledger
 from . import apply
 
 _TIMER = "shorttail-qos-revert"
@@ -20,7 +20,7 @@ def ways_in() -> list[str]:
     found = {
         "ports": links.ports(links.ip_json("address")),
         "default_route_ports": links.default_route_ports(),
-        "ssh_addresses": facts.ssh_addresses(),
+        "ssh_addresses": links.ssh_addresses(),
     }
     return Host("", found, {}).management_ports()
 

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..host import background, lease
-from ..refusal import Refusal
+from ..core.refusal import Refusal
+from ..system import background, lease
 from . import endpoints, exchange
 from .verbs import VerbsError
 

@@ -7,10 +7,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Dict
 
-from ..files import read_text
-from ..host import ethtool
+from ..core.files import read_text
+from ..core.refusal import Refusal
 from ..qos import nic
-from ..refusal import Refusal
+from ..system import ethtool
 
 Counters = Dict[str, int]
 _DROPS = r"rx_discards_phy|rx_prio{0}_discards|rx_discard_packets_cos\d|rx_dropped\.nic"

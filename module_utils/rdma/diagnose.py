@@ -12,8 +12,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any, Iterator, Sequence, Tuple
 
-from ..plan.model import some_of
-from ..saved import printable
+from ..core.saved import printable
+from ..core.text import some_of
 from . import symptoms
 from .probes import Measurements, Way
 from .symptoms import KINDS, Symptoms

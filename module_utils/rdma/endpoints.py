@@ -7,9 +7,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..files import read_text
+from ..core.files import read_text
+from ..core.refusal import Refusal
 from ..qos import nic
-from ..refusal import Refusal
 
 _STACK = "Run `make mlnx-ofed`, and check that its driver is loaded"
 

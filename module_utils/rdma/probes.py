@@ -8,9 +8,9 @@ from array import array
 from pathlib import Path
 from typing import Any, Iterable, Iterator, Tuple, Union
 
-from ..files import replacing
-from ..refusal import Refusal
-from ..saved import printable, read_json
+from ..core.files import replacing
+from ..core.refusal import Refusal
+from ..core.saved import printable, read_json
 
 SCHEMA = 1
 FABRIC = "fabric.json"  # beside the probes: the cabling and the limit that they were judged with

@@ -12,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from .. import commands
-from ..files import read_text
-from ..host import health, pcie
+from ..core import commands
+from ..core.files import read_text
 from ..qos import nic
+from ..system import pcie
 from . import counters
 
 MESSAGE = 65536
@@ -204,7 +204,7 @@ def _incast(flows: list[dict[str, Any]], tos: int, seconds: int, patience: int) 
 
 def gpu_options(interface: str, gpudirect: str) -> list[str]:
     """What makes perftest use the memory of the GPU nearest to this port. Empty if it cannot."""
-    function, gpus = health.function_of(nic.physical(interface)[0]), health.gpus()
+    function, gpus = pcie.function_of(nic.physical(interface)[0]), pcie.gpus()
     if not gpus or "--use_cuda_bus_id" not in commands.system("ib_write_bw", "--help").output:
         return []
     gpu = pcie.nearest(pcie.describe(function), gpus) if function else gpus[0]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, Iterator, Sequence
 
-from ..host import pcie
-from ..plan.model import some_of
+from ..core.text import some_of
+from ..system import pcie
 from .evidence import Judgement, Node
 from .model import Check
 
@@ -103,7 +103,7 @@ def wire(ports: list[dict[str, Any]], is_virtual: bool) -> Judgement:
 def gpu_paths(node: Node, is_virtual: bool) -> Judgement:
     health = node["facts"]["health"]
     nics = [port["pcie"] for ports in health["rails"].values() for port in ports if port["pcie"]]
-    if node["plan"]["stack"]["driver"]["action"] == "none" or not health["gpus"] or not nics:
+    if node["plan"]["drivers"]["driver"]["action"] == "none" or not health["gpus"] or not nics:
         return "not_applicable", "no GPU is in use beside a PCIe NIC", None
     if is_virtual:
         return "not_applicable", "a virtual machine does not see the real PCIe tree", None

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ..core.text import some_of
 from ..plan import restart
 from ..plan.memory import HUGEPAGE_MIB
-from ..plan.model import some_of
 from .evidence import Judgement, Node
 
 AFTER_THE_RESTART: Judgement = ("untested", "a reboot is pending", "See the host.restart check")
@@ -64,7 +64,7 @@ def memlock(node: Node) -> Judgement:
 
 
 def pending(node: Node) -> Judgement:
-    stack = node["plan"]["stack"]
+    stack = node["plan"]["drivers"]
     if reasons := restart.reasons(node["facts"], stack):
         remedy = stack["restart"]["remedy"] or "Run `make deploy` with ALLOW=reboot"
         return "untested", f"reboot pending: {'; '.join(reasons)}", remedy
@@ -76,7 +76,7 @@ def pending(node: Node) -> Judgement:
 
 def rdma_stack(node: Node) -> Judgement:
     rdma, module = node["facts"]["rdma"], node["facts"]["modules"]["mlx5_core"]
-    if restart.RELOADABLE in restart.reasons(node["facts"], node["plan"]["stack"]):
+    if restart.RELOADABLE in restart.reasons(node["facts"], node["plan"]["drivers"]):
         return AFTER_THE_RESTART
     if rdma["version"] and module["loaded"] and not module["loaded"]["vendor"]:
         found = f"OFED {rdma['version']} is installed, but this kernel runs the in-tree driver"
@@ -101,7 +101,7 @@ def rdma_stack(node: Node) -> Judgement:
 
 
 def gpu_driver(node: Node) -> Judgement:
-    facts, stack = node["facts"], node["plan"]["stack"]
+    facts, stack = node["facts"], node["plan"]["drivers"]
     if stack["driver"]["action"] == "none":
         return (
             "not_applicable",
@@ -125,7 +125,7 @@ def gpu_driver(node: Node) -> Judgement:
 
 def gpudirect(node: Node) -> Judgement:
     """That the kernel is ready for it. No GPU memory crosses the wire."""
-    facts, stack = node["facts"], node["plan"]["stack"]
+    facts, stack = node["facts"], node["plan"]["drivers"]
     way, modules = stack["driver"]["gpudirect"], facts["modules"]
     if way == "off":
         return "not_applicable", "it is off, or there is no GPU with an RDMA NIC", None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
-from ..plan.model import some_of
+from ..core.text import some_of
 from ..plan.tables import STEERING
 from ..qos import verdict
 from . import evidence, hadamard, health, host, load, rails, rdma
@@ -112,7 +112,7 @@ def _node_checks(
     ]
     kernels = node.get("hadamard")
     by_kind = hadamard.judge(kernels, plan["hadamard_gpu"], not_run)
-    if plan["hadamard_gpu"] == "required" and plan["stack"]["restart"]["reasons"]:
+    if plan["hadamard_gpu"] == "required" and plan["drivers"]["restart"]["reasons"]:
         by_kind["gpu"] = host.AFTER_THE_RESTART
     for kind, judgement in by_kind.items():
         checks.append(check(f"hadamard.{kind}", judgement, "the results of a plain reference"))

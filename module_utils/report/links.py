@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plan.model import some_of
-from ..qos.intent import Intent
+from ..core.text import some_of
+from ..model.intent import Intent
 from ..switches import compare
 from ..switches.model import Policy, Port, speed_name
 from .model import Check

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plan.model import some_of
-from ..qos import intent
+from ..core.text import some_of
+from ..model import intent
 from ..rdma.counters import Counters, meaning
 from .evidence import Judgement, Node, figures, unusable
 from .model import Check
@@ -175,7 +175,7 @@ def _nccl_check(node: Node, priority: int, withheld: str) -> Check:
         withheld or "Mend the other faults first; all nodes need GPUs",
     )
     shown: dict[str, Any] = {}
-    if node["plan"]["stack"]["driver"]["action"] == "none" or not node["plan"]["qos"]["applies"]:
+    if node["plan"]["drivers"]["driver"]["action"] == "none" or not node["plan"]["qos"]["applies"]:
         judged = ("not_applicable", "there is no GPU in use on an RDMA fabric", None)
     elif node.get("nccl") and node.get("rdma"):
         judged, shown = nccl(node["nccl"], node, priority)
@@ -228,7 +228,7 @@ def checks(nodes: list[Node], withheld: str) -> list[Check]:
                     shown,
                 )
             )
-            if node["plan"]["stack"]["driver"]["gpudirect"] != "off":
+            if node["plan"]["drivers"]["driver"]["gpudirect"] != "off":
                 judged = not_run if withheld else gpu_memory(port, steps, node)
                 found.append(
                     Check(

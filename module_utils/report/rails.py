@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plan.model import some_of
+from ..core.text import some_of
 from .model import Check
 
 _WANTED = "every rail that the other nodes have, in the same mode"

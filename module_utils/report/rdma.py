@@ -7,11 +7,11 @@ import statistics
 from dataclasses import dataclass, field
 from typing import Any, Callable, Iterable, Iterator
 
-from ..plan.model import some_of
-from ..qos import intent
+from ..core.saved import printable
+from ..core.text import some_of
+from ..model import intent
 from ..rdma import diagnose, probes, repeats, schedule
 from ..rdma.schedule import Port
-from ..saved import printable
 from .evidence import Node
 from .model import Check
 

@@ -9,12 +9,11 @@ from typing import Any, Iterable
 from xml.etree import ElementTree
 
 from ..benchmark import render as benchmark
-from ..files import replacing, write_text
-from ..plan.model import some_of
-from ..plan.tables import aligned
+from ..core.files import replacing, write_text
+from ..core.refusal import Refusal
+from ..core.saved import printable, read_json
+from ..core.text import aligned, some_of
 from ..rdma import probes
-from ..refusal import Refusal
-from ..saved import printable, read_json
 from .page import HEAD
 from .page import page as html_page
 

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Iterator, Tuple
 
-from ..refusal import Refusal
+from ..core.refusal import Refusal
 from .model import Audit, Neighbour
 from .platform import Platform
 

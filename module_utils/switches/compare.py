@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..qos.intent import Intent, Marking, TrafficClass
+from ..model.intent import Intent, Marking, TrafficClass
 from . import names
 from .model import DSCPS, NOT_FOLLOWED, Design, Lane, Policy, Port, marking_in_words, speed_name
 

@@ -20,8 +20,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable, Sequence
 
-from .. import commands
-from ..refusal import Refusal
+from ..core import commands
+from ..core.refusal import Refusal
 from . import limits
 from .names import printable
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from ..plan.tables import aligned
-from ..qos import headroom
+from ..core.text import aligned
+from ..model import headroom
 from . import names
 from .model import Audit, Design, Policy, marking_in_words, speed_name
 

@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Sequence
 
-from ..files import write_text
-from ..qos import intent
-from ..refusal import Refusal
+from ..core.files import write_text
+from ..core.refusal import Refusal
+from ..model import intent
 from . import cabling, describe, planning, storage
 from .journal import Entry
 from .model import Policy

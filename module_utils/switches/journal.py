@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterator, Sequence
 
-from ..files import locked, replacing
-from ..refusal import Refusal
+from ..core.files import locked, replacing
+from ..core.refusal import Refusal
 from .model import Key, Settings
 
 SCHEMA = 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Any, Iterable, Sized
 
-from ..refusal import Refusal
+from ..core.refusal import Refusal
 
 CHARACTERS = 32 << 20
 SETTINGS = 500_000  # with every range and list written out

@@ -6,7 +6,7 @@ import json
 import re
 from typing import Iterator
 
-from ..refusal import Refusal
+from ..core.refusal import Refusal
 from .model import Neighbour
 from .platform import Platform
 

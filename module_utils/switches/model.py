@@ -6,7 +6,7 @@ import functools
 from dataclasses import dataclass, field
 from typing import Any, Callable, Dict, Hashable, Iterable, Optional, Sequence, Tuple, TypeVar
 
-from ..qos.intent import Intent, Marking, TrafficClass
+from ..model.intent import Intent, Marking, TrafficClass
 
 # A configuration is a flat map, so that comparing, undoing and recording are alike on all platforms.
 Key = Tuple[str, ...]

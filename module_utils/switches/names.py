@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Iterable
 
-from ..qos import spellings
+from ..model import quantities
 from . import limits
 
 _LONGEST_RANGE = 100  # characters
@@ -61,7 +61,7 @@ def numbers(text: str, most: int = 7) -> list[int]:
     found: dict[int, None] = {}
     for item in text.replace(",", " ").split():
         ends = [
-            spellings.dscp(each) if most == 63 else spellings.whole(each, most)
+            quantities.dscp(each) if most == 63 else quantities.whole(each, most)
             for each in item.split("-", 1)
         ]
         found.update(dict.fromkeys(_span(ends[0], ends[-1], item)))

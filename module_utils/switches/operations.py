@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..plan.model import some_of
-from ..refusal import Refusal
+from ..core.refusal import Refusal
+from ..core.text import some_of
 from . import cabling, planning, switch
 from .fabric import Fabric, with_nodes_intent
 from .outcome import Outcome

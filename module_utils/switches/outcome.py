@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..plan.model import some_of
-from ..refusal import Refusal
+from ..core.refusal import Refusal
+from ..core.text import some_of
 from . import compare, planning, transaction
 from .connection import Unreachable
 from .model import Audit, Design

@@ -9,7 +9,7 @@ import functools
 import re
 from typing import Iterator
 
-from ..qos.intent import Marking
+from ..model.intent import Marking
 from . import limits, names
 from .model import OUR_NAME, Key, Settings
 from .platform import OWN, SWITCH_WIDE, Platform

@@ -9,8 +9,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Iterable, Sequence
 
-from ..plan.model import nearest, some_of
-from ..refusal import Refusal
+from ..core.refusal import Refusal
+from ..core.text import nearest, some_of
 from . import compare, journal, names
 from .journal import Entry
 from .model import Audit, Design, Key, Settings

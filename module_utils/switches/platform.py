@@ -6,8 +6,8 @@ import contextlib
 import re
 from typing import Any, Iterator
 
-from ..qos.intent import Marking
-from ..refusal import Refusal
+from ..core.refusal import Refusal
+from ..model.intent import Marking
 from . import limits, names
 from .connection import Dialect, Login, Pipe, Shell, Terminal
 from .model import OUR_NAME, Audit, Design, Key, Neighbour, Port, Settings, Wanted

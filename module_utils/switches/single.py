@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..qos.runs import new_run
-from ..refusal import Refusal
+from ..core.refusal import Refusal
+from ..core.runs import new_run
 from . import describe, planning
 from .fabric import Fabric
 from .outcome import Outcome

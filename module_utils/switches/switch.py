@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable, Iterator, TypeVar
 
-from ..plan.model import nearest, words
-from ..plan.node import CONSENTS
-from ..qos import intent, spellings
-from ..refusal import Refusal
+from ..core.refusal import Refusal
+from ..core.text import nearest, words
+from ..model import intent, quantities
+from ..model.consents import CONSENTS
 from . import limits, names, platforms, storage
 from .connection import Login, Rejected, Unreachable
 from .journal import Journal
@@ -124,7 +124,7 @@ def _ports(switch: Switch, given: Any) -> None:
                     f"Write it like {switch.known.port_example}",
                 )
             switch.ports[port] = (
-                None if speed is None else _spelt("ports' speed", speed, spellings.speed)
+                None if speed is None else _spelt("ports' speed", speed, quantities.speed)
             )
             switch.in_ranges.update([port] if name not in spelt_out and len(expanded) > 1 else [])
 
@@ -160,8 +160,8 @@ def from_options(given: dict[str, Any]) -> Switch:
         login,
         _journal(given, login),
         intent.parse(given["intent"]),
-        speed=_spelt("speed", given["speed"], spellings.speed),
-        queue_buffer=_spelt("queue_buffer", given["queue_buffer"], spellings.size)
+        speed=_spelt("speed", given["speed"], quantities.speed),
+        queue_buffer=_spelt("queue_buffer", given["queue_buffer"], quantities.size)
         if given["queue_buffer"]
         else None,
         allow=set(words(given["allow"])),

@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Callable, Sequence
 
-from ..plan.model import some_of
-from ..refusal import Refusal
+from ..core.refusal import Refusal
+from ..core.text import some_of
 from . import planning
 from .journal import Entry
 from .model import Settings

@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 
-from module_utils.bundle import archive, indexes, node
-from module_utils.files import sha256_of
+from module_utils.bundle import indexes
+from module_utils.core.files import sha256_of
+from module_utils.system import archive, offline
 
 NODE = "node2"
 SET_UP = """
@@ -105,7 +106,7 @@ def test_a_bundle_serves_dnf_and_keeps_a_vendor_from_nodes_that_did_not_ask(clus
     assert cluster.as_root(NODE, LIST) == before
     with (scratch / "p.tar").open("wb") as packed:
         subprocess.check_call([*cluster.lab.ssh_command(NODE), "cat /var/tmp/p.tar"], stdout=packed)
-    system = scratch / node.packages_of("rocky 9")
+    system = scratch / offline.packages_of("rocky 9")
     archive.extract(scratch / "p.tar", system, bool)
     indexes.write(system, "rpm", {})
     files = {str(each.relative_to(scratch)): each for each in system.rglob("*") if each.is_file()}
@@ -119,13 +120,13 @@ def test_a_bundle_serves_dnf_and_keeps_a_vendor_from_nodes_that_did_not_ask(clus
         NODE, "rm -r /srv/rpm /var/tmp/p.tar; rpm --erase rdma-core", undo="rm -r /srv/bundle"
     )
 
-    def offline(name, **arguments):
-        cluster.module(NODE, name, {node.VARIABLE: "/srv/bundle"}, **arguments).says(ok=True)
+    def from_bundle(name, **arguments):
+        cluster.module(NODE, name, {offline.VARIABLE: "/srv/bundle"}, **arguments).says(ok=True)
         return set(cluster.as_root(NODE, LIST).split())
 
-    assert "rdma-core-50" in offline("os_packages", names=["rdma-core"])
-    assert {"nvidia-driver-cuda-580.65.06", "rdma-core-2410", "owner-1"} <= offline(
+    assert "rdma-core-50" in from_bundle("os_packages", names=["rdma-core"])
+    assert {"nvidia-driver-cuda-580.65.06", "rdma-core-2410", "owner-1"} <= from_bundle(
         "driver_packages", part="toolkit", wanted={"order": ORDER, "home": None, "source": "nvidia"}
     )
-    offline("uninstall", prefix="/opt/none", work_dir="/var/cache/none")
+    from_bundle("uninstall", prefix="/opt/none", work_dir="/var/cache/none")
     assert cluster.as_root(NODE, LIST).split() == ["base.repo"]

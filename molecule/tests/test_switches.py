@@ -10,7 +10,7 @@ import yaml
 
 from lab.switches import DEVICES
 from lab.switches.device import SECRET
-from module_utils.refusal import Refusal
+from module_utils.core.refusal import Refusal
 from module_utils.switches import single, switch, transaction
 from tests.switches.bench import ALL, comparable, options
 

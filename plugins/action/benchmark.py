@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils.benchmark import plan, render, results
-from ..module_utils.files import write_text
-from ..module_utils.plan.model import some_of
-from ..module_utils.plan.tables import aligned
+from ..module_utils.core.files import write_text
+from ..module_utils.core.text import aligned, some_of
 from ..module_utils.report.render import BENCHMARK, write_page_again
 from ..plugin_utils.action import Action, Result
 from ..plugin_utils.specs import BY_ROLE, PROJECT

@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.files import digest_of, sha256_of
-from ..module_utils.refusal import Refusal
-from ..module_utils.stack import sources
-from ..module_utils.stack.cache import CachedBuild
+from ..module_utils.builds import sources
+from ..module_utils.builds.cache import CachedBuild
+from ..module_utils.core.files import digest_of, sha256_of
+from ..module_utils.core.refusal import Refusal
 from ..plugin_utils.action import Action, Result
 from ..plugin_utils.specs import PROJECT
 

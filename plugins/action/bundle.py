@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..module_utils.bundle import archive, making, needs
-from ..module_utils.files import sha256_of
+from ..module_utils.bundle import making, needs
+from ..module_utils.core.files import sha256_of
+from ..module_utils.system import archive
 from ..plugin_utils.action import Action, Result
 from ..plugin_utils.specs import PROJECT
 from ..plugin_utils.variables import absolute

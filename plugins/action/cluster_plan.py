@@ -6,8 +6,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.files import digest_of, sha256_of, write_text
-from ..module_utils.host.facts import identity
+from ..module_utils.builds.cache import cached_identities
+from ..module_utils.core.files import digest_of, sha256_of, write_text
+from ..module_utils.core.runs import new_run
+from ..module_utils.node.facts import identity
 from ..module_utils.plan import (
     cluster,
     inventory,
@@ -19,9 +21,7 @@ from ..module_utils.plan import (
     tables,
     version_table,
 )
-from ..module_utils.qos.runs import new_run
 from ..module_utils.report import judge, render, withdrawal
-from ..module_utils.stack.cache import cached_identities
 from ..plugin_utils import settings
 from ..plugin_utils.action import Action, Result
 from ..plugin_utils.specs import OPTIONS, PROJECT, load_yaml
@@ -99,7 +99,7 @@ class ActionModule(Action):
                     "facts": plain(found.get("facts")),
                     "error": found.get("error", ""),
                     "rehearsal": plain(own.raw.get("__preflight_rehearsal", {}).get("outcomes")),
-                    "wishes": settings.read(own),
+                    "settings": settings.read(own),
                 }
             )
         return readings
@@ -154,9 +154,9 @@ class ActionModule(Action):
             "hosts": {} if purpose == "status" and plan["dead"] else plan["hosts"],
             "bundle": str(absolute(bundle)) if uses_bundle and not problems else "",
             "to_rehearse": {
-                name: draft["stack"]["orders"]
+                name: draft["drivers"]["orders"]
                 for name, draft in drafts.items()
-                if draft["stack"]["orders"] and name not in refused and not uses_bundle
+                if draft["drivers"]["orders"] and name not in refused and not uses_bundle
             },
             "controller": {
                 **run,

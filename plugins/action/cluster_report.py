@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.plan.model import some_of
+from ..module_utils.core.text import some_of
 from ..module_utils.report import judge, rdma, render
 from ..plugin_utils.action import Result
 from ..plugin_utils.proof import ProofAction

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
-from ..module_utils.qos import intent
+from ..module_utils.core.saved import read_json
+from ..module_utils.model import intent
 from ..module_utils.report import links
-from ..module_utils.saved import read_json
 from ..plugin_utils.action import Result
 from ..plugin_utils.switches import SwitchAction
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from ..module_utils.files import write_text
-from ..module_utils.qos.runs import new_run
+from ..module_utils.core.files import write_text
+from ..module_utils.core.runs import new_run
 from ..module_utils.switches import operations
 from ..module_utils.switches.fabric import Fabric
 from ..plugin_utils.action import Result

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ansible.inventory.manager import IGNORED
 
+from ..module_utils.core.refusal import Refusal
 from ..module_utils.plan import inventory
-from ..module_utils.refusal import Refusal
 from ..plugin_utils import octals, variable_files
 from ..plugin_utils.action import Action, Result
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.stack import sources
+from ..module_utils.builds import sources
 from ..plugin_utils.action import Action, Result
 
 

@@ -15,5 +15,5 @@ class ActionModule(Action):
         return {
             "batches": batches if hosts else [],
             "plans_again": bool(hosts)
-            or any(plan["stack"]["has_steps"] for plan in plans.values()),
+            or any(plan["drivers"]["has_steps"] for plan in plans.values()),
         }

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..module_utils.files import read_text
-from ..module_utils.redaction import redact
+from ..module_utils.core.files import read_text
+from ..module_utils.core.redaction import redact
 from ..plugin_utils.action import Action, Result
 from ..plugin_utils.archives import pack
 

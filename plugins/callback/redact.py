@@ -12,7 +12,7 @@ from ansible.plugins.callback import CallbackBase
 from ansible.template import Templar
 from ansible.utils.vars import load_extra_vars
 
-from ..module_utils import redaction
+from ..module_utils.core import redaction
 
 DOCUMENTATION = r"""
 name: redact

@@ -9,7 +9,7 @@ from typing import Any
 
 from ansible.plugins.callback import CallbackBase
 
-from ..module_utils import redaction
+from ..module_utils.core import redaction
 from .redact import CallbackModule as Redactor
 
 DOCUMENTATION = r"""

@@ -9,8 +9,8 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils.refusal import result_of
-from ..module_utils.stack import mirrors
+from ..module_utils.builds import mirrors
+from ..module_utils.core.refusal import result_of
 from .variables import Variables, plain
 
 Result = dict[str, Any]

@@ -6,8 +6,8 @@ import io
 import tarfile
 from pathlib import Path
 
-from ..module_utils.files import replacing, sha256_of
-from ..module_utils.refusal import Refusal
+from ..module_utils.core.files import replacing, sha256_of
+from ..module_utils.core.refusal import Refusal
 
 
 def _wanted(member: tarfile.TarInfo) -> tarfile.TarInfo | None:

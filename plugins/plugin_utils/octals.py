@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from ..module_utils.refusal import Refusal
+from ..module_utils.core.refusal import Refusal
 
 _NAME = "fabric_qos"
 _OCTAL = re.compile(r"0+[1-7][0-7]+")  # one digit is the same in either base

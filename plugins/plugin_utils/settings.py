@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..module_utils.core.text import words
 from ..module_utils.plan import original
-from ..module_utils.plan.model import words
 from .specs import BY_ROLE, OPTIONS
 from .variables import Variables, absolute
 

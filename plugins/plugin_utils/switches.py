@@ -7,7 +7,7 @@ from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ..module_utils.refusal import Refusal
+from ..module_utils.core.refusal import Refusal
 from ..module_utils.switches import switch
 from . import settings
 from .action import Action

@@ -10,8 +10,8 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..module_utils.plan.model import some_of
-from ..module_utils.refusal import Refusal
+from ..module_utils.core.refusal import Refusal
+from ..module_utils.core.text import some_of
 from .specs import OPTIONS
 
 _KEPT_ASIDE = re.compile(r"^\.|(~|\.(bak|old|orig|example|sample|dist|disabled|swp|md))$")

@@ -11,7 +11,7 @@ from ansible._internal._datatag._tags import Origin
 from ansible.errors import AnsibleError
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ..module_utils.refusal import Refusal
+from ..module_utils.core.refusal import Refusal
 from . import octals
 from .specs import OPTIONS, PROJECT
 

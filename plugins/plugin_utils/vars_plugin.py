@@ -10,7 +10,7 @@ from ansible.errors import AnsibleError
 from ansible.inventory.group import Group
 from ansible.plugins.vars import BaseVarsPlugin
 
-from ..module_utils.refusal import Refusal
+from ..module_utils.core.refusal import Refusal
 from . import variable_files
 
 

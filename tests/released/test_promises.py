@@ -3,10 +3,11 @@
 import json
 from pathlib import Path
 
-from module_utils.host.ledger import Ledger
-from module_utils.qos import history, intent
+from module_utils.model import intent
+from module_utils.qos import history
 from module_utils.rdma import diagnose, probes
 from module_utils.switches.journal import Journal, undone
+from module_utils.system.ledger import Ledger
 from tools import contract
 
 FIRST = Path(__file__).with_name("0.1.0")

@@ -160,7 +160,7 @@ def folder(tmp_path_factory):
     return root
 
 
-def training_of(model, folder, tmp_path, **wishes):
+def training_of(model, folder, tmp_path, **settings):
     """The weights are a tiny model of the same architecture."""
     if model in CONFIGS:
         transformers.AutoModel.from_config(CONFIGS[model]()).save_pretrained(tmp_path)
@@ -168,9 +168,9 @@ def training_of(model, folder, tmp_path, **wishes):
             vocab={word: at for at, word in enumerate(WORDS)},
             model_input_names=["input_ids", "attention_mask"],
         ).save_pretrained(tmp_path)
-    training = planned(**{"model": model, "data": str(folder), "batch_size": 2, **wishes})["plan"][
-        "training"
-    ]
+    training = planned(**{"model": model, "data": str(folder), "batch_size": 2, **settings})[
+        "plan"
+    ]["training"]
     return {
         **training,
         "data": str(folder),

@@ -11,7 +11,7 @@ from optireduce.hadamard import check, decode, encode, kernels, reference
 from optireduce.hadamard.staged import StagedGpu, gpu_count
 
 from lab import cuda as stand_in
-from module_utils.host import gpus
+from module_utils.node import gpus
 
 TYPES = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 

@@ -5,9 +5,10 @@ import json
 import pytest
 
 from lab.switches.__main__ import _neighbour
-from module_utils.qos import intent, lldp
-from module_utils.qos.runs import new_run
-from module_utils.refusal import Refusal
+from module_utils.core.refusal import Refusal
+from module_utils.core.runs import new_run
+from module_utils.model import intent
+from module_utils.qos import lldp
 from module_utils.report import links, model
 from module_utils.switches import operations
 from module_utils.switches.fabric import Fabric

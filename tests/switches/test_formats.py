@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from module_utils.qos import intent as intents
-from module_utils.refusal import Refusal
+from module_utils.core.refusal import Refusal
+from module_utils.model import intent as intents
 from module_utils.switches import compare, names, platforms
 from tests.switches.bench import offline, parsed
 

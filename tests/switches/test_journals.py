@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from module_utils.refusal import Refusal
+from module_utils.core.refusal import Refusal
 from module_utils.switches import operations, switch
 from tests.switches.bench import APPLYING, options
 from tests.switches.test_fabric import converge, fabric_of, nodes_of, plug

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from module_utils.refusal import Refusal
+from module_utils.core.refusal import Refusal
 from module_utils.switches import limits, platforms
 from tests.switches.bench import offline, parsed
 

@@ -10,7 +10,7 @@ import pytest
 
 from lab.switches import cumulus, eos, junos, nxos, sonic
 from lab.switches.device import SECRET
-from module_utils.refusal import Refusal
+from module_utils.core.refusal import Refusal
 from module_utils.switches import platforms, switch
 from tests.switches.bench import APPLYING
 

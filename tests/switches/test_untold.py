@@ -2,8 +2,8 @@
 
 import pytest
 
-from module_utils.qos.intent import Intent
-from module_utils.refusal import Refusal
+from module_utils.core.refusal import Refusal
+from module_utils.model.intent import Intent
 from module_utils.switches import compare, planning, platforms
 from module_utils.switches.connection import Rejected, Unreachable
 from module_utils.switches.model import Design

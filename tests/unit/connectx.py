@@ -4,7 +4,7 @@ It has the documented side effects: trust fills the DSCP table, PFC divides the 
 global pause off, and global pause clears PFC.
 """
 
-from module_utils.commands import Outcome
+from module_utils.core.commands import Outcome
 
 TOTAL = 262016
 

@@ -106,7 +106,7 @@ def node(
     number,
     fabric=None,
     extra_ports=(),
-    wishes=None,
+    settings=None,
     selected=True,
     modules=None,
     ofed=None,
@@ -125,7 +125,7 @@ def node(
     return {
         "name": f"node{number}",
         "selected": selected,
-        "wishes": {**DEFAULTS, "original": {}, "has_switches": False, **(wishes or {})},
+        "settings": {**DEFAULTS, "original": {}, "has_switches": False, **(settings or {})},
         "facts": {
             "system": "debian 12",
             "architecture": "x86_64",
@@ -211,4 +211,4 @@ def stack(reading, **options):
     """One host's drivers, which must not be refused."""
     result = plan(reading, **options)
     assert reasons(result) == ""
-    return result["hosts"][reading["name"]]["stack"]
+    return result["hosts"][reading["name"]]["drivers"]

@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from module_utils.benchmark import plan, render, results
-from module_utils.refusal import Refusal
+from module_utils.core.refusal import Refusal
 from tests.unit.readings import PROJECT
 from tools import command
 
 CATALOG = json.loads((PROJECT / "runtime/benchmark/optireduce_bench/catalog.json").read_text())
 
 
-def planned(consents=("load_tests",), gpus=(False, False), **wishes):
+def planned(consents=("load_tests",), gpus=(False, False), **settings):
     nodes = [
         {
             "name": f"n{at}",
@@ -23,7 +23,7 @@ def planned(consents=("load_tests",), gpus=(False, False), **wishes):
         }
         for at, each in enumerate(gpus)
     ]
-    return plan.make(wishes, nodes, CATALOG)
+    return plan.make(settings, nodes, CATALOG)
 
 
 def test_background_traffic_needs_consent_and_nccl_needs_gpus():
@@ -56,7 +56,7 @@ def test_wishes_as_people_write_them(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("wishes", "words"),
+    ("settings", "words"),
     [
         ({"model": "gtp2"}, "Use gpt2"),
         ({"model": "bert"}, "no data set"),
@@ -71,9 +71,9 @@ def test_wishes_as_people_write_them(tmp_path):
         ({"sizes": "none", "model": "none"}, "neither"),
     ],
 )
-def test_what_cannot_run_is_refused_by_name(wishes, words):
+def test_what_cannot_run_is_refused_by_name(settings, words):
     with pytest.raises(Refusal, match=words):
-        planned(**wishes)
+        planned(**settings)
 
 
 @given(st.text())
@@ -84,7 +84,7 @@ def test_a_size_is_read_or_refused(text):
         assert text in refusal.cause
 
 
-def figures(ours, theirs=(10, 11, 12), accuracy=0.5, **wishes):
+def figures(ours, theirs=(10, 11, 12), accuracy=0.5, **settings):
     """Each run takes so many seconds to its last accuracy."""
     common = {
         "tail": None,
@@ -106,7 +106,7 @@ def figures(ours, theirs=(10, 11, 12), accuracy=0.5, **wishes):
             )
     log = "".join(f"noise from a rank{json.dumps(each)}\n" for each in [*events, {"event": "end"}])
     cluster = {"line_gbps": 10, "date": "today", "nodes": ["a", "b"], "notes": []}
-    return results.of(log, planned(tails="none", **wishes)["plan"], cluster)
+    return results.of(log, planned(tails="none", **settings)["plan"], cluster)
 
 
 @pytest.mark.parametrize(

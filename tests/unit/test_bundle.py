@@ -3,9 +3,10 @@ import tarfile
 
 import pytest
 
-from module_utils.bundle import archive, needs, node
-from module_utils.files import sha256_of
-from module_utils.refusal import Refusal
+from module_utils.bundle import needs
+from module_utils.core.files import sha256_of
+from module_utils.core.refusal import Refusal
+from module_utils.system import archive, offline
 from tests.unit import readings
 
 NAMES = [
@@ -63,9 +64,9 @@ def test_a_bundle_that_was_cut_short(bundle, length, words):
 def test_a_node_takes_only_its_own_systems_packages(bundle, tmp_path):
     place = tmp_path / "copy"
     with pytest.raises(Refusal, match="arrived with"):
-        node.unpack(bundle, place, "0", "debian 12")
-    node.unpack(bundle, place, sha256_of(bundle), "debian 12")
-    assert node.has(place, sha256_of(bundle)) and [
+        offline.unpack(bundle, place, "0", "debian 12")
+    offline.unpack(bundle, place, sha256_of(bundle), "debian 12")
+    assert offline.has(place, sha256_of(bundle)) and [
         each.name for each in (place / "packages").iterdir()
     ] == ["debian-12"]
 
@@ -88,7 +89,7 @@ def test_a_bundle_for_another_inventory_is_refused_with_all_that_it_lacks():
     )
     needs.check(hashes, plans, readings.PROJECT)
     other = readings.plan(
-        readings.node(1, system="debian 13", wishes={"optireduce_pytorch": "source"})
+        readings.node(1, system="debian 13", settings={"optireduce_pytorch": "source"})
     )["hosts"]
     with pytest.raises(
         Refusal, match=r"sources/pytorch-.*packages/debian-13/Packages.*conda/linux-64/python-3\.13"

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from module_utils import commands
-from module_utils.commands import Outcome
-from module_utils.host import firewall, health, proofs, rdma_stack
+from module_utils.core import commands
+from module_utils.core.commands import Outcome
+from module_utils.node import firewall, health, proofs, rdma_drivers
 from module_utils.qos import apply, host, verdict
 from module_utils.rdma import counters
 from module_utils.report import judge, load, render
@@ -171,7 +171,7 @@ def test_without_nft_the_kernel_says_whether_there_are_rules(machine, monkeypatc
 def test_the_real_kernel_tells_of_a_chain(project):
     if not shutil.which("nft") or subprocess.call(["unshare", "-Urn", "nft", "list", "ruleset"]):
         pytest.skip("it takes nft, and a network namespace of our own")
-    ask = f"{sys.executable} -c 'from module_utils.host import firewall as f; print(f._kernel_has_chains())'"
+    ask = f"{sys.executable} -c 'from module_utils.node import firewall as f; print(f._kernel_has_chains())'"
     script = f"{ask}; nft 'add table inet t; add chain inet t c'; {ask}"
     said = subprocess.check_output(["unshare", "-Urn", "sh", "-ec", script], cwd=project, text=True)
     assert said.split() == ["False", "True"]
@@ -183,7 +183,7 @@ def test_the_real_kernel_tells_of_a_chain(project):
 )
 def test_a_gpus_path_that_cannot_be_seen(tmp_path, changes, numa, words):
     nodes = cluster()
-    nodes[0]["plan"]["stack"]["driver"]["action"] = "keep"
+    nodes[0]["plan"]["drivers"]["driver"]["action"] = "keep"
     wire_of(nodes[0])["pcie"] = function(tmp_path, "a", "nic", numa=numa)
     gpu = function(tmp_path, "b", "switch", "gpu", numa=numa, **changes)
     nodes[0]["facts"]["health"]["gpus"] = [gpu]
@@ -304,10 +304,10 @@ def test_nccl_speaks_only_for_the_rails_that_it_used_and_perftest_could_not_try(
 
 
 def test_verbs_that_hang_are_not_taken_for_a_missing_provider(machine, monkeypatch):
-    monkeypatch.setattr(rdma_stack, "devices", lambda: ["mlx5_0"])
+    monkeypatch.setattr(rdma_drivers, "devices", lambda: ["mlx5_0"])
     machine.answers["ibv_devices"] = Outcome(None, "mlx5_0")
     nodes = cluster()
-    nodes[0]["facts"]["rdma"] = rdma_stack.survey()
+    nodes[0]["facts"]["rdma"] = rdma_drivers.survey()
     assert statuses(judge.proven(nodes), "rdma.stack")[0] == "untested"
 
 

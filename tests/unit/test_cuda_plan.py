@@ -32,9 +32,9 @@ ORIGINAL = {
 }
 
 
-def server(gpu=H100, system="ubuntu 22.04", facts=None, **wishes):
+def server(gpu=H100, system="ubuntu 22.04", facts=None, **settings):
     given = {"kernel": KERNELS[system], "point_release": "9.6", "gpus": gpus(gpu), **(facts or {})}
-    return node(1, system=system, wishes={"fabric_switches_ready": True, **wishes}, **given)
+    return node(1, system=system, settings={"fabric_switches_ready": True, **settings}, **given)
 
 
 def working(version, proprietary=True, architecture=90, **more):
@@ -95,8 +95,8 @@ def test_a_gpu_is_known_before_it_has_a_driver(device, architecture):
 )
 def test_a_bare_gpu_gets_a_driver_a_toolkit_and_a_pytorch_that_fit(system, gpu, packages, toolkit):
     planned = plan(server(gpu, system))["hosts"]["node1"]
-    assert packages.items() <= planned["stack"]["driver"]["order"]["packages"].items()
-    assert planned["stack"]["toolkit"]["summary"].startswith(toolkit)
+    assert packages.items() <= planned["drivers"]["driver"]["order"]["packages"].items()
+    assert planned["drivers"]["toolkit"]["summary"].startswith(toolkit)
     assert planned["releases"]["conda"]["lock"].endswith("cuda-12.lock")
     assert "python3.13" in planned["paths"]["site_packages"]
     assert "hadamard" in planned["releases"]
@@ -114,7 +114,7 @@ def test_a_bare_gpu_gets_a_driver_a_toolkit_and_a_pytorch_that_fit(system, gpu, 
 def test_a_combination_that_is_said_to_work_does(
     system, gpu, version, modules, source, toolkit, toolkit_source
 ):
-    wishes = {
+    settings = {
         "cuda_driver_version": version,
         "cuda_driver_modules": modules,
         "cuda_driver_source": source,
@@ -122,13 +122,13 @@ def test_a_combination_that_is_said_to_work_does(
         "cuda_toolkit_source": toolkit_source,
     }
     for _ in range(2):  # the driver first, and then the toolkit for that driver
-        for problem in plan(server(gpu, system, **wishes))["problems"]:
+        for problem in plan(server(gpu, system, **settings))["problems"]:
             words = problem["remedy"].partition("This works: ")[2].replace('"', "").split()
             assert words, problem
-            wishes.update(
+            settings.update(
                 {name[:-1]: value for name, value in zip(words[::3], words[1::3], strict=True)}
             )
-    assert reasons(plan(server(gpu, system, **wishes))) == ""
+    assert reasons(plan(server(gpu, system, **settings))) == ""
 
 
 @pytest.mark.parametrize(
@@ -297,4 +297,4 @@ def test_the_originals_values_never_stop_a_run(system, facts):
     result = plan(server(system=system, facts={"fabric": connectx(), **facts}, original=ORIGINAL))
     assert reasons(result) == ""
     assert "cuda_version (11.7.0-1) cannot be used: " in warnings(result)
-    assert not result["hosts"]["node1"]["stack"]["driver"]["replaces_loaded"]
+    assert not result["hosts"]["node1"]["drivers"]["driver"]["replaces_loaded"]

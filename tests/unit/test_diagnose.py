@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from module_utils.core.refusal import Refusal
 from module_utils.rdma import diagnose, probes
-from module_utils.refusal import Refusal
 from tests.unit import fabrics
 from tests.unit.fabrics import Fault
 

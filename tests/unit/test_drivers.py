@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from module_utils.host import firmware, jobs, kernel, pci, rdma_stack
-from module_utils.host.ledger import PATH, Ledger
-from module_utils.refusal import Refusal
+from module_utils.core.refusal import Refusal
+from module_utils.node import firmware, rdma_drivers
 from module_utils.report import host
+from module_utils.system import jobs, kernel, pci
+from module_utils.system.ledger import PATH, Ledger
 from tests.unit.readings import IN_TREE, connectx, gpus, module, node, plan
 
 HEADER = "Configurations:   Default   Current   Next Boot\n"
@@ -33,7 +34,7 @@ def put(root, files):
     ],
 )
 def test_ofed_info_is_read(output, version):
-    assert rdma_stack.parse_version(output) == version
+    assert rdma_drivers.parse_version(output) == version
 
 
 @given(

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from module_utils.core.redaction import redact_for_strangers
+from module_utils.core.refusal import Refusal
 from module_utils.plan import inventory
-from module_utils.redaction import redact_for_strangers
-from module_utils.refusal import Refusal
 from tests.unit.readings import DEFAULTS
 from tools import init, variables
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from module_utils.commands import Outcome
-from module_utils.host import gpus
+from module_utils.core.commands import Outcome
+from module_utils.node import gpus
 from module_utils.plan import tables
 from module_utils.report import hadamard
 from tests.unit.readings import gpus as on_the_bus
@@ -73,7 +73,7 @@ def test_a_gpu_that_can_get_no_kernel_is_refused_unless_it_is_not_wanted(reading
     # The proof alone is not refused: its check fails.
     assert plan(reading, node(2), parts=[])["hosts"]["node1"]["hadamard_gpu"] == "required"
 
-    unwanted = {**reading, "wishes": {**reading["wishes"], "cuda_gpus": "off"}}
+    unwanted = {**reading, "settings": {**reading["settings"], "cuda_gpus": "off"}}
     planned = plan(unwanted, node(2))["hosts"]["node1"]
     assert (planned["hadamard_gpu"], "hadamard" in planned["releases"]) == ("off", False)
 

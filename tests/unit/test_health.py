@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from module_utils.host import firewall, health, pcie
+from module_utils.node import firewall, health
 from module_utils.report import judge, rdma
+from module_utils.system import pcie
 from tests.unit import readings
 from tests.unit.test_rdma import probed, report_of
 from tests.unit.test_report import cluster
@@ -64,7 +65,7 @@ def test_the_narrowest_link_on_the_way_to_the_cpu_counts(tmp_path):
 def test_a_gpu_far_from_every_rail_warns_and_an_idle_one_does_not(tmp_path):
     nodes = cluster()
     for node, numa in zip(nodes, (0, 1), strict=False):
-        node["plan"]["stack"]["driver"]["action"] = "keep"
+        node["plan"]["drivers"]["driver"]["action"] = "keep"
         wire_of(node)["pcie"] = function(tmp_path, "a", "nic")
         idle = {"current_link_speed": "2.5 GT/s PCIe"}
         node["facts"]["health"]["gpus"] = [

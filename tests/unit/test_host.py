@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from module_utils.host import facts, hugepages, jobs, links
-from module_utils.host.ledger import Ledger
+from module_utils.node import facts, hugepages
+from module_utils.system import jobs, links
+from module_utils.system.ledger import Ledger
 
 
 @given(st.lists(st.tuples(st.integers(1, 9), st.integers(0, 9)), max_size=8))

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from module_utils.qos import applications, headroom, intent, spellings
-from module_utils.refusal import Refusal
-from plugins.module_utils.refusal import Refusal as PluginRefusal
+from module_utils.core.refusal import Refusal
+from module_utils.model import applications, headroom, intent, quantities
+from plugins.module_utils.core.refusal import Refusal as PluginRefusal
 from plugins.plugin_utils import octals
 from tests.unit.readings import connectx, node, plan, port, reasons, warnings
 
@@ -33,20 +33,20 @@ def test_the_default_is_the_documented_one():
 @pytest.mark.parametrize(
     ("read", "text", "value"),
     [
-        (spellings.dscp, "EF", 46),
-        (spellings.dscp, "0x1a", 26),
-        (spellings.dscp, "08", 8),
-        (spellings.percent, "50 %", 50),
-        (spellings.percent, "100", 100),
-        (spellings.size, "150KB", 150_000),
-        (spellings.size, "1.5 MB", 1_500_000),
-        (spellings.size, "128KiB", 131_072),
-        (spellings.size, "300 kbytes", 300_000),
-        (spellings.speed, "100G", 100_000),
-        (spellings.speed, "25GbE", 25_000),
-        (spellings.speed, "400", 400_000),
-        (spellings.speed, "100000Mb/s", 100_000),
-        (spellings.metres, "2.5m", 2.5),
+        (quantities.dscp, "EF", 46),
+        (quantities.dscp, "0x1a", 26),
+        (quantities.dscp, "08", 8),
+        (quantities.percent, "50 %", 50),
+        (quantities.percent, "100", 100),
+        (quantities.size, "150KB", 150_000),
+        (quantities.size, "1.5 MB", 1_500_000),
+        (quantities.size, "128KiB", 131_072),
+        (quantities.size, "300 kbytes", 300_000),
+        (quantities.speed, "100G", 100_000),
+        (quantities.speed, "25GbE", 25_000),
+        (quantities.speed, "400", 400_000),
+        (quantities.speed, "100000Mb/s", 100_000),
+        (quantities.metres, "2.5m", 2.5),
     ],
 )
 def test_ordinary_spellings_mean_what_people_expect(read, text, value):
@@ -119,7 +119,7 @@ def test_what_no_one_could_mean_is_refused_unless_a_node_has_it_stored(given_int
 @pytest.mark.parametrize(("least", "most", "share"), [("5KB", "200KB", 1), ("3MB", "12MB", "100%")])
 def test_thresholds_that_are_in_use_are_taken(least, most, share):
     marking = intent.parse({"ecn": {"min": least, "max": most, "probability": share}}).marking(0)
-    assert (marking.minimum, marking.maximum) == (spellings.size(least), spellings.size(most))
+    assert (marking.minimum, marking.maximum) == (quantities.size(least), quantities.size(most))
 
 
 def test_a_number_too_long_for_a_float_is_refused():
@@ -256,7 +256,7 @@ def test_applications_get_the_same_numbers():
         "GLOO_SOCKET_IFNAME": "ens1",
         "OPTIREDUCE_DSCP": "10",
     }
-    launched = plan(node(1, fabric=connectx(), wishes={"fabric_qos": moved}))["hosts"]["node1"][
+    launched = plan(node(1, fabric=connectx(), settings={"fabric_qos": moved}))["hosts"]["node1"][
         "environment"
     ]
     assert applications.numbers(intent.parse(moved)).items() <= launched.items()
@@ -265,12 +265,12 @@ def test_applications_get_the_same_numbers():
 def test_the_plan_names_every_fault_once_and_hosts_that_disagree():
     wrong = {"fabric_qos": {"cnp": {"lossless": True}, "roce": {"share": 1}}}
     assert [
-        each["hosts"] for each in plan(node(1, wishes=wrong), node(2, wishes=wrong))["problems"]
+        each["hosts"] for each in plan(node(1, settings=wrong), node(2, settings=wrong))["problems"]
     ] == [["node1", "node2"]] * 2
     assert "node2: its fabric_qos has other classes than node1's" in reasons(
-        plan(node(1), node(2, wishes={"fabric_qos": {"roce": {"dscp": 24}}}))
+        plan(node(1), node(2, settings={"fabric_qos": {"roce": {"dscp": 24}}}))
     )
-    assert reasons(plan(node(1), node(2, wishes={"fabric_qos": {"cable_length": "30m"}}))) == ""
+    assert reasons(plan(node(1), node(2, settings={"fabric_qos": {"cable_length": "30m"}}))) == ""
 
 
 def test_qos_goes_where_there_is_rdma_and_waits_for_switches_and_jobs():
@@ -283,5 +283,5 @@ def test_qos_goes_where_there_is_rdma_and_waits_for_switches_and_jobs():
     )["qos"]["applies"]
     assert "flow control is left alone" in warnings(plan(node(1, fabric=connectx())))
     assert "setting QoS on the NICs" in " ".join(
-        qos(fabric=connectx(), jobs=["python (7)"])["stack"]["pending"]
+        qos(fabric=connectx(), jobs=["python (7)"])["drivers"]["pending"]
     )

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from module_utils.job.supervisor import Job, Supervisor
+from module_utils.jobs.supervisor import Job, Supervisor
 
 NODES = {"a": "127.0.0.1", "b": "127.0.0.2", "c": "127.0.0.3"}
 

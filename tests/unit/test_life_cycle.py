@@ -5,10 +5,10 @@ from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
-from module_utils.host.ledger import Ledger
-from module_utils.refusal import Refusal
-from module_utils.stack import generations
-from module_utils.stack.releases import Store
+from module_utils.builds import generations
+from module_utils.builds.releases import Store
+from module_utils.core.refusal import Refusal
+from module_utils.system.ledger import Ledger
 from tests.unit import readings
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from module_utils.qos import intent
+from module_utils.model import intent
 from module_utils.rdma import counters
 from module_utils.report import load
 from tests.unit.test_rdma import endpoint, probed, report_of, statuses
@@ -106,7 +106,7 @@ def test_a_gpu_cluster_without_nccl_or_gpu_memory_is_incomplete():
     for node in nodes:
         node["plan"].update(trains_on_gpus=True)
         node["plan"]["qos"]["applies"] = True
-        node["plan"]["stack"]["driver"].update(action="keep", gpudirect="dmabuf")
+        node["plan"]["drivers"]["driver"].update(action="keep", gpudirect="dmabuf")
     nodes[0]["rates"][0]["gpu_gbps"] = 40
     checks = load.checks(nodes, "")
     assert [each.status for each in checks if each.id == "nccl.allreduce"] == ["untested"] * 3

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from module_utils.refusal import Refusal
+from module_utils.core.refusal import Refusal
 from tools import command
 
 MAKE_VARIABLES = (

@@ -8,21 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from module_utils import commands
-from module_utils.host.ledger import Ledger
-from module_utils.qos import (
-    apply,
-    dcb,
-    history,
-    host,
-    intent,
-    mlnx_qos,
-    nic,
-    settings,
-    stored,
-    verdict,
-)
-from module_utils.refusal import Refusal
+from module_utils.core import commands
+from module_utils.core.refusal import Refusal
+from module_utils.model import intent
+from module_utils.qos import apply, dcb, history, host, mlnx_qos, nic, settings, stored, verdict
+from module_utils.system.ledger import Ledger
 from tests.unit.connectx import ConnectX
 
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lab.stand_ins.repository import Signer
+from module_utils.core.refusal import Refusal
 from module_utils.packages import apt, apt_sources, dnf, keys, orders
 from module_utils.packages.apt_sources import Source
 from module_utils.packages.model import Changes, Order
-from module_utils.refusal import Refusal
 
 NAMES = st.from_regex(r"[a-z][a-z0-9+.-]{1,40}[a-z0-9]", fullmatch=True)
 VERSIONS = st.from_regex(r"([1-9]:)?[0-9][0-9a-z.~+]{0,12}-[0-9]", fullmatch=True)

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from module_utils import commands
+from module_utils.core import commands
 from module_utils.rdma import rates
 
 ROW = (

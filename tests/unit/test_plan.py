@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from module_utils.core.refusal import Refusal
 from module_utils.plan import inventory
-from module_utils.refusal import Refusal
 from tests.unit.readings import DIGESTS, connectx, function, node, plan, port, reasons
 
 VFIO = function("8086", "10fb", "vfio-pci", "0000:5e:00.1", numa_node=0)
@@ -42,7 +42,7 @@ def test_host_names_alone_are_enough():
         ({"fabric": connectx()}, "rte_flow", "net_admin net_raw ipc_lock"),
         ({"fabric": connectx("1023")}, "xdp", "net_admin net_raw ipc_lock bpf"),
         ({"kernel": "5.15.0"}, "xdp", "net_admin net_raw ipc_lock bpf perfmon"),
-        ({"kernel": "5.4.0", "wishes": {"optireduce_datapath": "udp"}}, "socket", ""),
+        ({"kernel": "5.4.0", "settings": {"optireduce_datapath": "udp"}}, "socket", ""),
     ],
 )
 def test_the_hardware_decides_the_steering(changes, steering, capabilities):
@@ -62,14 +62,14 @@ def test_a_second_nic_gives_the_address_map_its_mac():
     by_name = node(
         1,
         extra_ports=[port("ens2", None, mac="00:00:5e:00:53:aa")],
-        wishes={"optireduce_device": "ens2"},
+        settings={"optireduce_device": "ens2"},
     )
-    wishes = {
+    settings = {
         "optireduce_device": "5E:00.1",
         "optireduce_device_mac": "00-00-5E-00-53-BB",
         "dpdk_extra_drivers": "net/ixgbe",
     }
-    result = plan(by_name, node(2, pci_nics=[VFIO], wishes=wishes))
+    result = plan(by_name, node(2, pci_nics=[VFIO], settings=settings))
     assert [each["mac"] for each in result["address_map"]] == [
         "00:00:5e:00:53:aa",
         "00:00:5e:00:53:bb",
@@ -98,16 +98,19 @@ def test_a_second_nic_gives_the_address_map_its_mac():
             "no port has an address in the rail 198.51.100.0/24",
         ),
         (
-            {"wishes": {"fabric_rails": ["ens9"]}},
+            {"settings": {"fabric_rails": ["ens9"]}},
             "'ens9', which is neither a port here nor an IPv4 subnet. Choose from: eno1 (192.0.2.0/24), ens1",
         ),
         (
-            {"wishes": {"fabric_rails": "ens1"}, "fabric": {"addresses": []}},
+            {"settings": {"fabric_rails": "ens1"}, "fabric": {"addresses": []}},
             "ens1 has no IPv4 address",
         ),
-        ({"wishes": {"fabric_rails": "ens1"}, "fabric": {"type": "infiniband"}}, "needs Ethernet"),
         (
-            {"wishes": {"fabric_rails": "ens1"}, "fabric": {"addresses": ["198.51.100.1/24"]}},
+            {"settings": {"fabric_rails": "ens1"}, "fabric": {"type": "infiniband"}},
+            "needs Ethernet",
+        ),
+        (
+            {"settings": {"fabric_rails": "ens1"}, "fabric": {"addresses": ["198.51.100.1/24"]}},
             "is also node1's",
         ),
         (
@@ -115,19 +118,19 @@ def test_a_second_nic_gives_the_address_map_its_mac():
             "first address, 203.0.113.2/24",
         ),
         ({"extra_ports": [port("ens2", "198.51.100.102/24")]}, "ens1 and ens2 are both in it"),
-        ({"wishes": {"fabric_rdma": "required"}}, "has no RDMA device"),
-        ({"wishes": {"cluster_allow": "link-flap"}}, "Use link_flap."),
-        ({"wishes": {"shorttail_prefix": "/opt/a b; reboot"}}, "Use an absolute path"),
-        ({"wishes": {"dpdk_extra_drivers": ["$(reboot)"]}}, "Choose from: net/bnxt"),
-        ({"wishes": {"optireduce_device": "eno1"}}, "the management port"),
-        ({"wishes": {"optireduce_device": "ens7"}}, "there is no such port"),
+        ({"settings": {"fabric_rdma": "required"}}, "has no RDMA device"),
+        ({"settings": {"cluster_allow": "link-flap"}}, "Use link_flap."),
+        ({"settings": {"shorttail_prefix": "/opt/a b; reboot"}}, "Use an absolute path"),
+        ({"settings": {"dpdk_extra_drivers": ["$(reboot)"]}}, "Choose from: net/bnxt"),
+        ({"settings": {"optireduce_device": "eno1"}}, "the management port"),
+        ({"settings": {"optireduce_device": "ens7"}}, "there is no such port"),
         (
-            {"wishes": {"optireduce_device": "0000:5e:00.1"}, "pci_nics": [VFIO]},
+            {"settings": {"optireduce_device": "0000:5e:00.1"}, "pci_nics": [VFIO]},
             "Set optireduce_device_mac",
         ),
         (
             {
-                "wishes": {"optireduce_device": "0000:5e:00.1"},
+                "settings": {"optireduce_device": "0000:5e:00.1"},
                 "pci_nics": [{**VFIO, "vendor": "15b3"}],
             },
             "must stay on mlx5_core",
@@ -151,9 +154,9 @@ def test_every_reason_comes_at_once_and_a_shared_one_only_once():
 
 
 def test_two_possible_fabrics_are_refused_with_a_proposal():
-    def both(number, **wishes):
+    def both(number, **settings):
         return node(
-            number, extra_ports=[port("ens2", f"203.0.113.{number}/24", number)], wishes=wishes
+            number, extra_ports=[port("ens2", f"203.0.113.{number}/24", number)], settings=settings
         )
 
     assert plan(both(1), both(2))["proposal"] == ["198.51.100.0/24", "203.0.113.0/24"]
@@ -178,10 +181,13 @@ def test_nodes_with_one_port_use_it_with_a_warning():
 
 
 def test_a_public_address_needs_consent():
-    def public(**wishes):
+    def public(**settings):
         # AS112's prefix: globally routed, yet nobody's own. Nothing is sent to it.
         return plan(
-            *(node(n, fabric={"addresses": [f"192.175.48.{n}/24"]}, wishes=wishes) for n in (1, 2))
+            *(
+                node(n, fabric={"addresses": [f"192.175.48.{n}/24"]}, settings=settings)
+                for n in (1, 2)
+            )
         )
 
     assert "ALLOW=public_address" in reasons(public())
@@ -190,7 +196,7 @@ def test_a_public_address_needs_consent():
 
 @pytest.mark.parametrize(("allow", "mode"), [([], "generic"), (["link_flap"], "native")])
 def test_native_xdp_needs_consent(allow, mode):
-    result = plan(node(1, wishes={"optireduce_xdp_mode": "native", "cluster_allow": allow}))
+    result = plan(node(1, settings={"optireduce_xdp_mode": "native", "cluster_allow": allow}))
     assert result["hosts"]["node1"]["xdp_mode"] == mode
     assert bool(result["cautions"]) == (mode == "generic")
 
@@ -219,7 +225,7 @@ def test_the_runtime_is_refused_without_what_it_needs():
 def test_a_build_is_shared_exactly_when_its_inputs_are():
     result = plan(
         node(1),
-        node(2, fabric=connectx(), cores=4, wishes={"mlnx_ofed_stack": "inbox"}),
+        node(2, fabric=connectx(), cores=4, settings={"mlnx_ofed_stack": "inbox"}),
         node(3, system="ubuntu 22.04"),
     )
     assert keys(result, "node1") == keys(result, "node2")

@@ -28,32 +28,32 @@ def second(pci=None, **changes):
 
 def test_a_bare_port_gets_its_address_and_becomes_the_fabric():
     reading = node(
-        1, fabric=DOWN, wishes={"fabric_ports": {"ens1": " 203.0.113.1/24"}, "fabric_mtu": 9000}
+        1, fabric=DOWN, settings={"fabric_ports": {"ens1": " 203.0.113.1/24"}, "fabric_mtu": 9000}
     )
     assert settings(reading) == {
         "ens1": {"enabled": True, "address 203.0.113.1/24": True, "mtu": 9000}
     }
-    assert (planned(reading)["address"], planned(reading)["stack"]["pending"]) == (
+    assert (planned(reading)["address"], planned(reading)["drivers"]["pending"]) == (
         "203.0.113.1",
         [],
     )
 
 
 def test_a_live_ports_mtu_needs_consent():
-    waiting = node(1, wishes={"fabric_mtu": 9000})
+    waiting = node(1, settings={"fabric_mtu": 9000})
     assert settings(waiting) == {}
-    assert planned(waiting)["stack"]["pending"] == [
+    assert planned(waiting)["drivers"]["pending"] == [
         "not done: changing the MTU of ens1 to 9000. Add ALLOW=link_flap."
     ]
     allowed = {"fabric_mtu": 9000, "cluster_allow": "link_flap"}
-    assert settings(node(1, wishes=allowed)) == {"ens1": {"mtu": 9000}}
-    assert settings(node(1, wishes=allowed, jobs=["python (7)"])) == {}
+    assert settings(node(1, settings=allowed)) == {"ens1": {"mtu": 9000}}
+    assert settings(node(1, settings=allowed, jobs=["python (7)"])) == {}
 
 
 def test_rails_get_an_arp_policy_and_in_one_subnet_source_routes():
     def rails(address):
         return settings(
-            node(1, extra_ports=[port("ens2", address)], wishes={"fabric_rails": "ens1,ens2"})
+            node(1, extra_ports=[port("ens2", address)], settings={"fabric_rails": "ens1,ens2"})
         )
 
     assert rails("203.0.113.1/24") == {"ens1": ARP, "ens2": ARP}
@@ -65,7 +65,7 @@ def test_rails_get_an_arp_policy_and_in_one_subnet_source_routes():
 
 
 @pytest.mark.parametrize(
-    ("changes", "wishes", "words"),
+    ("changes", "settings", "words"),
     [
         ({}, {"fabric_ports": {"eno1": "203.0.113.1/24"}}, "eno1, the management port"),
         ({}, {"fabric_ports": {"eno1": {"mtu": 9000}}}, "it is the management port"),
@@ -91,13 +91,13 @@ def test_rails_get_an_arp_policy_and_in_one_subnet_source_routes():
         ({}, {"optireduce_core": 99}, "no core here"),
     ],
 )
-def test_a_wish_that_cannot_be_met_is_refused(changes, wishes, words):
-    assert words in reasons(plan(node(1, wishes=wishes, **changes)))
+def test_a_wish_that_cannot_be_met_is_refused(changes, settings, words):
+    assert words in reasons(plan(node(1, settings=settings, **changes)))
 
 
 def test_the_second_nic_is_bound_and_plans_the_same_once_its_name_is_gone():
-    wishes = {"optireduce_device": "ens2"}
-    before = planned(node(1, extra_ports=[second()], wishes=wishes))
+    settings = {"optireduce_device": "ens2"}
+    before = planned(node(1, extra_ports=[second()], settings=settings))
     assert (before["steering"], before["device"]) == ("dedicated", "0000:5e:00.0")
     assert "net/i40e" in before["releases"]["dpdk"]["script"]
     taken = function("8086", "1572", "vfio-pci", "0000:5e:00.0")
@@ -105,7 +105,7 @@ def test_the_second_nic_is_bound_and_plans_the_same_once_its_name_is_gone():
         node(
             1,
             pci_nics=[taken],
-            wishes=wishes,
+            settings=settings,
             ledger={"second_nic": {"0000:5e:00.0": before["vfio"]}},
         )
     )
@@ -129,17 +129,17 @@ def test_the_second_nic_is_bound_and_plans_the_same_once_its_name_is_gone():
     ],
 )
 def test_vfio_is_refused_where_it_would_do_harm(nic, facts, words):
-    wishes = {
+    settings = {
         "optireduce_device": "ens2",
         "optireduce_device_driver": "vfio-pci",
         "fabric_rails": "ens1",
     }
-    assert words in reasons(plan(node(1, extra_ports=[nic], wishes=wishes, **facts)))
+    assert words in reasons(plan(node(1, extra_ports=[nic], settings=settings, **facts)))
 
 
 def test_unasked_a_nic_that_vfio_cannot_have_stays_on_xdp_with_a_warning():
     reading = node(
-        1, extra_ports=[second({"iommu_group": None})], wishes={"optireduce_device": "ens2"}
+        1, extra_ports=[second({"iommu_group": None})], settings={"optireduce_device": "ens2"}
     )
     assert planned(reading)["steering"] == "xdp"
     assert "because the IOMMU is off" in warnings(plan(reading))
@@ -154,7 +154,7 @@ def test_hugepages_go_to_each_rails_numa_node_within_its_memory():
                 1,
                 fabric=connectx(),
                 extra_ports=[other],
-                wishes={"fabric_rails": "ens1,ens2", "hugepages_mib": wish},
+                settings={"fabric_rails": "ens1,ens2", "hugepages_mib": wish},
             )
         )["hugepages"]
 
@@ -169,6 +169,6 @@ def test_an_address_of_ours_stays_while_ssh_comes_in_by_it():
         "ssh_addresses": ["198.51.100.1"],
         "ledger": {"ports": {port("ens1", None)["mac"]: {"before": given}}},
     }
-    kept = node(1, wishes={"fabric_ports": {"ens1": "198.51.100.1/24"}}, **facts)
+    kept = node(1, settings={"fabric_ports": {"ens1": "198.51.100.1/24"}}, **facts)
     assert settings(kept)["ens1"]["address 198.51.100.1/24"]
     assert "but SSH may be using it" in reasons(plan(node(1, **facts)))

@@ -4,12 +4,17 @@ import ipaddress
 import json
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import ansible.module_utils
 import pytest
 import yaml
 
+from module_utils.node import port_settings, vfio
+from module_utils.qos import apply
+from module_utils.system import units
+from module_utils.system.ledger import Ledger
 from tests.unit.readings import DEFAULTS, PROJECT, node, plan, port
 from tools.variables import is_internal
 
@@ -74,22 +79,39 @@ def test_an_example_inventory_can_be_planned(example):
     )
     nodes = []
     for number, name in enumerate(listed["gpu_nodes"]["hosts"], 1):
-        wishes = listed["_meta"]["hostvars"][name]
-        assert set(wishes) - {"ansible_host", "ansible_user"} <= set(DEFAULTS)
+        settings = listed["_meta"]["hostvars"][name]
+        assert set(settings) - {"ansible_host", "ansible_user"} <= set(DEFAULTS)
         rails = [
             f"{ipaddress.ip_network(rail)[number]}/{rail.partition('/')[2]}"
-            for rail in wishes.get("fabric_rails", [])
+            for rail in settings.get("fabric_rails", [])
         ]
         ports = [port(f"rail{index}", address, number) for index, address in enumerate(rails)]
-        ports += [port(wishes["optireduce_device"], None)] if "optireduce_device" in wishes else []
+        ports += (
+            [port(settings["optireduce_device"], None)] if "optireduce_device" in settings else []
+        )
         nodes.append(
             node(
                 number,
                 fabric={"addresses": []} if rails else None,
                 extra_ports=ports,
-                wishes=wishes,
+                settings=settings,
             )
         )
     result = plan(*nodes)
     assert result["problems"] == []
     assert len(result["hosts"]) >= 2
+
+
+@pytest.mark.parametrize("program", [apply, port_settings, vfio], ids=lambda each: each.__name__)
+def test_a_boot_program_is_copied_with_all_that_it_imports(program, tmp_path):
+    lines = dict(
+        line.split("=", 1)
+        for line in units.boot_program(
+            Ledger(check_mode=False, root=tmp_path), program
+        ).splitlines()
+    )
+    module = lines["ExecStart"].split()[-1]
+    subprocess.check_call(
+        [sys.executable, "-BES", "-c", f"import {module}"],
+        cwd=f"{tmp_path}{lines['WorkingDirectory']}",
+    )

@@ -6,11 +6,11 @@ import tarfile
 
 import pytest
 
-from module_utils.plan import model, pytorch
-from module_utils.refusal import Refusal
-from module_utils.stack import pins, pytorch_recipe
-from module_utils.stack.builder import Build
-from module_utils.stack.cache import CachedBuild
+from module_utils.builds import pins
+from module_utils.builds.builder import Build
+from module_utils.builds.cache import CachedBuild
+from module_utils.core.refusal import Refusal
+from module_utils.plan import model, pytorch, pytorch_recipe
 from tests.unit.readings import DIGESTS, PROJECT, TABLE, node, plan
 
 SOURCE = {"optireduce_pytorch": "source"}
@@ -20,14 +20,14 @@ def sentences(result, kind="problems"):
     return "\n".join(map(model.sentence, result[kind]))
 
 
-def keys(patches=(), wishes=SOURCE, **digests):
-    nodes = [node(1, wishes={**wishes, "optireduce_pytorch_patches": list(map(str, patches))})]
+def keys(patches=(), settings=SOURCE, **digests):
+    nodes = [node(1, settings={**settings, "optireduce_pytorch_patches": list(map(str, patches))})]
     result = plan(*nodes, digests={**DIGESTS, **pytorch.patch_digests(nodes), **digests})
     return {name: each["key"] for name, each in result["hosts"]["node1"]["releases"].items()}
 
 
 def test_source_changes_all_but_dpdk():
-    stock, source = keys(wishes={}), keys()
+    stock, source = keys(settings={}), keys()
     assert set(source) - set(stock) == {"pytorch"}
     assert [name for name in stock if stock[name] == source[name]] == ["dpdk", "benchmark"]
 
@@ -48,7 +48,7 @@ def test_patches_enter_the_key_by_content_and_order(tmp_path):
 
 
 def test_only_the_builder_is_warned_and_only_until_it_is_cached():
-    nodes = [node(1, wishes=SOURCE, cores=4), node(2, wishes=SOURCE)]
+    nodes = [node(1, settings=SOURCE, cores=4), node(2, settings=SOURCE)]
     assert sentences(plan(*nodes), "cautions").startswith(
         "node1: it will compile PyTorch, which takes roughly 2 h on 4 of its cores, 12 GiB of memory and 8 GiB of disk."
     )
@@ -63,27 +63,27 @@ SMALL_DISK = {"device": 1, "free_mib": 9000, "allows_capabilities": True, "path"
     ("nodes", "parts", "words"),
     [
         (
-            [node(1, wishes=SOURCE), node(2)],
+            [node(1, settings=SOURCE), node(2)],
             [],
             "node2: optireduce_pytorch is 'stock', but 'source' on node1",
         ),
         (
-            [node(1, wishes=SOURCE), node(2, selected=False)],
+            [node(1, settings=SOURCE), node(2, selected=False)],
             [],
             "node2: optireduce_pytorch is 'stock'",
         ),
         (
-            [node(1, wishes={"optireduce_pytorch_patches": ["/a"]})],
+            [node(1, settings={"optireduce_pytorch_patches": ["/a"]})],
             [],
             "the stock PyTorch is not compiled",
         ),
         (
-            [node(1, wishes={**SOURCE, "optireduce_pytorch_patches": ["/no such"]})],
+            [node(1, settings={**SOURCE, "optireduce_pytorch_patches": ["/no such"]})],
             [],
             "the patch /no such is missing",
         ),
         (
-            [node(1, wishes=SOURCE)],
+            [node(1, settings=SOURCE)],
             ["conda"],
             "needs the compiled PyTorch, which this run leaves out",
         ),
@@ -91,7 +91,7 @@ SMALL_DISK = {"device": 1, "free_mib": 9000, "allows_capabilities": True, "path"
             [
                 node(
                     1,
-                    wishes=SOURCE,
+                    settings=SOURCE,
                     hugepages={"0": {"pages": 0, "memory_mib": 2000, "adjustable": True}},
                 )
             ],
@@ -99,7 +99,13 @@ SMALL_DISK = {"device": 1, "free_mib": 9000, "allows_capabilities": True, "path"
             "it has 2000 MiB of memory",
         ),
         (
-            [node(1, wishes=SOURCE, disks=dict.fromkeys(["prefix", "work", "system"], SMALL_DISK))],
+            [
+                node(
+                    1,
+                    settings=SOURCE,
+                    disks=dict.fromkeys(["prefix", "work", "system"], SMALL_DISK),
+                )
+            ],
             ["dpdk", "conda", "runtime"],
             "has 9000 MiB free",
         ),
@@ -111,8 +117,8 @@ def test_refusals(nodes, parts, words):
 
 def test_an_empty_patch_or_a_directory_is_no_patch(tmp_path):
     (tmp_path / "empty").touch()
-    wishes = {"optireduce_pytorch_patches": [str(tmp_path / "empty"), str(tmp_path)]}
-    assert pytorch.patch_digests([node(1, wishes=wishes)]) == {}
+    settings = {"optireduce_pytorch_patches": [str(tmp_path / "empty"), str(tmp_path)]}
+    assert pytorch.patch_digests([node(1, settings=settings)]) == {}
 
 
 def test_the_nodes_get_the_very_libraries_that_pytorch_was_compiled_against():

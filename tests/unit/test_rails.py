@@ -111,7 +111,7 @@ def test_a_card_in_infiniband_mode_may_have_no_port_at_all():
 )
 def test_listed_rails_are_compared_too(change, words):
     listed = {"fabric_rails": ["rail0", "rail1"]}
-    _, found = verified(server(1, wishes=listed), server(2, wishes=listed, rail1=change))
+    _, found = verified(server(1, settings=listed), server(2, settings=listed, rail1=change))
     assert list(found) == [("node2", "rail1")] and words in found["node2", "rail1"][1]
 
 
@@ -119,7 +119,7 @@ def test_a_rail_that_is_dead_everywhere_is_no_pass_until_the_rails_are_listed():
     _, found = verified(*(server(each, rail1=DEAD) for each in (1, 2, 3)))
     assert {status for status, _ in found.values()} == {"untested"} and len(found) == 3
     listed = {"fabric_rails": ["rail0"]}
-    assert verified(*(server(each, rail1=DEAD, wishes=listed) for each in (1, 2, 3)))[1] == {}
+    assert verified(*(server(each, rail1=DEAD, settings=listed) for each in (1, 2, 3)))[1] == {}
 
 
 def test_a_rail_that_most_nodes_have_lost_is_no_pass():
@@ -177,6 +177,6 @@ def test_an_install_does_not_settle_for_what_is_left(nodes, words):
 @pytest.mark.parametrize("twice", [["ens1", "198.51.100.0/24"], ["ens1", "ens1"]])
 def test_a_rail_that_is_listed_twice_is_refused(twice):
     result = readings.plan(
-        *(readings.node(each, wishes={"fabric_rails": twice}) for each in (1, 2))
+        *(readings.node(each, settings={"fabric_rails": twice}) for each in (1, 2))
     )
     assert "has the port ens1 twice" in readings.reasons(result)

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from module_utils.core.refusal import Refusal
 from module_utils.rdma import endpoints, probes, rates, repeats, schedule
-from module_utils.refusal import Refusal
 from module_utils.report import judge, rdma, render
 from tests.unit import fabrics
 from tests.unit.test_report import cluster

@@ -2,8 +2,8 @@
 
 import pytest
 
+from module_utils.core.refusal import Refusal
 from module_utils.plan import tables, version_table
-from module_utils.refusal import Refusal
 from tests.unit.readings import (
     IN_TREE,
     TABLE,
@@ -29,14 +29,14 @@ LOCKED = {"secure_boot": True, "lockdown": True, "rejects_own_modules": True}
 VENDORS = module("24.10-3.2.5")
 
 
-def server(system="ubuntu 22.04", card="101d", facts=None, **wishes):
+def server(system="ubuntu 22.04", card="101d", facts=None, **settings):
     given = {
         "kernel": KERNELS[system],
         "point_release": "9.6",
         "fabric": connectx(card),
         **(facts or {}),
     }
-    return node(1, system=system, wishes={"fabric_switches_ready": True, **wishes}, **given)
+    return node(1, system=system, settings={"fabric_switches_ready": True, **settings}, **given)
 
 
 @pytest.mark.parametrize(
@@ -188,8 +188,8 @@ def test_dpdk_has_the_same_key_before_and_after_the_install():
 
 
 def test_the_tarball_flashes_only_when_asked_and_allowed():
-    def options(system="ubuntu 22.04", **wishes):
-        tarball = stack(server(system, mlnx_ofed_sha256="A" * 64, **wishes))["rdma"]["tarball"]
+    def options(system="ubuntu 22.04", **settings):
+        tarball = stack(server(system, mlnx_ofed_sha256="A" * 64, **settings))["rdma"]["tarball"]
         return tarball and tarball["options"]
 
     assert {"--without-fw-update", "--force-dkms"} <= set(options())
@@ -240,7 +240,7 @@ def test_a_restart_goes_only_as_far_as_consent(allow, facts, how, remedy):
 
 def test_a_connectx_on_vfio_is_reported():
     reading = node(
-        1, pci_nics=[function("15b3", "1017", "vfio-pci")], wishes={"mlnx_ofed_stack": "inbox"}
+        1, pci_nics=[function("15b3", "1017", "vfio-pci")], settings={"mlnx_ofed_stack": "inbox"}
     )
     assert "0000:81:00.0 is bound to vfio-pci" in warnings(plan(reading))
 

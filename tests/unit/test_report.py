@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from module_utils.host.proofs import cause_of
+from module_utils.node.proofs import cause_of
 from module_utils.report import judge, model, render
 from module_utils.report.model import Check
 from tests.unit import readings

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from module_utils import saved
 from module_utils.benchmark import render as benchmark
+from module_utils.core import saved
+from module_utils.core.refusal import Refusal
 from module_utils.rdma import diagnose, probes
-from module_utils.refusal import Refusal
 from module_utils.report import judge, render
 from tests.unit import fabrics
 from tests.unit.test_benchmark import figures

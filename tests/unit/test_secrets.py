@@ -14,13 +14,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from module_utils import redaction
-from module_utils.downloads import download
-from module_utils.host import access, environment
-from module_utils.host.ledger import Ledger
-from module_utils.redaction import learn, redact
-from module_utils.refusal import Refusal
-from module_utils.stack import conda
+from module_utils.builds import conda
+from module_utils.core import environment, redaction
+from module_utils.core.downloads import download
+from module_utils.core.redaction import learn, redact
+from module_utils.core.refusal import Refusal
+from module_utils.node import access
+from module_utils.system.ledger import Ledger
 
 
 @pytest.fixture(autouse=True)
@@ -138,7 +138,7 @@ def test_a_name_that_the_first_release_put_in_the_group_is_taken_out(
 
 
 def test_every_module_keeps_its_arguments_out_of_the_journal(project):
-    ours = "module_utils.module import AnsibleModule"
+    ours = "module_utils.core.module import AnsibleModule"
     assert [
         each.name for each in project.glob("library/[!_]*.py") if ours not in each.read_text()
     ] == []

@@ -8,12 +8,13 @@ import time
 
 import pytest
 
-from module_utils import commands
-from module_utils.refusal import Refusal
-from module_utils.stack import conda, mirrors, recipes, sources
-from module_utils.stack.builder import Build
-from module_utils.stack.cache import CachedBuild
-from module_utils.stack.releases import Store
+from module_utils.builds import conda, mirrors, sources
+from module_utils.builds.builder import Build
+from module_utils.builds.cache import CachedBuild
+from module_utils.builds.releases import Store
+from module_utils.core import commands
+from module_utils.core.refusal import Refusal
+from module_utils.plan import recipes
 
 CONTENT = b"the source"
 SHA256 = hashlib.sha256(CONTENT).hexdigest()

@@ -6,8 +6,8 @@ import importlib.util
 import sys
 from pathlib import Path
 
-from ...plan.model import nearest
-from ...refusal import Refusal
+from ...core.refusal import Refusal
+from ...core.text import nearest
 from ..platform import Platform
 from . import cumulus, eos, junos, linux, nxos, onyx, os10, sonic
 

@@ -10,8 +10,8 @@ import shlex
 import sys
 from typing import Any, Iterable, Iterator
 
-from ...qos.intent import Marking
-from ...refusal import Refusal
+from ...core.refusal import Refusal
+from ...model.intent import Marking
 from .. import limits, listings, model, names, paths
 from ..connection import Rejected, Shell
 from ..model import DSCPS, PRIORITIES, Audit, Design, Key, Lane, Neighbour, Settings, Wanted

@@ -7,7 +7,7 @@ import re
 from collections import ChainMap
 from typing import Mapping
 
-from ...refusal import Refusal
+from ...core.refusal import Refusal
 from .. import listings, model, names
 from ..connection import Dialect, Terminal
 from ..model import (

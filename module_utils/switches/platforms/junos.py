@@ -6,9 +6,9 @@ import fnmatch
 import re
 from typing import Any, Iterator
 
-from ...qos import spellings
-from ...qos.intent import Intent, Marking
-from ...refusal import Refusal
+from ...core.refusal import Refusal
+from ...model import quantities
+from ...model.intent import Intent, Marking
 from .. import limits, listings, model, paths
 from ..connection import Dialect, Rejected, Terminal
 from ..model import DSCPS, Audit, Design, Key, Lane, Neighbour, Settings, Wanted
@@ -151,7 +151,7 @@ def _in_effect(settings: Settings) -> dict[str, Any]:
 def _code_point(word: str, bits: int) -> int:
     if re.fullmatch(f"[01]{{{bits}}}", word):
         return int(word, 2)
-    return (_ALIASES.get(word) or spellings.dscp(word)) >> (6 - bits)
+    return (_ALIASES.get(word) or quantities.dscp(word)) >> (6 - bits)
 
 
 class _Reader:

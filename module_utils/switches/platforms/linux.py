@@ -11,9 +11,9 @@ import re
 import shlex
 from typing import Any, Iterator
 
-from ...qos import headroom, spellings
-from ...qos.intent import Marking
-from ...refusal import Refusal
+from ...core.refusal import Refusal
+from ...model import headroom, quantities
+from ...model.intent import Marking
 from .. import limits, listings, model
 from ..connection import FILE, Shell
 from ..model import DSCPS, PRIORITIES, Audit, Design, Key, Lane, Neighbour, Settings, Wanted
@@ -173,7 +173,7 @@ def _table(line: str, after: str, usual: list[str]) -> list[str]:
             for at in (
                 range(len(table))
                 if key == "all"
-                else [int(key) if key.isdigit() else spellings.dscp(key)]
+                else [int(key) if key.isdigit() else quantities.dscp(key)]
             ):
                 table[at] = value
     return table

@@ -6,8 +6,8 @@ import functools
 import re
 from collections import ChainMap
 
-from ...qos import headroom
-from ...qos.intent import Intent
+from ...model import headroom
+from ...model.intent import Intent
 from .. import listings, model, names
 from ..connection import Dialect, Rejected, Terminal
 from ..model import OUR_NAME, PRIORITIES, Audit, Design, Key, Lane, Neighbour, Settings, Wanted

@@ -7,7 +7,7 @@ import re
 from collections import ChainMap
 from typing import Any, Iterator
 
-from ...qos.intent import Marking
+from ...model.intent import Marking
 from .. import limits, listings, model, names
 from ..connection import Dialect, Terminal
 from ..model import DSCPS, PRIORITIES, Audit, Design, Key, Lane, Neighbour, Settings, Wanted

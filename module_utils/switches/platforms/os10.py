@@ -6,7 +6,7 @@ import functools
 import re
 from collections import ChainMap
 
-from ...qos.intent import Marking
+from ...model.intent import Marking
 from .. import listings, model, names
 from ..connection import Dialect, Terminal
 from ..model import OUR_NAME, PRIORITIES, Audit, Design, Key, Lane, Neighbour, Settings, Wanted

@@ -7,7 +7,7 @@ import math
 import re
 from typing import Any, Dict
 
-from ...qos.intent import Marking
+from ...model.intent import Marking
 from .. import limits, listings, model, names
 from ..connection import FILE, Rejected, Shell
 from ..model import (

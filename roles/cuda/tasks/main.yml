@@ -2,9 +2,9 @@
 - name: Install the GPU driver
   shorttail.cluster.driver_packages:
     part: driver
-    wanted: "{{ shorttail_plan.stack.driver }}"
+    wanted: "{{ shorttail_plan.drivers.driver }}"
     lock_timeout: "{{ shorttail_plan.lock_timeout }}"
-  when: shorttail_plan.stack.driver.action not in ['none', 'withheld']
+  when: shorttail_plan.drivers.driver.action not in ['none', 'withheld']
 
 - name: Provide conda-forge's toolkit
   ansible.builtin.include_role:
@@ -12,11 +12,11 @@
     tasks_from: locked
   vars:
     conda_release: cuda
-  when: shorttail_plan.stack.toolkit.source == 'conda-forge'
+  when: shorttail_plan.drivers.toolkit.source == 'conda-forge'
 
 - name: Install the CUDA toolkit
   shorttail.cluster.driver_packages:
     part: toolkit
-    wanted: "{{ shorttail_plan.stack.toolkit }}"
+    wanted: "{{ shorttail_plan.drivers.toolkit }}"
     lock_timeout: "{{ shorttail_plan.lock_timeout }}"
-  when: shorttail_plan.stack.toolkit.source != ''
+  when: shorttail_plan.drivers.toolkit.source != ''

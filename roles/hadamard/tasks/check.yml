@@ -8,7 +8,7 @@
   when: shorttail_plan.busy
 
 - name: Check the kernels
-  when: not shorttail_plan.busy and not shorttail_plan.stack.pending and not ansible_check_mode
+  when: not shorttail_plan.busy and not shorttail_plan.drivers.pending and not ansible_check_mode
   block:
     - name: Compare the Hadamard kernels with the reference
       shorttail.cluster.hadamard_check:

@@ -1,10 +1,10 @@
 ---
 - name: Install the tool for firmware settings
   shorttail.cluster.os_packages:
-    names: "{{ shorttail_plan.stack.firmware_tool }}"
+    names: "{{ shorttail_plan.drivers.firmware_tool }}"
     lock_timeout: "{{ shorttail_plan.lock_timeout }}"
 
 - name: Store the firmware settings
   shorttail.cluster.nic_firmware:
-    cards: "{{ shorttail_plan.stack.firmware }}"
-  when: shorttail_plan.stack.firmware_changes | length > 0
+    cards: "{{ shorttail_plan.drivers.firmware }}"
+  when: shorttail_plan.drivers.firmware_changes | length > 0

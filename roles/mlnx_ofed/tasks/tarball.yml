@@ -3,7 +3,7 @@
 - name: Fetch MLNX_OFED and check its hash
   shorttail.cluster.pinned_source:
     name: mlnx_ofed
-    pin: "{{ shorttail_plan.stack.rdma.tarball.pin }}"
+    pin: "{{ shorttail_plan.drivers.rdma.tarball.pin }}"
   throttle: 1
   register: __mlnx_ofed_fetched
 

@@ -6,7 +6,7 @@
       shorttail.cluster.driver_state:
         plan: "{{ shorttail_plan }}"
       register: __restart_first
-      when: shorttail_plan.stack.watches_drivers
+      when: shorttail_plan.drivers.watches_drivers
 
     - name: See who restarts
       shorttail.cluster.restart_order:

@@ -3,7 +3,7 @@
   shorttail.cluster.node_facts:
     prefix: "{{ shorttail_plan.prefix }}"
     work_dir: "{{ shorttail_plan.work_dir }}"
-    firmware: "{{ shorttail_plan.stack.firmware | length > 0 }}"
+    firmware: "{{ shorttail_plan.drivers.firmware | length > 0 }}"
   register: __verify_reading
   when: shorttail_controller.parts | length > 0
 
@@ -63,7 +63,7 @@
   block:
     - name: Check the Hadamard kernels
       shorttail.cluster.hadamard_check:
-        gpu: "{{ 'off' if shorttail_plan.stack.restart.reasons else shorttail_plan.hadamard_gpu }}"
+        gpu: "{{ 'off' if shorttail_plan.drivers.restart.reasons else shorttail_plan.hadamard_gpu }}"
         timeout: "{{ verify_timeout }}"
       register: __verify_kernels
 

@@ -6,7 +6,7 @@
     run: "{{ shorttail_controller.run }}"
     ports: "{{ shorttail_plan.rail_ports }}"
     number: "{{ groups.gpu_nodes.index(inventory_hostname) }}"
-    gpudirect: "{{ shorttail_plan.stack.driver.gpudirect }}"
+    gpudirect: "{{ shorttail_plan.drivers.driver.gpudirect }}"
     intent: "{{ shorttail_plan.qos.arguments.intent }}"
     peers: "{{ [ansible_play_hosts | length, verify_rdma_peers | int] | min + (shorttail_plan.rails | length + 2) * (fabric_rails_routed | bool) }}"
     timeout: "{{ __verify_timeout + 20 * (ansible_play_hosts | length) // ansible_forks }}"

@@ -1,0 +1,1 @@
+"""Errors, commands, files and redaction, for every other layer."""

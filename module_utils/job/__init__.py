@@ -1,1 +1,0 @@
-"""One torchrun job across the nodes, started and ended as a whole."""

@@ -1,0 +1,1 @@
+"""A job's supervisor and its directory on a node."""

@@ -1,0 +1,1 @@
+"""What the layers hand each other: data, and what follows from it alone."""

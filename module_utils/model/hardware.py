@@ -1,0 +1,3 @@
+"""PCI vendors."""
+
+MELLANOX, NVIDIA = "15b3", "10de"

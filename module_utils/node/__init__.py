@@ -1,0 +1,1 @@
+"""Reading and changing one node as a whole."""

@@ -1,0 +1,103 @@
+"""NVIDIA's driver on a node: installing it, and all that has to run for CUDA to start."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ..core import commands
+from ..packages import orders
+from ..packages.model import Order
+from ..plan.restart import peermem_is_stale
+from ..system import kernel, units
+from ..system.ledger import Ledger
+
+GPU_UNIT, PEERMEM_UNIT = "shorttail-gpu.service", "shorttail-peermem.service"
+_NOUVEAU = "blacklist nouveau\noptions nouveau modeset=0\n"
+_PEERMEM_TEXT = f"""\
+[Unit]
+Description=GPUDirect RDMA through nvidia-peermem
+After=openibd.service {GPU_UNIT}
+PartOf=openibd.service
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/sbin/modprobe nvidia-peermem
+ExecStop=/sbin/modprobe --remove nvidia-peermem
+"""
+
+
+def _gpu_unit_text(services: list[str]) -> str:
+    listed = " ".join(f"{each}.service" for each in services)
+    return f"""\
+[Unit]
+Description=NVIDIA's modules, with the GPUs kept initialised
+Wants={listed}
+After={listed}
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+TimeoutStartSec=300
+ExecStart=/sbin/modprobe nvidia
+ExecStart=/sbin/modprobe nvidia-uvm
+ExecStart=/usr/bin/nvidia-smi --persistence-mode=1
+"""
+
+
+def converge_driver(ledger: Ledger, wanted: dict[str, Any], lock_seconds: float) -> None:
+    def build() -> None:
+        kernel.build_missing("nvidia", kernel.DKMS_NVIDIA)
+        for release in kernel.in_use() if wanted["gpudirect"] == "peermem" else []:
+            if peermem_is_stale(kernel.survey()["modules"], release):
+                ledger.did(f"~ NVIDIA's modules for {release}, rebuilt against the RDMA stack")
+                kernel.rebuild(kernel.DKMS_NVIDIA, release)
+        kernel.outdate_initramfs(ledger)
+
+    if wanted["order"]:
+        if ledger.check_mode or wanted["action"] == "rebuild":
+            ledger.did(f"+ {wanted['summary']}")
+        orders.carry_out(ledger, Order(**wanted["order"]), lock_seconds, build)
+    if wanted["sets_up"]:
+        path = "/etc/modprobe.d/shorttail-nouveau.conf"
+        if not ledger.locate(path).exists():
+            kernel.outdate_initramfs(ledger)
+        ledger.write(path, units.HEADER + _NOUVEAU)
+        units.enable(ledger, GPU_UNIT, _gpu_unit_text(wanted["services"]))
+    if wanted["gpudirect"] == "peermem":
+        units.enable(ledger, PEERMEM_UNIT, _PEERMEM_TEXT)
+    else:
+        units.withdraw(ledger, PEERMEM_UNIT)
+    kernel.refresh_initramfs(ledger)
+
+
+def converge_toolkit(ledger: Ledger, wanted: dict[str, Any], lock_seconds: float) -> None:
+    if wanted["order"]:
+        orders.carry_out(ledger, Order(**wanted["order"]), lock_seconds)
+    home, from_conda = wanted["home"], wanted["source"] == "conda-forge"
+    profile = f"export CUDA_HOME={home}\n" + (
+        "" if from_conda else f'export PATH="{home}/bin:$PATH"\n'
+    )
+    ledger.write("/etc/profile.d/shorttail-cuda.sh", units.HEADER + profile if home else None)
+    # On the path, the rest of that directory would hide the distribution's own tools.
+    wrapper = f'exec {home}/bin/nvcc --compiler-bindir {home}/bin/x86_64-conda-linux-gnu-g++ "$@"\n'
+    ledger.write(
+        "/usr/local/bin/nvcc", f"#!/bin/sh\n{units.HEADER}{wrapper}" if from_conda else None, 0o755
+    )
+
+
+def start(ledger: Ledger) -> None:
+    """Loading a driver that nothing stands in the way of disturbs nobody."""
+    for unit in (GPU_UNIT, PEERMEM_UNIT):
+        if not Path("/etc/systemd/system", unit).exists():
+            continue
+        if commands.system("systemctl", "is-active", unit).status == 0 or not ledger.did(
+            f"+ {unit} running"
+        ):
+            continue
+        if commands.system("systemctl", "restart", unit, seconds=400).status != 0:
+            outcome = commands.system("journalctl", "--unit", unit, "--lines=8", "--output=cat")
+            raise commands.failure(
+                unit, outcome, "Read `dmesg` on the node, where the driver gives its reason", None
+            )

@@ -1,0 +1,155 @@
+"""Which RDMA stack a host gets: MLNX_OFED, DOCA-OFED, or the distribution's own."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ..core.versions import numbers
+from . import ofed_builds, ofed_order, system
+from .model import Host, Notes
+from .ofed_builds import INBOX_WORKS, Build
+
+
+def as_found(host: Host) -> dict[str, Any]:
+    """For a run that leaves the stack alone."""
+    version = host.facts["rdma"]["version"]
+    if not version:
+        return ofed_order.step("keep", "the distribution's", None)
+    return ofed_order.step(
+        "keep",
+        f"OFED {version}, already installed",
+        ".".join(re.findall(r"\d+", version)[:2]) or version,
+    )
+
+
+def _keep(host: Host, table: dict[str, Any], notes: Notes) -> dict[str, Any]:
+    """A vendor's stack is installed. The module is what counts, not the package records."""
+    kept, bare = as_found(host), system.kernels_without(host, "mlx5_core")
+    if (
+        host.settings["mlnx_ofed_update_firmware"]
+        and table["rdma"]["flasher"] not in host.facts["packages"]
+    ):
+        notes.warn(
+            host.name,
+            "mlnx_ofed_update_firmware acts only as the stack is installed, and it is there already",
+            "Use the vendor's mlxup",
+        )
+    if not bare or not ofed_builds.cards(host, table):
+        return kept
+    if host.facts["dkms"]["rdma"]:
+        summary = f"OFED {host.facts['rdma']['version']}, rebuilt for {' and '.join(bare)}"
+        return {
+            **kept,
+            "action": "rebuild",
+            "summary": summary,
+            "order": system.module_order(host, table, "rdma"),
+        }
+    notes.refuse(
+        host.name,
+        f"OFED {host.facts['rdma']['version']} is installed, but kernel {bare[0]} has only the in-tree driver, and there is no DKMS to build it",
+        "Boot the kernel that it was built for, or set mlnx_ofed_version and mlnx_ofed_sha256 to install its tarball again",
+    )
+    return kept
+
+
+def _automatic(host: Host, table: dict[str, Any], notes: Notes) -> Build | None:
+    found = ofed_builds.cards(host, table)
+    if not set(found) - set(table["rdma"]["inbox_only"]):
+        return None
+    if unknown := [card for card in found if card.startswith("15b3:")]:
+        notes.warn(
+            host.name,
+            f"the table does not know the NIC {unknown[0]}, so the distribution's stack is used",
+            "Set mlnx_ofed_stack, or add the card to shorttail_versions",
+        )
+        return None
+    builds = ofed_builds.candidates(host, table, list(system.entry(host, table).get("rdma", [])))
+    for build in builds:
+        if not ofed_builds.conflicts(host, table, build):
+            return build
+    why = (
+        ofed_builds.conflicts(host, table, builds[0])[0]
+        if builds
+        else "the table has no vendor's stack for this system"
+    )
+    notes.warn(
+        host.name,
+        f"the distribution's RDMA stack is used, because {why}",
+        f"Set {INBOX_WORKS} to agree",
+    )
+    return None
+
+
+def _check_replacement(host: Host, table: dict[str, Any], build: Build, notes: Notes) -> None:
+    installed = host.facts["rdma"]["version"]
+    series = table["rdma"][build.stack]["series"].get(build.series, {}).get("ofed", build.series)
+    is_newer = numbers(build.version if build.stack == "mlnx_ofed" else series) > numbers(installed)
+    is_ours = (
+        any("/repo/" in url for url in host.facts["repositories"])
+        and "rdma" in host.facts["ledger"]["holds"]
+    )
+    if not ofed_builds.by_tarball(host) and not (is_ours and is_newer):
+        notes.refuse(
+            host.name,
+            f"OFED {installed} is installed, and a repository cannot safely turn that into {ofed_builds.title_of(build, table)}",
+            "Unset mlnx_ofed_stack and mlnx_ofed_version to keep it, or remove it first (`make uninstall`, or its ofed_uninstall.sh)",
+        )
+
+
+def choose(host: Host, table: dict[str, Any], notes: Notes) -> dict[str, Any]:
+    facts, wishes = host.facts, host.settings
+    unfinished = "rdma" in facts["ledger"]["unfinished"]
+    installed = None if unfinished else facts["rdma"]["version"]
+    inbox = ofed_order.step(
+        "install", "the distribution's", None, packages=system.packages(host, table, "rdma")
+    )
+    if wishes["fabric_rdma"] == "off":
+        return as_found(host) if installed else ofed_order.step("keep", "left out", None)
+    if wishes["mlnx_ofed_stack"] == "inbox":
+        if installed:
+            notes.refuse(
+                host.name,
+                f"mlnx_ofed_stack is inbox, but OFED {installed} is installed",
+                "Set it to auto, or remove that first (`make uninstall`, or its ofed_uninstall.sh)",
+            )
+        return inbox
+
+    asked = ofed_builds.asked_for(host, table, notes)
+    if asked is None:
+        if installed:
+            return _keep(host, table, notes)
+        build = _automatic(host, table, notes)
+        return ofed_order.install(host, table, build, notes) if build else inbox
+    if not asked:
+        return inbox
+    needs_tarball_again = (
+        ofed_builds.by_tarball(host)
+        and not facts["dkms"]["rdma"]
+        and facts["kernel"] in system.kernels_without(host, "mlx5_core")
+    )
+    if (
+        installed
+        and any(ofed_builds.matches(installed, each, table) for each in asked)
+        and not needs_tarball_again
+    ):
+        return _keep(host, table, notes)
+    if not ofed_builds.cards(host, table):
+        notes.warn(
+            host.name,
+            f"it has no ConnectX, so it gets the distribution's RDMA stack and not {ofed_builds.title_of(asked[0], table)}",
+            "Nothing more is needed",
+        )
+        return as_found(host) if installed else inbox
+    build = next((each for each in asked if not ofed_builds.conflicts(host, table, each)), asked[0])
+    for conflict in ofed_builds.conflicts(host, table, build):
+        notes.refuse(host.name, conflict, ofed_builds.what_works(host, table))
+    if not build.known:
+        notes.warn(
+            host.name,
+            f"the table does not know {ofed_builds.title_of(build, table)}, so it is installed on your word",
+            "Add it to shorttail_versions",
+        )
+    if installed:
+        _check_replacement(host, table, build, notes)
+    return ofed_order.install(host, table, build, notes)
