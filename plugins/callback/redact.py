@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError
-from ansible.parsing.dataloader import DataLoader
 from ansible.parsing.vault import EncryptedString
 from ansible.plugins.callback import CallbackBase
 from ansible.template import Templar
-from ansible.utils.vars import load_extra_vars
 
 from ..module_utils.core import redaction
+from ..plugin_utils.display import redact_from_now_on
 
 DOCUMENTATION = r"""
 name: redact
@@ -25,6 +24,7 @@ description:
 
 # The variables that are worth working out, when they are templates.
 _CARRIERS = ("environment", "proxy", "mirror", "channel", "tarball", "versions", "arguments")
+_hosts_read: set[str] = set()  # by any instance
 
 
 class CallbackModule(CallbackBase):  # type: ignore[misc]
@@ -34,23 +34,15 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        # Every callback, connection and error prints through this one object, and so does log_path.
-        if not hasattr(self._display, "hosts_read"):
-            self._display.hosts_read, show = set(), self._display.display
-            self._display.display = lambda msg, *more, **named: show(
-                redaction.redact(msg), *more, **named
-            )
-        self._read: set[str] = self._display.hosts_read
-        redaction.learn(os.environ)
-        redaction.learn(load_extra_vars(DataLoader()))
+        redact_from_now_on()
         os.environ["SHORTTAIL_REDACTS"] = "1"  # without it, our roles hide whole results from -v
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
         manager = play.get_variable_manager()
         hosts = manager._inventory.get_hosts(ignore_limits=True, ignore_restrictions=True)
         # A host's own variables are read once, and with one host each play's.
-        for host in [each for each in hosts if each.name not in self._read] or hosts[:1] or [None]:
-            self._read.add(getattr(host, "name", ""))
+        for host in [each for each in hosts if each.name not in _hosts_read] or hosts[:1] or [None]:
+            _hosts_read.add(getattr(host, "name", ""))
             with contextlib.suppress(AnsibleError):  # the first task says what is wrong
                 self._learn(manager.get_vars(play, host, include_hostvars=False), play.get_loader())
         redaction.learn(play.environment, "environment")

@@ -11,9 +11,14 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils.builds import mirrors
 from ..module_utils.core.refusal import result_of
+from .display import redact_from_now_on
 from .variables import Variables, plain
 
 Result = dict[str, Any]
+
+# Ansible's main process imports an action before it forks the task. In a playbook that is not ours,
+# that is the only time that any code of ours runs there.
+redact_from_now_on()
 
 
 class Action(ActionBase):  # type: ignore[misc]
