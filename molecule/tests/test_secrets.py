@@ -27,7 +27,7 @@ def planted(cluster):
             "shorttail_debian_mirror": f"http://me:pl4nted04@pl4nted05@{place}/debian",
             "shorttail_versions": {
                 "sources": {
-                    "dpdk": {"upstream": {"url": f"http://me:pl4nted06/pl4nted07@{place}/d"}}
+                    "micromamba": {"upstream": {"url": f"http://me:pl4nted06/pl4nted07@{place}/d"}}
                 }
             },
             "shorttail_environment": {
@@ -85,7 +85,7 @@ def test_nor_with_ansibles_own_callback_and_a_download_that_fails(cluster, plant
     play = {"hosts": "node1", "become": True, "gather_facts": False, "roles": ["preflight"]}
     fetch = {"name": "x", "pin": "{{ pin | combine({'version': 1}) }}"}
     play["vars"] = {
-        "pin": "{{ shorttail_plan.releases.dpdk.source | dict2items | selectattr('key', '==', 'upstream') | items2dict }}"
+        "pin": "{{ shorttail_plan.releases.conda.source | dict2items | selectattr('key', '==', 'upstream') | items2dict }}"
     }
     play["vars"]["shorttail_build_dir"] = "build"
     play["tasks"] = [{"shorttail.cluster.pinned_source": fetch}]
