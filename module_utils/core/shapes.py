@@ -54,7 +54,8 @@ def _check(shape: Any, value: Any, closed: bool) -> None:
     mismatch = None
     for member in (member for member, kind in _choices(shape) if kind in kinds):
         try:
-            return _check_inside(member, value, closed)
+            _check_inside(member, value, closed)
+            return
         except _Mismatch as found:
             mismatch = mismatch or found
     wanted = " or ".join(dict.fromkeys(_KINDS[kind] for _, kind in _choices(shape)))
@@ -75,7 +76,7 @@ def _check_inside(shape: Any, value: Any, closed: bool) -> None:
     if isinstance(value, (dict, list)):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             try:
-                _check(arguments[-1] if fields is None else fields.get(key, Any), item, closed)
+                _check(arguments[-1] if fields is None else fields.get(str(key), Any), item, closed)
             except _Mismatch as mismatch:
                 mismatch.path.insert(0, key)
                 raise

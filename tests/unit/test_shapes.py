@@ -23,7 +23,7 @@ def test_the_version_table_has_its_shape_and_no_other_key():
     [
         (["hadamard", "driver"], True, "True for hadamard.driver. Make it a whole number"),
         (["dpdk", "drivers", 1], 3, "3 for dpdk.drivers.1. Make it text, in quotes"),
-        (["systems", "rhel 9", "family"], "apk", "for systems.rhel 9.family. Use deb or rpm"),
+        (["systems", "debian 12", "family"], "apk", "for systems.debian 12.family. Use deb or rpm"),
         (["cuda", "toolkits", "14.0"], {"gcc": 15}, "cuda.toolkits.14.0 without driver"),
         (["cuda", "lable"], "", "cuda.lable, which is unknown. Use label"),
         (["sources"], None, "None for sources. Make it a mapping"),
