@@ -44,7 +44,10 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         for host in [each for each in hosts if each.name not in _hosts_read] or hosts[:1] or [None]:
             _hosts_read.add(getattr(host, "name", ""))
             with contextlib.suppress(AnsibleError):  # the first task says what is wrong
-                self._learn(manager.get_vars(play, host, include_hostvars=False), play.get_loader())
+                # Given, since Ansible would list all hosts anew for each of them.
+                alone = dict.fromkeys(("_hosts", "_hosts_all"), [host.name] if host else [])
+                variables = manager.get_vars(play, host, include_hostvars=False, **alone)
+                self._learn(variables, play.get_loader())
         redaction.learn(play.environment, "environment")
 
     def _learn(self, variables: dict[str, Any], loader: Any) -> None:
