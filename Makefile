@@ -27,7 +27,7 @@ start = $(if $(filter lab,$(1)),lab-up,controller)
 .PHONY: help optireduce-full deploy all check preflight verify status install dpdk optireduce \
 	hadamard mlnx-ofed cuda-only qos rollback uninstall test-cuda benchmark benchmark-only run \
 	init bundle dist support \
-	lab-up lab-down lab-fault lab-heal dev lint test test-pytorch test-all clean distclean controller lab-possible
+	lab-up lab-down lab-fault lab-heal dev lint test test-unit test-slow test-pytorch test-all clean distclean controller lab-possible
 
 help:
 	@cat docs/make.txt
@@ -96,15 +96,26 @@ test-cuda: dev
 	$(DEV) $(PYTHON) -m tools.cuda
 	$(DEV) pytest tests/runtime/test_hadamard*.py
 
-test-all: LAB_TESTS := slow or not slow
-test-all: test test-pytorch test-cuda
-	$(DEV) molecule test --scenario-name faults
-	$(DEV) molecule test --scenario-name offline
-	$(DEV) molecule test --scenario-name mlnx_ofed
-	$(DEV) molecule test --scenario-name cuda
-	$(DEV) molecule test --scenario-name debian13
-	$(DEV) molecule test --scenario-name debian11
-	$(DEV) molecule test --scenario-name pytorch
+test-unit: dev
+	$(DEV) pytest -m "not slow and not playbooks" tests/unit tests/switches tests/released
+
+test-slow: dev
+	@LAB_TESTS=slow $(PYTHON) -m lab test-tools
+	$(DEV) pytest -m slow
+
+# Each is a molecule scenario, or some of the default scenario's slow tests.
+SCENARIOS := vms switches faults offline mlnx_ofed cuda debian11 debian13 pytorch
+FILES_OF_jobs := test_jobs or test_hadamard or test_datapaths or test_proof or test_rails
+FILES_OF_upgrades := test_life_cycle or test_uninstall or test_lab
+FILES_OF_mishaps := test_mishaps or test_secrets or test_collection
+LAB_PARTS := $(addprefix test-lab-,jobs upgrades mishaps $(SCENARIOS))
+
+$(LAB_PARTS): test-lab-%: lab-possible dev
+	@LAB_TESTS=slow $(PYTHON) -m lab test-tools
+	$(DEV) $(if $(FILES_OF_$*),LAB_TESTS=slow LAB_FILES='$(FILES_OF_$*)' molecule test,\
+		LAB_TESTS='slow or not slow' molecule test --scenario-name $*)
+
+test-all: test test-slow test-pytorch test-cuda $(LAB_PARTS)
 
 clean:
 	rm -rf build/report build/logs

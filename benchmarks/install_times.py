@@ -37,9 +37,9 @@ def make(clone: Path, target: str) -> tuple[float, str]:
     return time.monotonic() - start, done.stdout
 
 
-def show(name: str, goal: int, seconds: float, output: str) -> None:
+def show(name: str, seconds: float, output: str) -> None:
     changed = re.findall(r"changed=\d+", output)[-1]
-    print(f"{name:34} {seconds:5.0f} s   goal {goal:3} s   {changed}", flush=True)
+    print(f"{name:34} {seconds:5.0f} s   {changed}", flush=True)
 
 
 def main() -> None:
@@ -50,10 +50,10 @@ def main() -> None:
         clone = Path(directory, "shorttail")
         subprocess.run(["git", "clone", "--quiet", PROJECT, clone], check=True)
         try:
-            show("cold optireduce-full", 900, *make(clone, "optireduce-full"))
-            show("second deploy", 60, *make(clone, "deploy"))
+            show("cold optireduce-full", *make(clone, "optireduce-full"))
+            show("second deploy", *make(clone, "deploy"))
             make(clone, "lab-down")
-            show("new lab with a warm build cache", 240, *make(clone, "optireduce-full"))
+            show("new lab with a warm build cache", *make(clone, "optireduce-full"))
         finally:
             make(clone, "lab-down")
 

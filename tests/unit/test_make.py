@@ -87,6 +87,7 @@ def test_which_inventory_is_used(checkout, words, own_inventory, where):
     assert ("-m lab up" in recipe) == (where == "lab")
 
 
+@pytest.mark.playbooks
 def test_an_old_python_and_no_lab_still_serve_a_real_inventory(checkout):
     too_old = dict.fromkeys(["python3", "python3.11", "python3.12", "python3.13"], "exit 1")
     (checkout / "my hosts").write_text("[gpu_node]\nnode1.invalid\n")

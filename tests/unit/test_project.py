@@ -115,3 +115,18 @@ def test_a_boot_program_is_copied_with_all_that_it_imports(program, tmp_path):
         [sys.executable, "-BES", "-c", f"import {module}"],
         cwd=f"{tmp_path}{lines['WorkingDirectory']}",
     )
+
+
+def test_test_all_leaves_no_scenario_and_no_slow_lab_test_out():
+    recipes = subprocess.check_output(["make", "--dry-run", "test-all"], cwd=PROJECT, text=True)
+    scenarios = {
+        path.parent.name: path.read_text() for path in PROJECT.glob("molecule/*/molecule.yml")
+    }
+    assert set(re.findall(r"--scenario-name (\w+)", recipes)) == set(scenarios)
+    chosen = recipes + "".join(text for name, text in scenarios.items() if name != "default")
+    slow = [
+        path.stem
+        for path in PROJECT.glob("molecule/tests/test_*.py")
+        if "mark.slow" in path.read_text()
+    ]
+    assert [name for name in slow if name not in chosen] == []

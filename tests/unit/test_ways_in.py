@@ -18,6 +18,7 @@ import pytest
 from tests.unit.readings import PROJECT
 from tools import command, operate
 
+pytestmark = pytest.mark.playbooks
 HOSTS = "[gpu_nodes]\nnode1\nnode2\n[all:vars]\nansible_ssh_executable={ssh}\n"
 PASS = '{\n "schema": 1,\n "verdict": "pass"}'
 ALL = ["make", "typed", "collection"]
