@@ -63,9 +63,9 @@ def measure(count: int) -> str:
         found[-1]["facts"]["ports"][0]["addresses"] = [
             f"10.99.{number // 250}.{number % 250 + 1}/16"
         ]
-    start = time.perf_counter()
+    start = time.process_time()
     plans = readings.plan(*found)["hosts"]
-    planned = time.perf_counter() - start
+    planned = time.process_time() - start
     nodes = [
         {
             "name": each["name"],
@@ -76,15 +76,16 @@ def measure(count: int) -> str:
         for each in found
     ]
     _probed(nodes, probes.endpoint)
-    start = time.perf_counter()
+    given = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    start = time.process_time()
     probed = rdma.judge(nodes, probes.SETTINGS, {})
     with tempfile.TemporaryDirectory() as directory:
         render.write(judge.proven(nodes, probed=probed), Path(directory), probed.probes)
     reported, mib = (
-        time.perf_counter() - start,
+        time.process_time() - start,
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
     )
-    return f"{count:5} nodes: plan {planned:5.1f} s, report of {len(probed.probes)} probes {reported:5.1f} s, {mib} MiB at most"
+    return f"{count:5} nodes: plan {planned:5.1f} s, report of {len(probed.probes)} probes {reported:5.1f} s, {mib} MiB at most, of which {given} are its input"
 
 
 if __name__ == "__main__":

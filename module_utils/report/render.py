@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import itertools
 import json
 from pathlib import Path
 from typing import Any, Iterable
@@ -127,11 +128,14 @@ def summary(report: dict[str, Any], directory: str) -> list[str]:
     return list(map(printable, lines))
 
 
+def _write_parts(path: Path, parts: Iterable[str]) -> None:
+    """A large cluster's file is never in memory as one string."""
+    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
+        file.writelines(parts)
+
+
 def _write_page(directory: Path, parts: list[str]) -> None:
-    with replacing(directory / "report.html") as partial, partial.open(
-        "w", encoding="utf-8"
-    ) as file:
-        file.writelines(f"{each}\n" for each in parts)
+    _write_parts(directory / "report.html", (f"{each}\n" for each in parts))
 
 
 def write(
@@ -149,7 +153,8 @@ def write(
     write_text(directory / probes.FABRIC, json.dumps(saved, indent=1) + "\n")
     measured = probes.Measurements()
     probes.write(directory / "probes.jsonl", measured.noting(listed))
-    write_text(directory / "report.json", json.dumps(report, indent=1, allow_nan=False) + "\n")
+    encoded = json.JSONEncoder(indent=1, allow_nan=False).iterencode(report)
+    _write_parts(directory / "report.json", itertools.chain(encoded, "\n"))
     write_text(directory / "junit.xml", junit(report))
     _write_page(directory, page(report, measured, slow_below, _benchmark(directory)))
 
