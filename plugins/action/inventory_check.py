@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ansible import context
 from ansible.inventory.manager import IGNORED
 
 from ..module_utils.core.refusal import Refusal
@@ -53,5 +54,7 @@ class ActionModule(Action):
             for path in _files(source):
                 _check_file(path, parsed)
             octals.check_inventory(source)
+        for given in context.CLIARGS.get("extra_vars", ()):
+            octals.check_extra_variables(given)
         inventory.check(groups, self.own.get("ansible_limit"), self.in_limit, switches_suffice)
         return {}

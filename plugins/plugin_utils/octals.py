@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from ..module_utils.core.refusal import Refusal
+from .variable_files import beside
 
 _NAME = "fabric_qos"
 _OCTAL = re.compile(r"0+[1-7][0-7]+")  # one digit is the same in either base
@@ -59,12 +60,26 @@ def check_file(path: Path) -> None:
         check_value(found[1], f"{path}:{line + 1}")
 
 
+def check_extra_variables(given: str) -> None:
+    """One value of --extra-vars."""
+    if given.startswith("@"):
+        check_file(Path(given[1:]).expanduser())
+    for _, path, number in _octals(given, False):
+        raise _refusal("The command line", path, number)
+
+
 def check_inventory(source: Path) -> None:
     """Its own files, and those of its groups and hosts."""
     directory = source if source.is_dir() else source.parent
     own = directory.iterdir() if source.is_dir() else [source]
+    authors = beside(directory)
     for path in sorted(
-        {*own, *directory.glob("group_vars/**/*"), *directory.glob("host_vars/**/*")}
+        {
+            *own,
+            *(authors.rglob("*") if authors else []),
+            *directory.glob("group_vars/**/*"),
+            *directory.glob("host_vars/**/*"),
+        }
     ):
         if path.is_file() and path.suffix in ("", ".yml", ".yaml", ".json", ".ini"):
             check_file(path)

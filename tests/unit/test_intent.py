@@ -147,6 +147,14 @@ def test_a_number_that_yaml_reads_as_octal_is_refused_with_its_line(tmp_path, te
         octals.check_inventory(tmp_path)
 
 
+def test_so_is_one_among_the_extra_variables(tmp_path):
+    (tmp_path / "extra.yml").write_text("fabric_qos: {roce: {dscp: 026}}")
+    for given in (f"@{tmp_path}/extra.yml", "{fabric_qos: {roce: {dscp: 026}}}"):
+        with pytest.raises(PluginRefusal, match="is 026"):
+            octals.check_extra_variables(given)
+    octals.check_extra_variables("job_arguments=026")
+
+
 def test_a_playbook_refuses_an_octal_dscp_before_it_reaches_a_node(tmp_path, project):
     (tmp_path / "group_vars").mkdir()
     (tmp_path / "hosts").write_text("[gpu_nodes]\nnode1 ansible_host=127.0.0.1 ansible_port=1\n")
