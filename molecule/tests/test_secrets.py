@@ -62,6 +62,7 @@ def leaks(cluster, *runs):
     return found
 
 
+@pytest.mark.slow
 def test_no_secret_is_in_anything_that_our_targets_write(cluster, planted):
     script = cluster.scratch.parent / "talkative.py"
     script.write_text("import os; assert os.environ['WANDB_API_KEY'].endswith('ted12')")
@@ -77,7 +78,6 @@ def test_no_secret_is_in_anything_that_our_targets_write(cluster, planted):
     assert "ted08" in cluster.as_root("node1", "cat /run/shorttail-environment.json")
 
 
-@pytest.mark.slow
 def test_nor_with_ansibles_own_callback_and_a_download_that_fails(cluster, planted, project_copy):
     settings = (project_copy / "ansible.cfg").read_text()
     log = f"log_path = {cluster.scratch}/ansible.log"
