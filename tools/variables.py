@@ -14,9 +14,24 @@ PAGE = PROJECT / "docs/variables.md"
 _START = """\
 # Variables
 
-This page is made from the roles' argument specs, by `python -m tools.variables`. Set a variable for the group or for
-one host. A name that is nearly one of these is reported by preflight.
+Most clusters need few of these variables. Set one in the inventory, for a group or for one host, or give it for one run:
+
+```sh
+make deploy ARGS='-e fabric_mtu=9000'
+```
+
+Preflight reports a name that looks like a misspelling of one of these. The first sections apply to every run, and
+the later ones each belong to one role. `python -m tools.variables` writes this page from the roles' argument specs.
 """
+# Preflight takes the settings of the whole cluster. Each goes under the first topic whose prefix it has.
+_TOPICS = {
+    "The fabric": ("fabric_",),
+    "Consents": ("cluster_allow", "shorttail_also_allow"),
+    "The RDMA stack": ("mlnx_ofed_",),
+    "GPUs": ("cuda_", "hadamard_"),
+    "OptiReduce, DPDK and PyTorch": ("optireduce_", "dpdk_", "hugepages_", "conda_"),
+    "Paths, downloads and other settings": ("",),
+}
 
 
 def is_internal(spec: dict[str, Any]) -> bool:
@@ -37,24 +52,27 @@ def _row(name: str, option: dict[str, Any]) -> str:
         if default in ("", [], {})
         else f"`{default if isinstance(default, str) else json.dumps(default)}`"
     )
-    return f"| `{name}` | {shown} | {meaning}{' One of ' + ', '.join(choices) + '.' if choices else ''} |\n"
+    return f"| `{name}` | {shown} | {meaning}{' The choices are ' + ', '.join(choices) + '.' if choices else ''} |\n"
+
+
+def _section(start: str, options: dict[str, Any]) -> str:
+    rows = "".join(_row(name, option) for name, option in options.items())
+    return f"## {start}\n\n| Variable | Default | Meaning |\n|---|---|---|\n{rows}"
 
 
 def text() -> str:
-    parts, seen = [_START], set[str]()
-    for role in sorted(
-        (PROJECT / "roles").iterdir(), key=lambda each: (each.name != "preflight", each.name)
-    ):
-        spec = yaml.safe_load((role / "meta/argument_specs.yml").read_text())["argument_specs"][
-            "main"
-        ]
-        if rows := [
-            _row(name, option) for name, option in public_options(spec).items() if name not in seen
-        ]:
-            parts.append(
-                f"## `{role.name}`\n\n{spec['short_description']}.\n\n| Variable | Default | Meaning |\n|---|---|---|\n{''.join(rows)}"
-            )
-        seen.update(spec["options"])
+    specs = {
+        path.parts[-3]: yaml.safe_load(path.read_text())["argument_specs"]["main"]
+        for path in sorted(PROJECT.glob("roles/*/meta/argument_specs.yml"))
+    }
+    shared = public_options(specs.pop("preflight"))
+    parts, left = [_START], dict(shared)
+    for topic, prefixes in _TOPICS.items():
+        names = [name for name in left if name.startswith(prefixes)]
+        parts.append(_section(topic, {name: left.pop(name) for name in names}))
+    for role, spec in specs.items():
+        if own := {name: each for name, each in public_options(spec).items() if name not in shared}:
+            parts.append(_section(f"`{role}`\n\n{spec['short_description']}.", own))
     return "\n".join(parts)
 
 

@@ -15,7 +15,7 @@ pytestmark = [
     pytest.mark.timeout(2400),
     pytest.mark.skipif(os.geteuid() != 0, reason="it enters the gateway's network"),
 ]
-# As docs/drivers.md lists them.
+# As docs/install.md lists them.
 STAYS = (
     *("/var/log/", "/var/cache/apt/", "/var/cache/ldconfig/", "/var/lib/apt/lists/"),
     *("/home/trainer/.ansible", "/root/.ansible", "/root/.conda"),

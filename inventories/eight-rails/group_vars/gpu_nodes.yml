@@ -3,7 +3,7 @@ ansible_user: admin
 
 # One subnet for each rail, so port names may differ between nodes. Ports outside these, such as
 # management and storage, are left alone. A rail that is routed between leaves is named by a
-# subnet wide enough for all of its nodes. Every rail is checked; OptiReduce runs on the first.
+# subnet wide enough for all of its nodes. Every rail is checked, and each rank uses the one nearest its GPU.
 fabric_rails:
   - 198.51.100.0/26
   - 198.51.100.64/26

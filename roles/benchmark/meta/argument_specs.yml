@@ -23,63 +23,73 @@ argument_specs:
               loop_var: step
     options: &options
       benchmark_preset:
-        description: C(small), C(large) or C(distilgpt2). It fills in whatever is left empty below.
+        description: >-
+          The set of defaults to start from, which is C(small), C(large) or C(distilgpt2). It supplies each of the variables below
+          that you leave empty.
         type: raw
         default: small
       benchmark_model:
-        description: C(mini-gpt2), C(distilgpt2), C(vgg19), C(bert), C(roberta), C(bart), C(gpt2) or C(none).
+        description: >-
+          The model to train, which is C(mini-gpt2), C(distilgpt2), C(vgg19), C(bert), C(roberta), C(bart) or C(gpt2). With
+          C(none), nothing is trained.
         type: raw
         default: ""
       benchmark_data:
-        description: The data set's folder. One on the controller is copied out; otherwise it is a full path on the nodes.
+        description: >-
+          The folder that holds the data set. If it is on the controller, it is copied to the nodes. Otherwise it must be a full
+          path on the nodes.
         type: raw
         default: ""
       benchmark_weights:
-        description: Other weights for the model, as a name on the model hub or a folder.
+        description: Weights to use in place of the model's usual ones, as a name on Hugging Face or as a folder.
         type: raw
         default: ""
       benchmark_batch_size:
-        description: Examples in a step, on each rank.
+        description: The number of examples in a step, on each rank.
         type: raw
         default: ""
       benchmark_epochs:
-        description: Passes over the data set.
+        description: The number of passes over the data set.
         type: raw
         default: ""
       benchmark_steps:
-        description: Steps in a run, in place of epochs.
+        description: The number of steps in a training run, if you would rather count steps than epochs.
         type: raw
         default: ""
       benchmark_bucket_mb:
-        description: DDP's bucket, in MiB. By default, 25.
+        description: The size of DDP's gradient buckets in MiB. The default is 25.
         type: raw
         default: ""
       benchmark_target_loss:
-        description: A run ends at this held-out loss.
+        description: A training run ends when its loss on held-out data falls to this value.
         type: raw
         default: ""
       benchmark_target_accuracy:
-        description: A run ends at this held-out accuracy, such as C(0.8) or C(80%).
+        description: A training run ends when its accuracy on held-out data reaches this value, such as C(0.8) or C(80%).
         type: raw
         default: ""
       benchmark_sizes:
-        description: The sweep's sizes, such as C(25MB), or C(none).
+        description: The tensor sizes for the all-reduce sweep, such as C(25MB). With C(none), there is no sweep.
         type: raw
         default: ""
       benchmark_schemes:
-        description: The schemes to compare. By default, those that the nodes can run.
+        description: >-
+          The all-reduce implementations to compare, such as C(gloo-ring,optireduce). By default, the preset's, as far as the
+          nodes can run them.
         type: raw
         default: ""
       benchmark_tails:
-        description: The values of p99/p50 to make with background traffic, or C(none).
+        description: >-
+          The ratios of p99 to p50 latency to create with background traffic, such as C(3). With C(none), there is no background
+          traffic.
         type: raw
         default: ""
       benchmark_repeats:
-        description: Runs of each scheme.
+        description: How many times each scheme is run.
         type: raw
         default: ""
       benchmark_hours:
-        description: The time limit. By default, 24.
+        description: The benchmark's time limit in hours. The default is 24.
         type: raw
         default: ""
   plan:

@@ -11,7 +11,7 @@ argument_specs:
           - role: shorttail.cluster.conda
     options:
       conda_channel:
-        description: The URL of a mirror of conda-forge. By default, the one that the node is configured with.
+        description: The URL of a mirror of conda-forge. By default, the mirror that the node is configured with is used.
         type: str
         default: ""
   locked:

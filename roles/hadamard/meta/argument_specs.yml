@@ -11,6 +11,8 @@ argument_specs:
           - role: shorttail.cluster.hadamard
     options:
       hadamard_check:
-        description: Compare the node's kernels with a plain reference, and fail if one is wrong or cannot run.
+        description: >-
+          Whether to compare the node's Hadamard kernels with a plain reference after installing them, and to fail if one is wrong
+          or cannot run.
         type: bool
         default: true

@@ -12,7 +12,7 @@ argument_specs:
             job_script: train.py
     options:
       job_script:
-        description: The training script, on the controller. It is copied to every node.
+        description: The path of the training script on the controller. It is copied to every node.
         type: str
         default: ""
       job_arguments:
@@ -21,25 +21,27 @@ argument_specs:
         elements: str
         default: []
       job_files:
-        description: Further files and folders on the controller, which are put beside the script.
+        description: Other files and folders on the controller, which are copied to every node beside the script.
         type: list
         elements: str
         default: []
       job_torchrun_options:
-        description: Options for torchrun. With GPUs, there is by default a rank for each.
+        description: Options for torchrun. By default, it starts one rank for each GPU.
         type: list
         elements: str
         default: []
       job_environment:
-        description: Variables for the job.
+        description: Environment variables for the job.
         type: dict
         default: {}
       job_also_environment:
-        description: More variables for one job, which win over those. C(make run) puts its own C(GLOO_) and C(OPTIREDUCE_) variables here.
+        description: >-
+          More environment variables for one job, which override C(job_environment). C(make run) uses this to pass on its C(GLOO_)
+          and C(OPTIREDUCE_) variables.
         type: dict
         default: {}
       job_timeout:
-        description: Seconds after which the job is ended. With 0, it is not.
+        description: The job is ended after this many seconds. With 0, it has no time limit.
         type: int
         default: 0
   run:

@@ -11,7 +11,9 @@ argument_specs:
           - role: shorttail.cluster.nic_qos
     options:
       nic_qos_revert_after:
-        description: Seconds after which a change on the port that carries SSH undoes itself, unless it is confirmed.
+        description: >-
+          A change to the port that carries SSH is undone after this many seconds, unless the controller can still connect and
+          confirms it.
         type: int
         default: 120
   compare:

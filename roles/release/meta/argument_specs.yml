@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Compile once, keep the result on the controller, and install it
+    short_description: Compile one part on one node, keep the result on the controller, and install it on all nodes
     examples: |
       - name: Provide the plan's DPDK
         hosts: gpu_nodes
@@ -12,7 +12,7 @@ argument_specs:
             release_name: dpdk
     options:
       release_name:
-        description: Which of the plan's releases.
+        description: The part to compile and install.
         type: str
         choices: [dpdk, runtime, pytorch, hadamard]
         required: true

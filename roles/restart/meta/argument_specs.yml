@@ -12,11 +12,11 @@ argument_specs:
             restart_batch: 2
     options:
       restart_batch:
-        description: How many nodes restart together, after the first has come back. With 0, a quarter of them.
+        description: How many nodes restart together, once the first node has come back. With 0, a quarter of the nodes do.
         type: int
         default: 0
       restart_timeout:
-        description: Seconds that a node may take to come back.
+        description: How many seconds a node may take to come back.
         type: int
         default: 1200
   pending:

@@ -14,40 +14,53 @@ argument_specs:
           - role: shorttail.cluster.switch_qos
     options:
       switch_qos_platform:
-        description: By default C(ansible_network_os). See the module M(switch_qos).
+        description: >-
+          The switch's platform, by default its C(ansible_network_os). It may also be C(other), for a switch that you configure by
+          hand, or the path of your own platform's Python file.
         type: str
       switch_qos_ports:
-        description: Names and ranges, or a mapping from those to speeds. By default those that LLDP finds.
+        description: >-
+          The fabric ports, as a list such as C([Ethernet1/1-32/1]), or with their speeds, as in C({swp1-48: 100G, swp49-56:
+          400G}). By default, they are found by LLDP. A port that you remove from the list gets its earlier settings back.
         type: raw
       switch_qos_speed:
-        description: Of a port whose own is not known, by default 100G.
+        description: The speed to assume for a port whose speed is not known. The default is 100G.
         type: str
       switch_qos_mtu:
-        description: The IP packets that must pass. By default the nodes' MTU, or 9000 without nodes.
+        description: >-
+          The size of the largest IP packet that the switch must pass. The default is the nodes' MTU, or 9000 if the inventory has
+          no nodes. A port's MTU is only ever raised.
         type: int
       switch_qos_watchdog:
-        description: The PFC watchdog. By default it is on wherever the platform has one.
+        description: Whether to turn on the PFC watchdog. By default, it is on wherever the platform has one.
         type: bool
       switch_qos_queue_buffer:
-        description: The size of a queue's buffer, for Junos.
+        description: On Junos, the size of a queue's buffer. It is needed to convert ECN thresholds from bytes to percent.
         type: str
       switch_qos_replace:
-        description: Whether what someone else has bound or set may be displaced. By default not.
+        description: >-
+          Whether Shorttail may replace someone else's settings on the fabric ports. A rollback puts them back. The default is
+          false.
         type: bool
       switch_qos_save:
-        description: Whether a change is saved. By default it is.
+        description: >-
+          Whether to save the configuration after a change. The default is true. A change that is not saved is lost at the
+          switch's next reboot.
         type: bool
       switch_qos_revert_after:
-        description: Seconds after which a change that is not confirmed undoes itself, by default 300.
+        description: The switch undoes a change that is not confirmed within this many seconds. The default is 300.
         type: int
       switch_qos_backup_dir:
-        description: Where the backups and journals are kept, by default C(~/.local/state/shorttail/switches).
+        description: >-
+          Where the controller keeps the switches' backups and journals. The default is C(~/.local/state/shorttail/switches).
         type: path
       switch_qos_batch:
-        description: How many switches are changed at once, after the first.
+        description: How many switches are changed at once, after the first. It is one value for all switches.
         type: int
         default: 8
       fabric_cabling:
-        description: The plan that the cables are checked against, from C(host/port) to a switch or to C(switch/port).
+        description: >-
+          Your cabling plan, against which the cables are checked. It maps each C(host/port) to a switch or to a C(switch/port),
+          and is one value for all switches.
         type: dict
         default: {}

@@ -11,18 +11,19 @@ argument_specs:
           - role: shorttail.cluster.verify
     options:
       verify_timeout:
-        description: Seconds that each proof job may take, and two more for each node after the fourth.
+        description: How many seconds each proof job may take. Two seconds are added for each node after the fourth.
         type: int
         default: 180
       verify_rdma_peers:
-        description: The most that a port is probed with on its rail. Beyond that, they are a sample.
+        description: >-
+          The number of peers on its rail with which each port is probed. If the rail has more, a sample of this size is taken.
         type: int
         default: 32
       verify_slow_below:
-        description: The percentage of the best pairs' rate under which a pair is slow.
+        description: A pair of ports is reported as slow if its rate is under this percentage of the best pairs' rate.
         type: int
         default: 90
       fabric_rails_routed:
-        description: Whether the rails reach each other, which is then probed too.
+        description: Set this if each rail can reach the others. Traffic between rails is then probed too.
         type: bool
         default: false
