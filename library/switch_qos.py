@@ -156,9 +156,9 @@ EXAMPLES = r"""
 """
 
 
-def act(module: Any) -> dict[str, Any]:
+def act(module: AnsibleModule) -> dict[str, Any]:
     params = module.params
-    result = single.act(
+    result: dict[str, Any] = single.act(
         switch.from_options(params), params["state"], params["running_config"], module.check_mode
     )
     for each in result.pop("cautions", []):

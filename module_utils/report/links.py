@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 from ..core.text import some_of
+from ..model.fabric import NicWithQos
 from ..model.intent import Intent
 from ..switches import compare
 from ..switches.model import Policy, Port, speed_name
@@ -156,7 +157,7 @@ def checks(
                 evidence,
                 near,
                 far,
-                compare.with_nic(ports[far], nic, intent),
+                compare.with_nic(ports[far], cast(NicWithQos, nic), intent),
                 agreed,
                 [_nic_end(nic, intent), _switch_end(ports[far], intent)],
             )

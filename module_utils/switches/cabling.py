@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Iterator, Tuple
+from typing import Hashable, Iterator, Mapping, Tuple, TypeVar
 
 from ..core.refusal import Refusal
+from ..model.fabric import Announcement
 from .model import Audit, Neighbour
 from .platform import Platform
 
 End = Tuple[str, str]  # a host or a switch, and its port
+_Name = TypeVar("_Name", bound=Hashable)
+_Meaning = TypeVar("_Meaning", bound=Hashable)
 
 
 @dataclass
@@ -27,9 +30,7 @@ class Seen:
 @dataclass
 class Cabling:
     nodes: dict[End, End] = field(default_factory=dict)  # a node's port, and its switch's
-    between: list[tuple[End, End]] = field(
-        default_factory=list
-    )  # the far port is "" if it is not known
+    between: list[tuple[End, End]] = field(default_factory=list)  # an unknown far port is ""
 
     def ports_of(self, switch: str) -> set[str]:
         ends = [*self.nodes.values(), *(end for pair in self.between for end in pair)]
@@ -46,7 +47,7 @@ def _short(name: str) -> str:
     return name if re.fullmatch(r"[\d.]+", name) else name.partition(".")[0]
 
 
-def _unique(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+def _unique(pairs: list[tuple[_Name, _Meaning]]) -> dict[_Name, _Meaning]:
     """Only the names that mean one thing: all of a site's switches may be called `sonic`."""
     counts = Counter(name for name, _ in set(pairs))
     return {name: meaning for name, meaning in pairs if name and counts[name] == 1}
@@ -61,41 +62,29 @@ def _far_port(far: Seen, neighbour: Neighbour) -> str:
     return ""
 
 
-def find(switches: dict[str, Seen], unread: list[str], nodes: dict[str, dict[str, Any]]) -> Cabling:
-    """Each node has its `hostname` and its rails' physical `ports`, each with a `mac`."""
-    ports = [
-        (node, name, port) for node, each in nodes.items() for name, port in each["ports"].items()
-    ]
-    by_mac = _unique([(_mac(port["mac"]), (node, name)) for node, name, port in ports])
-    by_name = _unique(
-        [
-            ((_short(each), name), (node, name))
-            for node, name, _ in ports
-            for each in (node, nodes[node].get("hostname", ""))
-        ]
-    )
-    by_system = _unique(
-        [
-            (_short(each), name)
-            for name, seen in switches.items()
-            for each in (name, seen.audit.hostname, seen.host)
-        ]
-        + [(_short(name), name) for name in unread]
-    )
+def find(switches: dict[str, Seen], unread: list[str], nodes: dict[str, Announcement]) -> Cabling:
+    macs, named_ports = [], []
+    for node, own in nodes.items():
+        for name, rail in own["ports"].items():
+            macs.append((_mac(rail["mac"]), (node, name)))
+            named_ports += [
+                ((_short(host), name), (node, name)) for host in (node, own["hostname"])
+            ]
+    systems = [(_short(name), name) for name in unread]
+    for name, seen in switches.items():
+        systems += [(_short(host), name) for host in (name, seen.audit.hostname, seen.host)]
+    by_mac, by_name, by_system = _unique(macs), _unique(named_ports), _unique(systems)
     cabling, far_ends = Cabling(), {}
     for name, seen in switches.items():
         for each in seen.neighbours:
             system, here = _short(each.system), (name, each.port)
             named = by_name.get((system, each.port_id)) or by_name.get((system, each.description))
             # A chassis id is that of any one port, so it counts only from a NIC that speaks for itself.
-            if (
-                port := by_mac.get(_mac(each.port_id))
-                or named
-                or (not system and by_mac.get(_mac(each.chassis)))
-            ):
+            by_chassis = None if system else by_mac.get(_mac(each.chassis))
+            if port := by_mac.get(_mac(each.port_id)) or named or by_chassis:
                 cabling.nodes[port] = here
-            elif (far := by_system.get(system)) and far != name:
-                far_ends[here] = (far, _far_port(switches[far], each) if far in switches else "")
+            elif (peer := by_system.get(system)) and peer != name:
+                far_ends[here] = (peer, _far_port(switches[peer], each) if peer in switches else "")
     facing = {far: here for here, far in far_ends.items() if far[1]}
     linked, listed = {(here[0], far[0]) for here, far in far_ends.items()}, set()
     for here, far in far_ends.items():
@@ -109,15 +98,14 @@ def find(switches: dict[str, Seen], unread: list[str], nodes: dict[str, dict[str
 
 
 def wrong_rails(
-    cabling: Cabling, switches: dict[str, Seen], nodes: dict[str, dict[str, Any]]
+    cabling: Cabling, switches: dict[str, Seen], nodes: dict[str, Announcement]
 ) -> dict[End, str]:
     """A port among those of another rail, on a switch or VLAN where no other node has both."""
     groups: dict[tuple[str, str], list[tuple[End, int]]] = {}
     for (node, port), (switch, far) in cabling.nodes.items():
         segment = switches[switch].audit.ports[far].segment
-        groups.setdefault((switch, segment), []).append(
-            ((node, port), nodes[node]["ports"][port]["rail"])
-        )
+        rail = nodes[node]["ports"][port]["rail"]
+        groups.setdefault((switch, segment), []).append(((node, port), rail))
     found, totals = {}, Counter(rail for members in groups.values() for _, rail in members)
     for members in groups.values():
         usual, count = Counter(rail for _, rail in members).most_common(1)[0]
@@ -132,7 +120,9 @@ def wrong_rails(
     return found
 
 
-def _planned(plan: dict[str, Any], switches: dict[str, Seen]) -> Iterator[tuple[End, End, object]]:
+def _planned(
+    plan: Mapping[str, object], switches: dict[str, Seen]
+) -> Iterator[tuple[End, End, object]]:
     """`plan` maps host/port to a switch, or to switch/port. Yields both ends, and the far one as written."""
 
     def end(text: object) -> End:
@@ -153,7 +143,7 @@ def _far_ends(cabling: Cabling) -> dict[End, End]:
 
 
 def unlike_the_plan(
-    cabling: Cabling, plan: dict[str, Any], switches: dict[str, Seen]
+    cabling: Cabling, plan: Mapping[str, object], switches: dict[str, Seen]
 ) -> dict[End, str]:
     actual = _far_ends(cabling)
     return {
@@ -166,9 +156,9 @@ def unlike_the_plan(
 
 def unseen(
     cabling: Cabling,
-    plan: dict[str, Any],
+    plan: Mapping[str, object],
     switches: dict[str, Seen],
-    nodes: dict[str, dict[str, Any]],
+    nodes: dict[str, Announcement],
 ) -> Iterator[tuple[str, str]]:
     """Planned cables that nothing confirms, each with a switch that should have shown it.
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
+from ..model.fabric import NicWithQos
 from ..model.intent import Intent, Marking, TrafficClass
 from . import names
 from .model import DSCPS, NOT_FOLLOWED, Design, Lane, Policy, Port, marking_in_words, speed_name
@@ -36,10 +36,10 @@ def _flow(pause: int | None) -> str:
     return "lossy" if pause is None else f"lossless on priority {pause}"
 
 
-def _is_close(found: Marking, wanted: Marking, unit: str) -> bool:
+def _is_close(found: Marking, found_unit: str, wanted: Marking, unit: str) -> bool:
     """Some platforms take whole kilobytes, and chips round to their cells."""
     pairs = ((found.minimum, wanted.minimum), (found.maximum, wanted.maximum))
-    return found.probability == wanted.probability and all(
+    return (found_unit, found.probability) == (unit, wanted.probability) and all(
         abs(one - other) <= max(1000 if unit == "bytes" else 1, other * 0.03)
         for one, other in pairs
     )
@@ -69,26 +69,17 @@ def with_intent(
             found.faults.append(f"{title} is {_flow(lane.pause)}, not {_flow(wanted)}")
         if each.ecn and not lane.marking:
             found.faults.append(f"{title} gets no ECN marks")
-        elif (
-            each.ecn
-            and lane.marking
-            and (lane.unit != marking[1] or not _is_close(lane.marking, *marking))
-        ):
-            found.warnings.append(
-                f"{title} is marked from {marking_in_words(lane.marking, lane.unit)}, not {marking_in_words(*marking)}"
-            )
-        if (service := _service(lane.strict, lane.share)) != _service(each.strict, each.share):
-            found.warnings.append(
-                f"{title} {service}, where the intent {_service(each.strict, each.share)}"
-            )
+        elif each.ecn and lane.marking and not _is_close(lane.marking, lane.unit, *marking):
+            has, should = marking_in_words(lane.marking, lane.unit), marking_in_words(*marking)
+            found.warnings.append(f"{title} is marked from {has}, not {should}")
+        has, should = _service(lane.strict, lane.share), _service(each.strict, each.share)
+        if has != should:
+            found.warnings.append(f"{title} {has}, where the intent {should}")
     named = {each.dscp for each in intent.classes}
     if intent.trust == "dscp" and not intent["default"].lossless:
-        strangers = [
-            dscp
-            for dscp in DSCPS
-            if dscp not in named and policy.lanes[policy.by_dscp[dscp]].pause is not None
-        ]
-        found.warnings += [f"DSCP {names.folded(strangers)} is lossless too"] * bool(strangers)
+        paused = {dscp for dscp in DSCPS if policy.lanes[policy.by_dscp[dscp]].pause is not None}
+        if others := [dscp for dscp in paused if dscp not in named]:
+            found.warnings.append(f"DSCP {names.folded(others)} is lossless too")
     if design.advertises and not policy.advertises:
         found.faults.append(
             "it does not advertise DCBX, from which the NICs are to take their settings"
@@ -113,36 +104,29 @@ def _wire(ends: dict[str, tuple[int | None, int | None]], needed: int) -> list[s
     return faults
 
 
-def with_nic(port: Port, nic: dict[str, Any], intent: Intent) -> list[str]:
-    """`nic` has `mtu` and `megabits`, and as `qos` what it really has, if RoCE is set up there."""
-    faults = _wire(
-        {"the NIC": (nic["mtu"], nic["megabits"]), "the switch": (port.mtu, port.megabits)},
-        nic["mtu"],
-    )
+def with_nic(port: Port, nic: NicWithQos, intent: Intent) -> list[str]:
+    ends = {"the NIC": (nic["mtu"], nic["megabits"]), "the switch": (port.mtu, port.megabits)}
+    faults = _wire(ends, nic["mtu"])
     if not (qos := nic.get("qos")):
         return faults
     table, tos = qos.get("dscp") or [], qos.get("tos")
     trust = "dscp" if table else "pcp" if qos.get("trust") else intent.trust
     if port.policy.trust not in (trust, "both"):
-        return [
-            *faults,
-            f"the NIC classifies by {_TRUST[trust]}, and the switch by {_TRUST[port.policy.trust]}",
-        ]
+        ours, theirs = _TRUST[trust], _TRUST[port.policy.trust]
+        return [*faults, f"the NIC classifies by {ours}, and the switch by {theirs}"]
     for each in intent.classes:
         dscp = tos >> 2 if tos and each.name == "roce" else _dscp_of(intent, each)
         priority = (table[dscp] or 0) if table else each.priority
-        lane, pause = (
-            port.policy.lane(trust, dscp, priority),
-            priority if priority in qos["pfc"] else None,
-        )
+        lane, title = port.policy.lane(trust, dscp, priority), f"{each.name} (DSCP {dscp})"
+        pause = priority if priority in qos["pfc"] else None
         if lane.pause != pause:
             faults.append(
-                f"{each.name} (DSCP {dscp}) is {_flow(pause)} on the NIC, and {_flow(lane.pause)} on the switch"
+                f"{title} is {_flow(pause)} on the NIC, and {_flow(lane.pause)} on the switch"
             )
         elif each.lossless and pause is None:
-            faults.append(f"{each.name} (DSCP {dscp}) is lossy at both ends")
+            faults.append(f"{title} is lossy at both ends")
         if each.ecn and not lane.marking:
-            faults.append(f"{each.name} (DSCP {dscp}) gets no ECN marks from the switch")
+            faults.append(f"{title} gets no ECN marks from the switch")
     return [*faults, *port.policy.flaws]
 
 
@@ -150,12 +134,10 @@ def with_switch(ends: dict[str, Port], intent: Intent, mtu: int) -> list[str]:
     faults = _wire({name: (port.mtu, port.megabits) for name, port in ends.items()}, mtu)
     for each in intent.classes:
         lanes = {name: lane_for(port.policy, intent, each) for name, port in ends.items()}
-        if len({lane.pause for lane in lanes.values()}) > 1 or (
-            each.lossless and all(lane.pause is None for lane in lanes.values())
-        ):
-            faults.append(
-                f"{_title(intent, each)} is {', and '.join(f'{_flow(lane.pause)} on {name}' for name, lane in lanes.items())}"
-            )
+        pauses = {lane.pause for lane in lanes.values()}
+        if len(pauses) > 1 or (each.lossless and pauses == {None}):
+            flows = ", and ".join(f"{_flow(lane.pause)} on {name}" for name, lane in lanes.items())
+            faults.append(f"{_title(intent, each)} is {flows}")
         if unmarked := [name for name, lane in lanes.items() if each.ecn and not lane.marking]:
             faults.append(f"{_title(intent, each)} gets no ECN marks from {' or '.join(unmarked)}")
     return faults

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
 
 from ..core.text import aligned
 from ..model import headroom
@@ -12,13 +11,10 @@ from .model import Audit, Design, Policy, marking_in_words, speed_name
 
 
 @functools.lru_cache(maxsize=256)
-def _policy(policy: Policy) -> dict[str, Any]:
+def _policy(policy: Policy) -> dict[str, object]:
     def reaching(table: tuple[int, ...], place: int, kind: str) -> list[int]:
-        return [
-            value
-            for value, each in enumerate(table)
-            if each == place and policy.trust in (kind, "both")
-        ]
+        is_trusted = policy.trust in (kind, "both")
+        return [value for value, each in enumerate(table) if each == place and is_trusted]
 
     classes = [
         {
@@ -43,18 +39,19 @@ def _policy(policy: Policy) -> dict[str, Any]:
     }
 
 
-def summary(audit: Audit) -> dict[str, Any]:
+def summary(audit: Audit) -> dict[str, object]:
     """Under the names that `switch_qos` promises."""
     ports = {
         name: {**_policy(port.policy), "mtu": port.mtu, "speed": port.megabits, "lag": port.bundle}
         for name, port in audit.ports.items()
     }
+    policies = [port.policy for port in audit.ports.values()]
     return {
         "hostname": audit.hostname,
         "lossless_priorities": sorted(
-            {each for port in ports.values() for each in port["lossless_priorities"]}
+            {one for each in policies if not each.flaws for one in each.pfc}
         ),
-        "ecn": any(port["ecn"] for port in ports.values()),
+        "ecn": any(each.marks for each in policies),
         "ports": ports,
         "bound_nowhere": sorted(audit.unused),
         "undefined": sorted(audit.missing),
@@ -75,17 +72,13 @@ def sheet(design: Design) -> str:
         for each in intent.classes
     ]
     speeds = [["Speed", "ECN marking", f"Headroom for {intent.cable_metres:g} m", "Ports"]]
-    for megabits, ports in (
-        design.ports_by_speed() or {each * 1000: [] for each in (25, 100, 200, 400, 800)}
-    ).items():
+    by_speed = design.ports_by_speed() or {each * 1000: [] for each in (25, 100, 200, 400, 800)}
+    for megabits, ports in by_speed.items():
         room = headroom.headroom(megabits, design.mtu, intent.cable_metres, headroom.SPECTRUM_4)
+        marking = marking_in_words(intent.marking(megabits))
+        listed = ", ".join(names.in_order(ports)) or "any"
         speeds.append(
-            [
-                speed_name(megabits),
-                marking_in_words(intent.marking(megabits)),
-                f"{room} bytes" if lossless else "none",
-                ", ".join(names.in_order(ports)) or "any",
-            ]
+            [speed_name(megabits), marking, f"{room} bytes" if lossless else "none", listed]
         )
     lines = [
         "Settings for every port that leads to a node's rail, or to another switch of the fabric",

@@ -6,17 +6,18 @@ import functools
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Mapping, Sequence
 
 from ..core.files import write_text
 from ..core.refusal import Refusal
 from ..model import intent
+from ..model.fabric import Announcement, FabricEvidence, SwitchEnd
 from . import cabling, describe, planning, storage
 from .journal import Entry
 from .model import Policy
 from .outcome import Outcome
 from .planning import Plan
-from .switch import Reading, Switch, audit_of, survey
+from .switch import Reading, Switch
 from .transaction import Planner, Unfinished
 
 _READ_AT_ONCE = 16
@@ -26,31 +27,23 @@ _READ_AT_ONCE = 16
 class Fabric:
     switches: list[Switch]
     run: str
-    nodes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    nodes: dict[str, Announcement] = field(default_factory=dict)
     selected: set[str] | None = None  # the others are only read
     batch: int = 8
     check_mode: bool = False
+    has_busy_nodes: bool = False
 
     def __post_init__(self) -> None:
         self.outcomes = {each.name: Outcome(each) for each in self.switches}
         self.cabling = cabling.Cabling()
-        self._planners: dict[str, Planner] = {}
 
     def read(self, with_counters: bool = False) -> None:
-        def read_one(outcome: Outcome) -> None:
-            try:
-                if not self.check_mode:
-                    outcome.switch.journal.migrate()
-                outcome.reading = survey(outcome.switch, with_counters)
-                outcome.audit = audit_of(
-                    outcome.switch.known, outcome.reading.settings, outcome.reading.speeds
-                )
-                outcome.note_missing_journal()
-            except Refusal as refusal:
-                outcome.refusal = refusal
-
         with ThreadPoolExecutor(_READ_AT_ONCE) as pool:
-            list(pool.map(read_one, self.outcomes.values()))
+            list(
+                pool.map(
+                    lambda each: each.read(with_counters, self.check_mode), self.outcomes.values()
+                )
+            )
 
     def seen(self) -> dict[str, cabling.Seen]:
         return {
@@ -66,34 +59,27 @@ class Fabric:
 
     @property
     def mtu(self) -> int | None:
-        return max(
-            (port["mtu"] for node in self.nodes.values() for port in node["ports"].values()),
-            default=None,
-        )
+        ports = (port for node in self.nodes.values() for port in node["ports"].values())
+        return max((port["mtu"] for port in ports), default=None)
 
     def plan(self) -> None:
         seen = self.seen()
-        self.cabling = cabling.find(
-            seen, [name for name in self.outcomes if name not in seen], self.nodes
-        )
+        unread = [name for name in self.outcomes if name not in seen]
+        self.cabling = cabling.find(seen, unread, self.nodes)
         for name, each in self.outcomes.items():
             if not each.reading or not each.audit:
                 continue
             try:
+                cabled, entries = self.cabling.ports_of(name), each.switch.journal.read()
                 each.design = planning.live_design(
-                    each.switch,
-                    each.reading,
-                    each.audit,
-                    self.cabling.ports_of(name),
-                    self.mtu,
-                    each.switch.journal.read(),
+                    each.switch, each.reading, each.audit, cabled, self.mtu, entries
                 )
             except Refusal as refusal:
                 each.refusal = refusal
-                continue
-            self._plan_with(each, functools.partial(self._forward, each))
+            else:
+                self._plan_with(each, functools.partial(self._forward, each))
 
-    def note_unseen_cables(self, cabling_plan: dict[str, Any]) -> None:
+    def note_unseen_cables(self, cabling_plan: Mapping[str, object]) -> None:
         for name, cable in cabling.unseen(self.cabling, cabling_plan, self.seen(), self.nodes):
             self.outcomes[name].unseen_cables.append(cable)
 
@@ -117,69 +103,51 @@ class Fabric:
             self._plan_with(each, functools.partial(planning.back, each.switch, run=run))
 
     def _plan_with(self, outcome: Outcome, planner: Planner) -> None:
-        self._planners[outcome.switch.name] = planner
-        outcome.planned(planner)
+        outcome.plan_with(planner)
         if self.selected is not None and outcome.switch.name not in self.selected:
             outcome.held_back = "Add it to LIMIT"
-        elif (
-            outcome.has_work
-            and any(node.get("spared") for node in self.nodes.values())
-            and "busy_nodes" not in outcome.switch.allow
-        ):
+        elif outcome.has_work and self.has_busy_nodes and "busy_nodes" not in outcome.switch.allow:
             outcome.lacking.append("busy_nodes")
 
     def apply(self) -> None:
         waiting = [each for each in self.outcomes.values() if each.may_apply]
         # One that is to be changed and cannot be is a failure too, and it is known before the first change.
-        stopped = [
-            name
-            for name, each in self.outcomes.items()
-            if each.refusal
-            and each.audit
-            and "switch_changes" in each.switch.allow
-            and not each.held_back
-            and each.switch.known.applies
-            and (not each.design or each.judged()[0] == "fail")
-        ]
+        stopped = [name for name, each in self.outcomes.items() if each.is_stuck]
         size = 1
         while waiting and not stopped:
             batch, waiting, size = waiting[:size], waiting[size:], max(self.batch, 1)
             with ThreadPoolExecutor(len(batch)) as pool:
-                list(
-                    pool.map(
-                        lambda each: each.carry_out(
-                            self._planners[each.switch.name], self.check_mode
-                        ),
-                        batch,
-                    )
-                )
+                list(pool.map(lambda each: each.carry_out(self.check_mode), batch))
             stopped = [each.switch.name for each in batch if each.failure]
         for each in waiting:
             each.held_back = f"It was not tried, because of {stopped[0]}. Mend that one first"
 
     def ready_nodes(self) -> dict[str, bool | None]:
         """Whether all of a node's switch ports agree with the intent. None where that cannot be told."""
-        faults = {
-            name: {} if isinstance(each.failure, Unfinished) else each.differences()[0]
-            for name, each in self.outcomes.items()
+        failed = {
+            name for name, each in self.outcomes.items() if isinstance(each.failure, Unfinished)
+        }
+        right = {
+            (name, port): not each.faults
+            for name, outcome in self.outcomes.items()
+            if name not in failed
+            for port, each in outcome.differences().items()
         }
         doubts = {name: each.doubts() for name, each in self.outcomes.items()}
         ready = {}
         for node, each in self.nodes.items():
             ends = [self.cabling.nodes.get((node, port)) for port in each["ports"]]
-            found = [
-                faults[end[0]].get(end[1], ["it is not among switch_qos_ports"])
-                for end in ends
-                if end
-            ]
+            is_wrong = any(
+                end and not right.get(end) for end in ends
+            )  # or not among switch_qos_ports
             is_told = ends and all(end and not doubts[end[0]].get(end[1]) for end in ends)
-            ready[node] = False if any(found) else True if is_told else None
+            ready[node] = False if is_wrong else True if is_told else None
         return ready
 
-    def evidence(self, cabling_plan: dict[str, Any]) -> dict[str, Any]:
-        """Plain data, in which the policies that ports share stand once."""
+    def evidence(self, cabling_plan: Mapping[str, object]) -> FabricEvidence:
         policies: dict[Policy, int] = {}
-        ends, seen = {}, self.seen()
+        ends: dict[str, SwitchEnd] = {}
+        seen = self.seen()
         for name, each in self.outcomes.items():
             for port in self.cabling.ports_of(name) if each.audit and each.reading else ():
                 assert each.audit and each.reading
@@ -195,10 +163,7 @@ class Fabric:
             **cabling.unlike_the_plan(self.cabling, cabling_plan, seen),
         }
         return {
-            "switches": {
-                name: dict(zip(("status", "found", "remedy"), each.judged()))
-                for name, each in self.outcomes.items()
-            },
+            "switches": {name: each.status() for name, each in self.outcomes.items()},
             "unread": [name for name in self.outcomes if name not in seen],
             "policies": [asdict(each) for each in policies],
             "ends": ends,
@@ -229,7 +194,7 @@ class Fabric:
                 write_text(stem.with_name(f"{stem.name}.{switch.platform.suffix}"), text)
 
 
-def with_nodes_intent(switch: Switch, has_own: bool, given: list[Any]) -> Switch:
+def with_nodes_intent(switch: Switch, has_own: bool, given: Sequence[object]) -> Switch:
     """A switch follows the nodes, with the longest of their cables. One of its own must have their classes."""
     theirs = [intent.parse(each) for each in given]
     if not theirs:

@@ -82,9 +82,8 @@ class Journal:
     def read(self) -> list[Entry]:
         """With those that have not moved yet. Two checkouts may each have had a part of the history."""
         entries, former = _entries_in(self.directory / _FILE), self._left_behind()
-        more = (
-            [each for each in _entries_in(former / _FILE) if each not in entries] if former else []
-        )
+        older = _entries_in(former / _FILE) if former else []
+        more = [each for each in older if each not in entries]
         if entries and more:
             return sorted([*entries, *more], key=lambda each: (each.is_open, each.run))
         return entries or more

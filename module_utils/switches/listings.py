@@ -41,13 +41,8 @@ def rows(text: str) -> Iterator[dict[str, str]]:
     spans: list[tuple[int, int | None]] = []
     for line, following in zip(lines, [*lines[1:], ""]):
         if re.fullmatch(r" *-+( +-+)+ *", following):
-            rules = list(re.finditer(r"-+", following))
-            spans = list(
-                zip(
-                    [0, *(each.start() for each in rules[1:])],
-                    [*(each.start() for each in rules[1:]), None],
-                )
-            )
+            starts = [each.start() for each in re.finditer(r"-+", following)][1:]
+            spans = list(zip([0, *starts], [*starts, None]))
             headings = [line[start:end].strip() for start, end in spans]
         elif spans and line.strip("-. "):
             cells = line.split()
@@ -70,10 +65,10 @@ def neighbour_in(port: str, text: str) -> Neighbour:
     return Neighbour(port, *(_field(f"(?:Remote )?{label}", text) for label in labels))
 
 
-def neighbour_table(text: str, headings: dict[str, str]) -> list[Neighbour]:
-    """`headings` maps each field to its column. A cell that overflows pushes the others along."""
+def neighbour_table(text: str, *headings: str) -> list[Neighbour]:
+    """`headings` name the columns of a Neighbour's fields. A cell that overflows pushes the others along."""
     lines = text.splitlines()
-    top = next((at for at, line in enumerate(lines) if headings["port"] in line), None)
+    top = next((at for at, line in enumerate(lines) if headings[0] in line), None)
     if top is None:
         return []
     columns = re.split(r"\s{2,}", lines[top].strip())
@@ -83,9 +78,7 @@ def neighbour_table(text: str, headings: dict[str, str]) -> list[Neighbour]:
         cells = cells if len(cells) >= len(columns) else line.split()
         row = dict(zip(columns, cells))
         if len(cells) >= len(columns) - 1:
-            found.append(
-                Neighbour(**{name: row.get(heading, "") for name, heading in headings.items()})
-            )
+            found.append(Neighbour(*(row.get(heading, "") for heading in headings)))
     return found
 
 
@@ -98,14 +91,9 @@ def lldpd_neighbours(text: str) -> list[Neighbour]:
         )
 
     try:
+        fields = (("chassis", "name"), ("chassis", "id"), ("port", "id"), ("port", "descr"))
         return [
-            Neighbour(
-                each["name"],
-                value(each.get("chassis", []), "name"),
-                value(each.get("chassis", []), "id"),
-                value(each.get("port", []), "id"),
-                value(each.get("port", []), "descr"),
-            )
+            Neighbour(each["name"], *(value(each.get(part, []), name) for part, name in fields))
             for listing in json.loads(text, strict=False)["lldp"]
             for each in listing.get("interface", [])
         ]

@@ -4,7 +4,18 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, field
-from typing import Any, Callable, Dict, Hashable, Iterable, Optional, Sequence, Tuple, TypeVar
+from typing import (
+    Any,
+    Callable,
+    Dict,
+    Hashable,
+    Iterable,
+    Optional,
+    Sequence,
+    Tuple,
+    TypedDict,
+    TypeVar,
+)
 
 from ..model.intent import Intent, Marking, TrafficClass
 
@@ -15,6 +26,13 @@ Wanted = Dict[Key, Optional[str]]  # None: must not be there
 OUR_NAME = "SHORTTAIL"
 DSCPS, PRIORITIES = range(64), range(8)
 _Class = TypeVar("_Class", bound=Hashable)
+
+
+class Traits(TypedDict, total=False):
+    """The fields of a Design that only the device can tell."""
+
+    queue_word: str
+    says_enabled: bool
 
 
 @dataclass(frozen=True)
@@ -51,6 +69,11 @@ def speed_name(megabits: int) -> str:
     return f"{megabits // 1000}G" if megabits % 1000 == 0 else f"{megabits}M"
 
 
+def name_for(megabits: int) -> str:
+    """Of our object for the ports of one speed."""
+    return f"{OUR_NAME}-{speed_name(megabits)}"
+
+
 def marking_in_words(marking: Marking, unit: str = "bytes") -> str:
     return f"{marking.minimum} to {marking.maximum} {unit}, up to {marking.probability}%"
 
@@ -80,9 +103,7 @@ class Policy:
     watchdog: bool = False
     advertises: bool = False
     flaws: tuple[str, ...] = ()  # what defeats its PFC
-    caveats: tuple[
-        str, ...
-    ] = ()  # oddities; those that end in NOT_FOLLOWED leave the rest in doubt
+    caveats: tuple[str, ...] = ()  # those that end in NOT_FOLLOWED leave the rest in doubt
 
     def lane(self, trust: str, dscp: int, priority: int) -> Lane:
         """For a packet from a sender that classifies by `trust`. Only a tag carries a priority."""
@@ -108,7 +129,13 @@ def policy(
     of_pcp: Sequence[_Class],
     lane_of: Callable[[_Class], Lane],
     pfc: Iterable[int],
-    **more: Any,
+    *,
+    marks: bool = False,
+    watchdog: bool = False,
+    advertises: bool = False,
+    link_pause: bool = False,
+    flaws: Iterable[str] = (),
+    caveats: Iterable[str] = (),
 ) -> Policy:
     """The maps give the platform's own classes. What is not trusted goes as priority 0 or DSCP 0."""
     if trust not in ("dscp", "both"):
@@ -117,9 +144,13 @@ def policy(
         of_pcp = [of_dscp[0]] * len(PRIORITIES)
     places = {each: place for place, each in enumerate(dict.fromkeys((*of_dscp, *of_pcp)))}
     lanes = tuple(lane_of(each) for each in places)
-    marks = bool(more.pop("marks", False)) or any(lane.marking for lane in lanes)
+    marks = marks or any(lane.marking for lane in lanes)
     by_dscp, by_pcp = (tuple(map(places.__getitem__, each)) for each in (of_dscp, of_pcp))
-    return Policy(trust, lanes, by_dscp, by_pcp, tuple(sorted(set(pfc))), marks, **more)
+    pfc = tuple(sorted(set(pfc)))
+    flaws = (*[LINK_PAUSE] * (link_pause and bool(pfc)), *flaws)
+    return Policy(
+        trust, lanes, by_dscp, by_pcp, pfc, marks, watchdog, advertises, flaws, tuple(caveats)
+    )
 
 
 def trust_of(dscp: object, pcp: object) -> str:

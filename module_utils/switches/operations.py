@@ -4,114 +4,87 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Mapping, Sequence, TypedDict
 
 from ..core.refusal import Refusal
 from ..core.text import some_of
+from ..model.fabric import FabricEvidence, Verdict
 from . import cabling, planning, switch
 from .fabric import Fabric, with_nodes_intent
 from .outcome import Outcome
 from .switch import Switch
 
 
+class Result(TypedDict, total=False):
+    changed: bool
+    summary: list[str]
+    unsettled: list[str]  # those lines of it that need action
+    ready: dict[str, bool | None]
+    evidence: FabricEvidence
+
+
 def _refuse_any(faults: dict[str, list[str]]) -> None:
     if faults:
-        raise Refusal(
-            " ".join(f"{some_of(names)}: {fault}" for fault, names in faults.items()).rstrip("."),
-            "Nothing was changed",
-        )
+        listed = " ".join(f"{some_of(names)}: {fault}" for fault, names in faults.items())
+        raise Refusal(listed.rstrip("."), "Nothing was changed")
 
 
-def switches_of(listed: list[dict[str, Any]], node_intents: list[Any]) -> list[Switch]:
+def switches_of(listed: list[dict[str, Any]], node_intents: Sequence[object]) -> list[Switch]:
     """Names every fault at once, and each only once."""
     found: list[Switch] = []
     faults: dict[str, list[str]] = {}
     for given in listed:
         try:
-            found.append(
-                with_nodes_intent(
-                    switch.from_options(given), given["intent"] is not None, node_intents
-                )
-            )
+            has_own = given["intent"] is not None
+            found.append(with_nodes_intent(switch.from_options(given), has_own, node_intents))
         except Refusal as refusal:
             faults.setdefault(str(refusal), []).append(given["name"])
     _refuse_any(faults)
     return found
 
 
-def check(switches: list[Switch], cabling_plan: dict[str, Any]) -> list[str]:
+def check(switches: list[Switch], cabling_plan: Mapping[str, object]) -> list[str]:
     """With no device: whether each that may be changed can be given the intent, and what a run will need."""
     cabling.unlike_the_plan(cabling.Cabling(), cabling_plan, {})
     faults: dict[str, list[str]] = {}
-    managed = [
-        each
-        for each in switches
-        if "switch_changes" in each.allow and each.platform and each.platform.applies
-    ]
+    managed = [each for each in switches if each.is_managed]
     for each in managed:
         try:
-            planning.rendered(
-                each.known, planning.design_for(each, [each.known.port_example], {}, 1500)
-            )
+            design = planning.design_for(each, [each.known.port_example], {}, 1500)
+            planning.rendered(each.known, design)
         except Refusal as refusal:
             faults.setdefault(str(refusal), []).append(each.name)
     _refuse_any(faults)
-    audited = [each.name for each in switches if each.name not in {other.name for other in managed}]
+    audited = [each.name for each in switches if not each.is_managed]
     untimed = [each.name for each in managed if not each.known.reverts]
-    return [
-        *[
-            f"Nothing reverts by itself on {some_of(untimed)}: if a change cuts one off, its console is the way back."
-        ]
-        * bool(untimed),
-        *[f"Switches to be changed where they differ: {some_of([each.name for each in managed])}."]
-        * bool(managed),
-        *[
-            f"Switches to be audited only: {some_of(audited)}. A change needs ALLOW=switch_changes, and `make qos CHECK=1` says if also switch_wide or link_flap."
-        ]
-        * bool(audited),
-    ]
+    changed = [each.name for each in managed]
+    notes = {
+        "Nothing reverts by itself on {}: if a change cuts one off, its console is the way back.": untimed,
+        "Switches to be changed where they differ: {}.": changed,
+        "Switches to be audited only: {}. A change needs ALLOW=switch_changes, and `make qos CHECK=1` says if also switch_wide or link_flap.": audited,
+    }
+    return [note.format(some_of(names)) for note, names in notes.items() if names]
 
 
-def _line(outcome: Outcome, status: str, found: str, remedy: str | None) -> str:
-    return f"{outcome.switch.name}: {status}: {found}.{f' {remedy}.' if remedy else ''}"
-
-
-def _shown(
-    fabric: Fabric, judged: dict[str, tuple[str, str, str | None]], with_commands: bool
-) -> list[str]:
+def _result(fabric: Fabric, judged: dict[str, Verdict], with_commands: bool) -> Result:
     lines = []
     for name, outcome in fabric.outcomes.items():
         would = "after this change, " * (fabric.check_mode and outcome.is_done)
-        lines.append(_line(outcome, judged[name][0], would + judged[name][1], judged[name][2]))
-        review = (
-            outcome.review(True)
-            if with_commands and (fabric.check_mode or not outcome.is_done) and not outcome.failure
-            else []
-        )
+        lines.append(judged[name]._replace(found=would + judged[name].found).line(name))
+        is_to_come = (fabric.check_mode or not outcome.is_done) and not outcome.failure
+        review = outcome.review() if with_commands and is_to_come else []
         review += [f"Its backup is {outcome.backup}."] * bool(outcome.backup)
-        lines += [f"    {each}" for each in (*review, *getattr(outcome.failure, "left", []))]
-    return lines
-
-
-def _result(
-    fabric: Fabric, judged: dict[str, tuple[str, str, str | None]], with_commands: bool
-) -> dict[str, Any]:
+        lines += [f"    {each}" for each in (*review, *outcome.left)]
     return {
-        "changed": any(
-            each.is_done or getattr(each.failure, "left", None) for each in fabric.outcomes.values()
-        ),
-        "summary": _shown(fabric, judged, with_commands),
-        "unsettled": [
-            _line(fabric.outcomes[name], *each)
-            for name, each in judged.items()
-            if each[0] == "fail"
-        ],
+        "changed": any(each.is_done or each.left for each in fabric.outcomes.values()),
+        "summary": lines,
+        "unsettled": [each.line(name) for name, each in judged.items() if each.status == "fail"],
     }
 
 
 def converge(
-    fabric: Fabric, may_change: bool, cabling_plan: dict[str, Any], directory: str | None
-) -> dict[str, Any]:
+    fabric: Fabric, may_change: bool, cabling_plan: Mapping[str, object], directory: str | None
+) -> Result:
     fabric.read(with_counters=not may_change)
     fabric.plan()
     fabric.note_unseen_cables(cabling_plan)
@@ -121,30 +94,23 @@ def converge(
         fabric.apply()
     judged = {name: each.judged() for name, each in fabric.outcomes.items()}
     result = _result(fabric, judged, may_change)
-    if directory and any(each[0] != "pass" for each in judged.values()):
+    if directory and any(each.status != "pass" for each in judged.values()):
         result["summary"].append(
             f"Each switch's rendered configuration and settings sheet are in {directory}."
         )
     return {**result, "ready": fabric.ready_nodes(), "evidence": fabric.evidence(cabling_plan)}
 
 
-def _judged_back(outcome: Outcome) -> tuple[str, str, str | None]:
+def _judged_back(outcome: Outcome) -> Verdict:
     if trouble := outcome.failure or outcome.refusal or outcome.no_journal:
-        return "fail", trouble.cause, trouble.remedy
-    if outcome.has_work and not outcome.is_done:
-        return (
-            "fail",
-            "it is not rolled back",
-            outcome.held_back or f"Add ALLOW={','.join(outcome.lacking)}",
-        )
-    remarks = "".join(
-        f". {each.rstrip('.')}" for each in (outcome.plan.remarks if outcome.plan else [])
-    )
-    return (
-        "pass",
-        f"rolled back{remarks}" if outcome.is_done else "that run did not change it",
-        None,
-    )
+        return Verdict("fail", trouble.cause, trouble.remedy)
+    if outcome.is_done and outcome.plan:
+        remarks = "".join(f". {each.rstrip('.')}" for each in outcome.plan.remarks)
+        return Verdict("pass", f"rolled back{remarks}")
+    if outcome.has_work:
+        remedy = outcome.held_back or f"Add ALLOW={','.join(outcome.lacking)}"
+        return Verdict("fail", "it is not rolled back", remedy)
+    return Verdict("pass", "that run did not change it")
 
 
 def _only(fabric: Fabric, switches: list[Switch]) -> Fabric:
@@ -154,7 +120,7 @@ def _only(fabric: Fabric, switches: list[Switch]) -> Fabric:
     return narrowed
 
 
-def roll_back(fabric: Fabric) -> dict[str, Any]:
+def roll_back(fabric: Fabric) -> Result:
     """It contacts the switches that the run changed, and those of which no journal says whether it did."""
     journals = {each.name: each.journal.read() for each in fabric.switches}
     touched = [
@@ -162,11 +128,7 @@ def roll_back(fabric: Fabric) -> dict[str, Any]:
         for each in fabric.switches
         if any(entry.run == fabric.run or entry.is_open for entry in journals[each.name])
     ]
-    unknown = [
-        each
-        for each in fabric.chosen
-        if not journals[each.name] and each.platform and each.platform.applies
-    ]
+    unknown = [each for each in fabric.chosen if not journals[each.name] and each.is_changeable]
     fabric = _only(fabric, [*touched, *unknown])
     for each in unknown:
         outcome = fabric.outcomes[each.name]
@@ -180,17 +142,14 @@ def roll_back(fabric: Fabric) -> dict[str, Any]:
             del fabric.outcomes[each.name]
     fabric.plan_back(fabric.run)
     fabric.apply()
-    return _result(
-        fabric, {name: _judged_back(each) for name, each in fabric.outcomes.items()}, True
-    )
+    judged = {name: _judged_back(each) for name, each in fabric.outcomes.items()}
+    return _result(fabric, judged, True)
 
 
-def staying(fabric: Fabric) -> dict[str, Any]:
+def staying(fabric: Fabric) -> Result:
     """For an uninstall, which leaves the switches alone."""
-    lines = []
-    for name, each in _only(
-        fabric, [each for each in fabric.chosen if each.platform]
-    ).outcomes.items():
+    lines, known = [], [each for each in fabric.chosen if each.platform]
+    for name, each in _only(fabric, known).outcomes.items():
         if each.refusal:
             lines.append(f"{name}: it may still have our objects, but was not read: {each.refusal}")
         elif each.no_journal:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..core.refusal import Refusal
 from ..core.text import some_of
+from ..model.fabric import SwitchStatus, Verdict, pfc_in_words
 from . import compare, planning, transaction
 from .connection import Unreachable
 from .model import Audit, Design
 from .planning import Plan
-from .switch import Reading, Switch, audit_of
+from .switch import Reading, Switch, audit_of, survey
+
+_NAME_THE_PORTS = "Turn LLDP on, or list the ports in switch_qos_ports"
 
 
 @dataclass
@@ -20,6 +22,7 @@ class Outcome:
     reading: Reading | None = None
     audit: Audit | None = None  # as it is now; in check mode, as it would be
     design: Design | None = None
+    planner: transaction.Planner | None = None
     plan: Plan | None = None
     refusal: Refusal | None = None  # why it could not be read, or why there is no plan
     failure: Refusal | None = None  # of its apply
@@ -31,10 +34,19 @@ class Outcome:
     no_journal: Refusal | None = None  # it has those, and nothing says what they replaced
     unseen_cables: list[str] = field(default_factory=list)
 
-    def note_missing_journal(self) -> None:
-        assert self.reading
+    def read(self, with_counters: bool, check_mode: bool) -> None:
+        try:
+            if not check_mode:
+                self.switch.journal.migrate()
+            self.reading = survey(self.switch, with_counters)
+            self.audit = audit_of(self.switch.known, self.reading.settings, self.reading.speeds)
+            self._note_missing_journal(self.reading)
+        except Refusal as refusal:
+            self.refusal = refusal
+
+    def _note_missing_journal(self, reading: Reading) -> None:
         platform, journal = self.switch.known, self.switch.journal
-        self.has_ours = any(platform.is_ours(*each) for each in self.reading.settings.items())
+        self.has_ours = any(platform.is_ours(*each) for each in reading.settings.items())
         if self.has_ours and platform.applies and not journal.read():
             self.no_journal = Refusal(
                 f"it has Shorttail's objects, but there is no journal of them in {journal.directory}, so what they replaced cannot be put back",
@@ -53,8 +65,21 @@ class Outcome:
             self.has_work and self.switch.known.applies and not self.lacking and not self.held_back
         )
 
-    def planned(self, planner: transaction.Planner) -> None:
+    @property
+    def is_stuck(self) -> bool:
+        """It is to be changed, and there is no plan for that."""
+        if not self.refusal or not self.audit or self.held_back or not self.switch.is_managed:
+            return False
+        return not self.design or self.judged().status == "fail"
+
+    @property
+    def left(self) -> list[str]:
+        """The commands that would restore it."""
+        return self.failure.left if isinstance(self.failure, transaction.Unfinished) else []
+
+    def plan_with(self, planner: transaction.Planner) -> None:
         assert self.reading
+        self.planner = planner
         try:
             self.plan = planner(self.reading, self.switch.journal.read())
             self.lacking = transaction.lacking_consent(self.switch, self.plan)
@@ -63,30 +88,22 @@ class Outcome:
         except Refusal as refusal:
             self.plan, self.refusal = None, refusal
 
-    def carry_out(self, planner: transaction.Planner, check_mode: bool) -> None:
-        assert self.reading and self.plan
+    def carry_out(self, check_mode: bool) -> None:
+        assert self.reading and self.plan and self.planner
         try:
             if not check_mode:
-                self.plan, backup = transaction.apply(self.switch, self.reading, planner)
+                self.plan, backup = transaction.apply(self.switch, self.reading, self.planner)
                 self.backup = str(backup)
         except Refusal as failure:
             self.failure = failure
         else:
-            self.is_done, self.audit = (
-                True,
-                audit_of(self.switch.known, self.plan.target, self.reading.speeds),
-            )
+            self.is_done = True
+            self.audit = audit_of(self.switch.known, self.plan.target, self.reading.speeds)
 
-    def differences(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-        """Each port's faults, and its warnings."""
-        found = (
-            planning.differences(self.switch.known, self.audit, self.design)
-            if self.audit and self.design
-            else {}
-        )
-        return {name: each.faults for name, each in found.items()}, {
-            name: each.warnings for name, each in found.items()
-        }
+    def differences(self) -> dict[str, compare.Differences]:
+        if not self.audit or not self.design:
+            return {}
+        return planning.differences(self.switch.known, self.audit, self.design)
 
     def doubts(self) -> dict[str, list[str]]:
         """For each port, what its configuration does not tell."""
@@ -97,21 +114,16 @@ class Outcome:
             if name in ports
         }
 
-    def _untold(self) -> tuple[str, str] | None:
-        """What could not be told, and the remedy."""
-        assert self.reading
-        if self.switch.ports is None and "lldp" in self.reading.unread:
-            return (
-                f"its known ports are as intended, but others may be missed: {self.reading.unread['lldp']}",
-                "Turn LLDP on, or list the ports in switch_qos_ports",
-            )
+    def _untold(self, reading: Reading) -> Verdict | None:
+        if self.switch.ports is None and "lldp" in reading.unread:
+            found = f"its known ports are as intended, but others may be missed: {reading.unread['lldp']}"
+            return Verdict("untested", found, _NAME_THE_PORTS)
         if doubts := planning.grouped(self.doubts()):
-            return some_of(doubts, 3, "; "), "Check that by hand, against its settings sheet"
+            found = some_of(doubts, 3, "; ")
+            return Verdict("untested", found, "Check that by hand, against its settings sheet")
         if self.unseen_cables:
-            return (
-                f"LLDP shows no such cable as fabric_cabling's {some_of(self.unseen_cables)}",
-                "Check the cable and LLDP, or correct fabric_cabling",
-            )
+            found = f"LLDP shows no such cable as fabric_cabling's {some_of(self.unseen_cables)}"
+            return Verdict("untested", found, "Check the cable and LLDP, or correct fabric_cabling")
         return None
 
     def way_forward(self) -> str:
@@ -119,95 +131,78 @@ class Outcome:
             return f"Shorttail would not change it: {self.refusal.cause}. {self.refusal.remedy}"
         if not self.switch.known.applies:
             return f"{self.switch.known.title} is never changed from here: review its rendered configuration, and apply that by hand"
-        return (
-            self.held_back
-            or f"Run `make qos{' ALLOW=' * bool(self.lacking)}{','.join(self.lacking)}`"
-        )
+        allow = f" ALLOW={','.join(self.lacking)}" if self.lacking else ""
+        return self.held_back or f"Run `make qos{allow}`"
 
     def _is_unsaved(self) -> bool:
         if not self.plan or self.plan.reading.saved is None:
             return False
         return not self.switch.save if self.is_done else not self.plan.is_saved(self.plan.reading)
 
-    def judged(self) -> tuple[str, str, str | None]:
-        """A status, what was found, and the remedy."""
+    def judged(self) -> Verdict:
         status, found, remedy = self._against_the_intent()
         if self.reading and "counters" in self.reading.unread:
             found += f"; {self.reading.unread['counters']}"
-        if not self.no_journal:
-            return status, found, remedy
-        remedy = ". ".join(filter(None, (remedy, self.no_journal.remedy)))
-        return "warn" if status == "pass" else status, f"{found}; {self.no_journal.cause}", remedy
+        if self.no_journal:
+            status = "warn" if status == "pass" else status
+            found += f"; {self.no_journal.cause}"
+            remedy = ". ".join(filter(None, (remedy, self.no_journal.remedy)))
+        return Verdict(status, found, remedy)
 
-    def _against_the_intent(self) -> tuple[str, str, str | None]:
+    def status(self) -> SwitchStatus:
+        status, found, remedy = self.judged()
+        faulty = [
+            port for port, each in self.differences().items() if each.faults and not self.failure
+        ]
+        return {"status": status, "found": found, "remedy": remedy, "ports": faulty}
+
+    def _against_the_intent(self) -> Verdict:
         if self.failure:
-            return "fail", self.failure.cause, self.failure.remedy
-        if not self.audit or not self.design:
-            if not self.refusal:
-                return "untested", "it was not compared with the intent", "Run `make qos`"
-            is_ours = not isinstance(self.refusal, Unreachable) and self.reading
-            return (
-                "fail" if is_ours else "untested",
-                f"{'' if is_ours else 'it was not read: '}{self.refusal.cause}",
-                self.refusal.remedy,
-            )
-        faults, warnings = map(planning.grouped, self.differences())
-        if faults:
-            return "fail", some_of(faults, 3, "; "), self.way_forward()
-        if not self.design.ports:
-            why = (
-                self.reading and self.reading.unread.get("lldp")
-            ) or "LLDP shows no node and no other switch on it"
-            return (
-                "untested",
-                f"no fabric port is known: {why}",
-                "Turn LLDP on, or list the ports in switch_qos_ports",
-            )
-        if self.plan and self.plan.is_unfinished and not self.is_done:
-            return (
-                "fail",
-                "an earlier change was neither completed nor undone",
-                f"{self.way_forward()}, or `make rollback WHAT=qos`",
-            )
-        if untold := self._untold():
-            return ("untested", *untold)
-        if self._is_unsaved():
-            return (
-                "warn",
-                "as intended, but not saved, so a reboot would undo it",
-                self.way_forward() if self.switch.save else "Save it",
-            )
-        if warnings:
-            return (
-                "warn",
-                some_of(warnings, 3, "; "),
-                self.way_forward()
-                if self.refusal or (self.has_work and not self.is_done)
-                else "RoCE works with that",
-            )
-        applies = self.switch.known.applies
-        if self.refusal:
-            return (
-                "warn",
-                "its classes are as intended, but the rest was not compared",
-                self.way_forward(),
-            )
-        if applies and self.plan and self.plan.keys and not self.is_done:
-            return (
-                "warn",
-                "its classes are as intended, but other settings of ours are not",
-                self.way_forward(),
-            )
-        lossless = ",".join(map(str, self.design.intent.lossless_priorities))
-        return (
-            "pass",
-            f"{len(self.design.ports)} ports as intended, {f'with PFC on priority {lossless}' if lossless else 'without PFC'}"
-            + "; whether that is saved was not read" * (not applies),
-            None,
-        )
+            return Verdict("fail", self.failure.cause, self.failure.remedy)
+        if self.reading and self.audit and self.design:
+            return self._compared(self.reading, self.design)
+        if not self.refusal:
+            return Verdict("untested", "it was not compared with the intent", "Run `make qos`")
+        if self.reading and not isinstance(self.refusal, Unreachable):
+            return Verdict("fail", self.refusal.cause, self.refusal.remedy)
+        return Verdict("untested", f"it was not read: {self.refusal.cause}", self.refusal.remedy)
 
-    def change(self) -> dict[str, Any]:
-        """The plan, for whoever reviews it."""
+    def _compared(self, reading: Reading, design: Design) -> Verdict:
+        by_port, forward, applies = (
+            self.differences(),
+            self.way_forward(),
+            self.switch.known.applies,
+        )
+        pending = None if self.is_done else self.plan
+        if faults := planning.faults_in(by_port):
+            return Verdict("fail", some_of(faults, 3, "; "), forward)
+        if not design.ports:
+            why = reading.unread.get("lldp") or "LLDP shows no node and no other switch on it"
+            return Verdict("untested", f"no fabric port is known: {why}", _NAME_THE_PORTS)
+        if pending and pending.is_unfinished:
+            found = "an earlier change was neither completed nor undone"
+            return Verdict("fail", found, f"{forward}, or `make rollback WHAT=qos`")
+        if untold := self._untold(reading):
+            return untold
+        if self._is_unsaved():
+            found = "as intended, but not saved, so a reboot would undo it"
+            return Verdict("warn", found, forward if self.switch.save else "Save it")
+        if warnings := planning.grouped({name: each.warnings for name, each in by_port.items()}):
+            remedy = (
+                forward
+                if self.refusal or (pending and pending.has_work)
+                else "RoCE works with that"
+            )
+            return Verdict("warn", some_of(warnings, 3, "; "), remedy)
+        if self.refusal or (applies and pending and pending.keys):
+            rest = "the rest was not compared" if self.refusal else "other settings of ours are not"
+            return Verdict("warn", f"its classes are as intended, but {rest}", forward)
+        pfc = pfc_in_words(design.intent.lossless_priorities)
+        unread = "" if applies else "; whether that is saved was not read"
+        return Verdict("pass", f"{len(design.ports)} ports as intended, {pfc}{unread}")
+
+    def change(self) -> dict[str, object]:
+        """The plan, under the names that `switch_qos` promises."""
         plan, platform = self.plan, self.switch.known
         commands, switch_wide = plan.listed() if plan else ([], [])
         return {
@@ -219,24 +214,22 @@ class Outcome:
             "lacking": self.lacking,
             "remarks": plan.remarks if plan else [],
             "backup": self.backup,
-            "left": getattr(self.failure, "left", []),
+            "left": self.left,
         }
 
-    def review(self, with_commands: bool) -> list[str]:
+    def review(self) -> list[str]:
         if not self.plan or not self.has_work:
             return []
-        change = self.change()
-        lines = [each for each in change["commands"] if with_commands and each.strip() != "exit"]
-        if change["switch_wide"]:
-            lines += [
-                "For the whole switch:",
-                *(f"  {each}" for each in change["switch_wide"] if each.strip() != "exit"),
-            ]
+        lines, wide = (
+            [each for each in part if each.strip() != "exit"] for part in self.plan.listed()
+        )
+        if wide:
+            lines += ["For the whole switch:", *(f"  {each}" for each in wide)]
         if self.switch.known.applies:
-            lines.append(f"Ports that flap: {some_of(change['flaps'], 16) or 'none'}.")
+            lines.append(f"Ports that flap: {some_of(self.plan.flapping(), 16) or 'none'}.")
             lines.append(
                 f"Unless it is confirmed, the switch undoes the change after {self.switch.revert_after} s."
-                if change["reverts"]
+                if self.switch.known.reverts
                 else "Nothing reverts by itself on this platform: if it is cut off, `make rollback WHAT=qos` or its console is the way back."
             )
-        return [*lines, *change["remarks"]]
+        return [*lines, *self.plan.remarks]

@@ -74,7 +74,7 @@ class Outline(Platform):
         """One line as the switch would print it, or several where it lists several values."""
         return [line]
 
-    def spelt(self, port: str) -> str:
+    def canonical(self, port: str) -> str:
         found = re.fullmatch(r"([A-Za-z-]{2,}) ?(\d.*)", port)
         for name in self.interface_names if found else ():
             if found and name.lower().startswith(found[1].lower()):
@@ -106,7 +106,7 @@ class Outline(Platform):
             listed = re.sub(r"^interface (range )?", "", line)
             if re.match(r"\w+ [\d/-]+ [a-z]{3}", listed):
                 raise ValueError("a port's settings belong on the lines below it")
-            return [INTERFACE + self.spelt(each) for each in names.ports(listed)]
+            return [INTERFACE + self.canonical(each) for each in names.ports(listed)]
         return self.lines(line, around)
 
     def parse(self, text: str) -> Settings:

@@ -32,21 +32,19 @@ def with_values(settings: Settings, keys: Iterable[Key], source: Settings) -> Se
     }
 
 
-def strangers(platform: Platform, one: Settings, other: Settings, ours: set[Key]) -> list[str]:
+def changed_by_others(
+    platform: Platform, one: Settings, other: Settings, ours: set[Key]
+) -> list[str]:
     """Where others' settings differ, by first words alone: the rest of a line may be a secret."""
-    keys = [
-        key
-        for key in differing(one, other)
-        if key not in ours
-        and not any(
-            platform.is_derived(key, value) or platform.is_ours(key, value)
-            for value in (one.get(key), other.get(key))
-            if value is not None
+    places = {}
+    for key in differing(one, other):
+        values = [each[key] for each in (one, other) if key in each]
+        is_explained = any(
+            platform.is_derived(key, each) or platform.is_ours(key, each) for each in values
         )
-    ]
-    return list(
-        dict.fromkeys(names.printable(key[0].split()[0], 30) for key in keys if key[0].strip())
-    )
+        if key not in ours and not is_explained and key[0].strip():
+            places[names.printable(key[0].split()[0], 30)] = True
+    return list(places)
 
 
 @dataclass
@@ -84,29 +82,25 @@ class Plan:
         if reading.saved is None:
             return True
         wanted = self.to_save(reading.settings)
-        unsaved = [
-            key for key in differing(wanted, reading.saved) if not self.platform.is_derived(key, "")
-        ]
         return not any(
             key in self.our_keys or self.platform.is_ours(key, wanted.get(key, ""))
-            for key in unsaved
+            for key in differing(wanted, reading.saved)
+            if not self.platform.is_derived(key, "")
         )
+
+    def _switch_wide(self) -> list[Key]:
+        return [key for key in self.keys if self.platform.reach(key) == SWITCH_WIDE]
 
     def listed(self) -> tuple[list[str], list[str]]:
         """The commands for our ports and objects, and apart from them those for the whole switch."""
         found = self.reading.settings
-        halfway = with_values(
-            found,
-            (key for key in self.keys if self.platform.reach(key) == SWITCH_WIDE),
-            self.target,
-        )
+        halfway = with_values(found, self._switch_wide(), self.target)
         return self.platform.commands(halfway, self.target), self.platform.commands(found, halfway)
 
     def flapping(self) -> list[str]:
         places = {self.platform.reach(key) for key in self.keys if self.platform.flaps(key)}
-        if (
-            OWN in places
-        ):  # an object matters where it is bound, and a new binding is among the keys
+        # An object matters where it is bound, and a new binding is among the keys.
+        if OWN in places:
             places |= {
                 self.platform.reach(key)
                 for key, value in self.target.items()
@@ -115,12 +109,12 @@ class Plan:
         return ["all ports"] if SWITCH_WIDE in places else names.in_order(places - {OWN})
 
     def needs(self) -> list[str]:
-        is_wide = any(self.platform.reach(key) == SWITCH_WIDE for key in self.keys)
-        return (
-            ["switch_changes"] * self.has_work
-            + ["switch_wide"] * is_wide
-            + ["link_flap"] * bool(self.flapping())
-        )
+        needed = {
+            "switch_changes": self.has_work,
+            "switch_wide": self._switch_wide(),
+            "link_flap": self.flapping(),
+        }
+        return [consent for consent, why in needed.items() if why]
 
 
 def _check_expressible(platform: Platform, design: Design) -> None:
@@ -141,10 +135,12 @@ def _check_expressible(platform: Platform, design: Design) -> None:
 
 
 def remarks_on(platform: Platform, design: Design) -> list[str]:
-    lacks = ["It gets no PFC watchdog, as no setting for one is known."] * (
-        design.watches and not platform.has_watchdog
-    )
-    return [*lacks, *platform.remarks(design)]
+    if design.watches and not platform.has_watchdog:
+        return [
+            "It gets no PFC watchdog, as no setting for one is known.",
+            *platform.remarks(design),
+        ]
+    return platform.remarks(design)
 
 
 def design_for(
@@ -163,20 +159,14 @@ def rendered(platform: Platform, design: Design) -> str:
     """For a switch as it comes from the factory."""
     _check_expressible(platform, design)
     wanted = platform.wanted(design, {}, Audit({}))
-    remarks = "".join(
-        f"{platform.comment} {each}\n" for each in remarks_on(platform, design) if platform.comment
-    )
-    return remarks + platform.render(
-        {key: value for key, value in wanted.items() if value is not None}
-    )
+    remarks = remarks_on(platform, design) if platform.comment else []
+    text = platform.render({key: value for key, value in wanted.items() if value is not None})
+    return "".join(f"{platform.comment} {each}\n" for each in remarks) + text
 
 
 def _without_us(platform: Platform, found: Settings, entries: Sequence[Entry]) -> Settings:
-    return {
-        key: value
-        for key, value in journal.undone(found, entries).items()
-        if not platform.is_ours(key, value)
-    }
+    undone = journal.undone(found, entries)
+    return {key: value for key, value in undone.items() if not platform.is_ours(key, value)}
 
 
 def live_design(
@@ -190,29 +180,18 @@ def live_design(
     """A port that was ours stays so while its node is off, and keeps its speed and MTU."""
     platform, last = switch.known, entries[-1].ports if entries else {}
     if switch.ports is not None:
-        for name in (
-            name
-            for name in switch.ports
-            if name not in audit.ports and name not in switch.in_ranges
-        ):
-            raise Refusal(
-                f"switch_qos_ports has {name}, and it has no such port",
-                f"Use {nearest(name, list(audit.ports)[:512]) if audit.ports else 'its own names'}"[
-                    :200
-                ],
-            )
+        for name in switch.ports:
+            if name not in audit.ports and name not in switch.in_ranges:
+                known = nearest(name, list(audit.ports)[:512]) or "its own names"
+                raise Refusal(
+                    f"switch_qos_ports has {name}, and it has no such port", f"Use {known}"[:200]
+                )
         ports = set(switch.ports)
     else:
-        bound = {
-            platform.reach(key)
-            for key, value in reading.settings.items()
-            if platform.is_ours(key, value)
-        }
-        ports = {
-            *cabled,
-            *last,
-            *(name for name, port in audit.ports.items() if {name, port.bundle} & bound),
-        }
+        settings = reading.settings.items()
+        bound = {platform.reach(key) for key, value in settings if platform.is_ours(key, value)}
+        ports = {name for name, port in audit.ports.items() if {name, port.bundle} & bound}
+        ports.update(cabled, last)
     speeds = {name: port.megabits or last.get(name) for name, port in audit.ports.items()}
     needed = max(mtu or 0, entries[-1].mtu if entries else 0)
     return replace(design_for(switch, ports & set(audit.ports), speeds, needed), **reading.traits)
@@ -229,9 +208,8 @@ def differences(platform: Platform, audit: Audit, design: Design) -> dict[str, c
                 port.policy, design, platform.marking(design, megabits), platform.has_watchdog
             )
         same = known[port.policy, megabits]
-        small = [f"its MTU is {port.mtu}, not {design.mtu} or more"] * bool(
-            port.mtu and port.mtu < design.mtu
-        )
+        is_small = bool(port.mtu and port.mtu < design.mtu)
+        small = [f"its MTU is {port.mtu}, not {design.mtu} or more"] * is_small
         found[name] = compare.Differences([*same.faults, *small], same.warnings)
     return found
 
@@ -242,6 +220,10 @@ def grouped(by_port: dict[str, list[str]]) -> list[str]:
     for name, listed in by_port.items():
         ports.setdefault("; ".join(listed), []).append(name)
     return [f"on {some_of(each, 4)}, {what}" for what, each in ports.items() if what]
+
+
+def faults_in(by_port: dict[str, compare.Differences]) -> list[str]:
+    return grouped({name: each.faults for name, each in by_port.items()})
 
 
 def _check_displacement(
@@ -261,11 +243,9 @@ def _check_displacement(
             f"`{names.printable(f'{place} {found[key]}'.strip(), 120)}`"
             for place, key in zip(places, displaced)
         ]
-        remedy = (
-            "Remove that by hand, since we could not put it back"
-            if lost
-            else "Remove that, or set switch_qos_replace: true; a rollback puts it back"
-        )
+        remedy = "Remove that, or set switch_qos_replace: true; a rollback puts it back"
+        if lost:
+            remedy = "Remove that by hand, since we could not put it back"
         raise Refusal(
             f"the change would displace what someone else has set: {some_of(shown, 4)}", remedy
         )
@@ -294,9 +274,7 @@ def present(
     if platform.applies and target != found:
         _check_displacement(switch, found, theirs, target)
         after = audit_of(platform, target, reading.speeds)
-        if faults := grouped(
-            {name: each.faults for name, each in differences(platform, after, design).items()}
-        ):
+        if faults := faults_in(differences(platform, after, design)):
             raise Refusal(
                 f"its other settings would defeat ours: {faults[0]}", "Remove what overrides them"
             )
@@ -309,24 +287,15 @@ def present(
 
     # An attempt that broke off and the run that completes it are one step back.
     start = journal.undone(found, [each for each in entries if each.is_open])
-    plan = Plan(
-        platform,
-        reading,
-        target,
-        theirs,
-        entries,
-        [*entries, *entry(found, True)],
-        [*closed, *entry(start, False)],
-        design,
-    )
+    during, done = [*entries, *entry(found, True)], [*closed, *entry(start, False)]
+    plan = Plan(platform, reading, target, theirs, entries, during, done, design)
     plan.remarks = remarks_on(platform, design)
     return _finish(switch, plan)
 
 
 def _check_references(before: Audit, after: Audit) -> None:
-    if missing := sorted(after.missing - before.missing) or sorted(
-        each for each in after.missing if "shorttail" in each.lower()
-    ):
+    ours = {each for each in after.missing if "shorttail" in each.lower()}
+    if missing := sorted(after.missing - before.missing or ours):
         raise Refusal(
             f"someone else's setting uses {some_of(missing)}, which would go", "Unbind it first"
         )
@@ -346,11 +315,8 @@ def back(switch: Switch, reading: Reading, entries: Sequence[Entry], run: str | 
     # Broken off, this is like an apply that broke off: each setting is either the old or the new.
     changes = {key: (target.get(key), found.get(key)) for key in differing(found, target)}
     last = going[-1] if going else Entry("", {}, {}, 0)
-    during = [
-        *kept,
-        *(each for each in going if each.is_open),
-        replace(last, changes=changes, is_open=True),
-    ]
+    still_open = [each for each in going if each.is_open]
+    during = [*kept, *still_open, replace(last, changes=changes, is_open=True)]
     plan = Plan(platform, reading, target, theirs, entries, during, kept)
     since = {
         platform.reach(key)

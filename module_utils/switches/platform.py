@@ -10,7 +10,7 @@ from ..core.refusal import Refusal
 from ..model.intent import Marking
 from . import limits, names
 from .connection import Dialect, Login, Pipe, Shell, Terminal
-from .model import OUR_NAME, Audit, Design, Key, Neighbour, Port, Settings, Wanted
+from .model import OUR_NAME, Audit, Design, Key, Neighbour, Port, Settings, Traits, Wanted
 
 OWN, SWITCH_WIDE = "(own)", "(switch-wide)"
 _BINDING = re.compile(r"(?i)service-p|qos|queue|class-of-service|trust-map")
@@ -27,7 +27,7 @@ class Platform:
     name = title = ""
     network_os: tuple[str, ...] = ()  # its values of ansible_network_os
     suffix, comment = "cfg", "!"
-    port_form, port_example = "", ""  # a front-panel port, as the configuration spells it
+    port_form, port_example = "", ""  # a front-panel port, as the configuration names it
     dialect: Dialect | None = None  # None: a shell
     applies = True
     reverts = False  # whether a change that is not confirmed undoes itself
@@ -92,7 +92,8 @@ class Platform:
         """The ECN thresholds that a port of that speed should have, and their unit."""
         return design.intent.marking(megabits), "bytes"
 
-    def spelt(self, port: str) -> str:
+    def canonical(self, port: str) -> str:
+        """A port's name with its abbreviation written out."""
         return port
 
     def render(self, settings: Settings) -> str:
@@ -114,8 +115,7 @@ class Platform:
         """Mbit/s for ports that exist, where the configuration does not tell."""
         return {}
 
-    def traits(self, link: Any, ports: list[str]) -> dict[str, Any]:
-        """Fields of the Design that only the device can tell."""
+    def traits(self, link: Any, ports: list[str]) -> Traits:
         return {}
 
     def neighbours(self, link: Any) -> list[Neighbour]:
@@ -150,8 +150,8 @@ class Platform:
 
     def port(self, name: object) -> str | None:
         """The one way for a name from outside to get into a command."""
-        spelt = self.spelt(str(name).strip())
-        return spelt if re.fullmatch(self.port_form, spelt, re.ASCII) else None
+        full = self.canonical(str(name).strip())
+        return full if re.fullmatch(self.port_form, full, re.ASCII) else None
 
     def settings(self, text: str) -> Settings:
         limits.check_size(text)

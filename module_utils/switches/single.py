@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..core.refusal import Refusal
 from ..core.runs import new_run
 from . import describe, planning
@@ -12,34 +10,31 @@ from .outcome import Outcome
 from .switch import Reading, Switch, audit_of
 
 
-def _rendered(switch: Switch, running_config: str | None) -> dict[str, Any]:
-    ports = list(switch.ports or []) or ([switch.platform.port_example] if switch.platform else [])
+def _rendered(switch: Switch, running_config: str | None) -> dict[str, object]:
+    platform = switch.platform
+    ports = list(switch.ports or []) or ([platform.port_example] if platform else [])
     design = planning.design_for(switch, ports, {})
-    result: dict[str, Any] = {"changed": False, "sheet": describe.sheet(design)}
-    if not switch.platform:
-        return {**result, "rendered": result["sheet"]}
+    sheet = describe.sheet(design)
+    result: dict[str, object] = {"changed": False, "sheet": sheet, "rendered": sheet}
+    if not platform:
+        return result
     if running_config:
-        reading = Reading(switch.platform.settings(running_config))
-        design = planning.live_design(
-            switch, reading, audit_of(switch.platform, reading.settings), ports, None, []
-        )
-        result["commands"], result["switch_wide"] = planning.present(
-            switch, reading, design, [], ""
-        ).listed()
+        reading = Reading(platform.settings(running_config))
+        audit = audit_of(platform, reading.settings)
+        design = planning.live_design(switch, reading, audit, ports, None, [])
+        plan = planning.present(switch, reading, design, [], "")
+        result["commands"], result["switch_wide"] = plan.listed()
+    result["rendered"] = planning.rendered(platform, design)
+    result["remarks"] = planning.remarks_on(platform, design)
     cautions = [f"No ports were given, so {ports[0]} stands for them."] * (not switch.ports)
-    return {
-        **result,
-        "rendered": planning.rendered(switch.platform, design),
-        "remarks": planning.remarks_on(switch.platform, design),
-        "cautions": cautions,
-    }
+    return {**result, "cautions": cautions}
 
 
 def _without_journal(outcome: Outcome) -> list[str]:
     return [f"{outcome.switch.name}: {outcome.no_journal.cause}."] if outcome.no_journal else []
 
 
-def _changed(fabric: Fabric, state: str) -> dict[str, Any]:
+def _changed(fabric: Fabric, state: str) -> dict[str, object]:
     (outcome,) = fabric.outcomes.values()
     if state == "present":
         fabric.plan()
@@ -63,12 +58,8 @@ def _changed(fabric: Fabric, state: str) -> dict[str, Any]:
     fabric.apply()
     result = {"changed": outcome.is_done, **outcome.change()}
     if outcome.failure:
-        return {
-            **result,
-            "changed": bool(result["left"]),
-            "failed": True,
-            "msg": f"{outcome.switch.name}: {outcome.failure}",
-        }
+        message = f"{outcome.switch.name}: {outcome.failure}"
+        return {**result, "changed": bool(outcome.left), "failed": True, "msg": message}
     if state == "present":
         result["status"], result["summary"], _ = outcome.judged()
     if fabric.check_mode:  # the difference is shown whether or not it may be made
@@ -76,27 +67,23 @@ def _changed(fabric: Fabric, state: str) -> dict[str, Any]:
     cautions = [
         f"{outcome.switch.name} is not changed without allow: [{', '.join(outcome.lacking)}]."
     ] * bool(outcome.lacking and applies) + _without_journal(outcome)
-    return {**result, "diff": {"prepared": "\n".join(outcome.review(True))}, "cautions": cautions}
+    return {**result, "diff": {"prepared": "\n".join(outcome.review())}, "cautions": cautions}
 
 
-def act(switch: Switch, state: str, running_config: str | None, check_mode: bool) -> dict[str, Any]:
+def act(
+    switch: Switch, state: str, running_config: str | None, check_mode: bool
+) -> dict[str, object]:
     if state == "rendered":
         return _rendered(switch, running_config)
     if state == "parsed":
-        return {
-            "changed": False,
-            "parsed": describe.summary(
-                audit_of(switch.known, switch.known.settings(running_config or ""))
-            ),
-        }
+        audit = audit_of(switch.known, switch.known.settings(running_config or ""))
+        return {"changed": False, "parsed": describe.summary(audit)}
     fabric = Fabric([switch], new_run(), check_mode=check_mode)
     fabric.read(with_counters=state == "gathered")
     outcome = fabric.outcomes[switch.name]
-    if outcome.refusal or not outcome.audit or not outcome.reading:
-        raise Refusal(
-            f"{switch.name}: {getattr(outcome.refusal, 'cause', '')}",
-            getattr(outcome.refusal, "remedy", ""),
-        )
+    if refusal := outcome.refusal:
+        raise Refusal(f"{switch.name}: {refusal.cause}", refusal.remedy)
+    assert outcome.audit and outcome.reading
     if state != "gathered":
         return _changed(fabric, state)
     reading = outcome.reading

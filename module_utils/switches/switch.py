@@ -1,9 +1,9 @@
-"""One switch: how it is reached, what is wished of it, and what it says."""
+"""One switch: how it is reached, what it is to have, and what it says."""
 
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Callable, Iterator, TypeVar
 
@@ -12,9 +12,9 @@ from ..core.text import nearest, words
 from ..model import intent, quantities
 from ..model.consents import CONSENTS
 from . import limits, names, platforms, storage
-from .connection import Login, Rejected, Unreachable
+from .connection import Login, Rejected, Shell, Terminal, Unreachable
 from .journal import Journal
-from .model import Audit, Neighbour, Settings
+from .model import Audit, Neighbour, Settings, Traits
 from .platform import Platform
 
 _Value = TypeVar("_Value")
@@ -65,6 +65,15 @@ class Switch:
     revert_after: int = 300
 
     @property
+    def is_changeable(self) -> bool:
+        return bool(self.platform and self.platform.applies)
+
+    @property
+    def is_managed(self) -> bool:
+        """The others are only audited."""
+        return self.is_changeable and "switch_changes" in self.allow
+
+    @property
     def known(self) -> Platform:
         if not self.platform:
             raise Refusal(
@@ -80,33 +89,29 @@ class Reading:
     saved: Settings | None = None
     text: str = field(default="", repr=False)
     speeds: dict[str, int | None] = field(default_factory=dict)
-    traits: dict[str, Any] = field(default_factory=dict)
+    traits: Traits = field(default_factory=Traits)
     neighbours: list[Neighbour] = field(default_factory=list)
     counters: dict[str, dict[str, int]] = field(default_factory=dict)
     unread: dict[str, str] = field(default_factory=dict)  # why `lldp` or `counters` are missing
 
 
-def _spelt(name: str, value: object, read: Callable[[object], _Value]) -> _Value:
+def _quantity(name: str, value: object, read: Callable[[object], _Value]) -> _Value:
     try:
         return read(value)
     except ValueError as wanted:
         raise Refusal(f"switch_qos_{name} is {value!r}", f"Use {wanted}") from None
 
 
-def _ports(switch: Switch, given: Any) -> None:
+def _ports(switch: Switch, given: object) -> None:
     """A list of names and ranges, or a mapping from those to speeds."""
-    listed = (
-        given
-        if isinstance(given, dict)
-        else dict.fromkeys(map(str, given if isinstance(given, list) else [given]))
-    )
+    items = given if isinstance(given, list) else [given]
+    listed = given if isinstance(given, dict) else dict.fromkeys(map(str, items))
     switch.ports = {}
     for item, speed in listed.items():
         try:
             expanded = names.ports(str(item)) or [""]
-            limits.check_ports(
-                len(switch.ports) + sum(each not in switch.ports for each in expanded)
-            )
+            added = sum(each not in switch.ports for each in expanded)
+            limits.check_ports(len(switch.ports) + added)
         except limits.TooLarge:
             raise Refusal(
                 f"switch_qos_ports is past the limit of {limits.PORTS:,} ports", "Narrow its ranges"
@@ -115,7 +120,7 @@ def _ports(switch: Switch, given: Any) -> None:
             raise Refusal(
                 f"switch_qos_ports has {names.printable(str(error))}", "Correct it"
             ) from None
-        spelt_out = set(str(item).replace(" ", "").split(","))
+        explicit = set(str(item).replace(" ", "").split(","))
         for name in expanded:
             port = switch.platform.port(name) if switch.platform else names.printable(name)
             if not port:
@@ -124,48 +129,33 @@ def _ports(switch: Switch, given: Any) -> None:
                     f"Write it like {switch.known.port_example}",
                 )
             switch.ports[port] = (
-                None if speed is None else _spelt("ports' speed", speed, quantities.speed)
+                None if speed is None else _quantity("ports' speed", speed, quantities.speed)
             )
-            switch.in_ranges.update([port] if name not in spelt_out and len(expanded) > 1 else [])
+            switch.in_ranges.update([port] if name not in explicit and len(expanded) > 1 else [])
 
 
-def _journal(given: dict[str, Any], login: Login) -> Journal:
-    name = given["name"] or login.host
+def _journal(name: str, login: Login, directory: str | None, former: str) -> Journal:
     folder = storage.folder_name(name, login.host)
-    if given["backup_dir"]:
-        return Journal(lambda: Path(given["backup_dir"], folder))
-    return Journal(
-        lambda: storage.usual_directory(name, login), Path(given["former_backup_dir"], folder)
-    )
+    if directory:
+        return Journal(lambda: Path(directory, folder))
+    return Journal(lambda: storage.usual_directory(name, login), Path(former, folder))
 
 
 def from_options(given: dict[str, Any]) -> Switch:
-    host = given["host"] or given["name"] or ""
-    fields = (
-        "port",
-        "user",
-        "private_key_file",
-        "ssh_args",
-        "ssh_executable",
-        "timeout",
-        "password",
-        "become_password",
-    )
-    login = Login(host, **{name: given[name] for name in fields})
+    """`given` has been validated against OPTIONS."""
+    host, name = given["host"] or given["name"] or "", given["name"] or given["host"] or ""
+    login = Login(**{**{each.name: given[each.name] for each in fields(Login)}, "host": host})
+    platform, buffer = given["platform"], given["queue_buffer"]
     switch = Switch(
-        given["name"] or host or "the switch",
-        None
-        if given["platform"] in (None, "", platforms.OTHER)
-        else platforms.named(given["platform"]),
+        name or "the switch",
+        platforms.named(platform) if platform and platform != platforms.OTHER else None,
         login,
-        _journal(given, login),
+        _journal(name, login, given["backup_dir"], given["former_backup_dir"]),
         intent.parse(given["intent"]),
-        speed=_spelt("speed", given["speed"], quantities.speed),
-        queue_buffer=_spelt("queue_buffer", given["queue_buffer"], quantities.size)
-        if given["queue_buffer"]
-        else None,
+        speed=_quantity("speed", given["speed"], quantities.speed),
+        queue_buffer=_quantity("queue_buffer", buffer, quantities.size) if buffer else None,
         allow=set(words(given["allow"])),
-        **{name: given[name] for name in ("mtu", "watchdog", "replace", "save", "revert_after")},
+        **{each: given[each] for each in ("mtu", "watchdog", "replace", "save", "revert_after")},
     )
     for consent in sorted(switch.allow - set(CONSENTS)):
         raise Refusal(
@@ -194,20 +184,21 @@ def understanding(platform: Platform) -> Iterator[None]:
 def audit_of(
     platform: Platform, settings: Settings, speeds: dict[str, int | None] | None = None
 ) -> Audit:
+    speeds = speeds or {}
     with understanding(platform):
-        limits.check_ports(len(speeds or {}))
+        limits.check_ports(len(speeds))
         audit = platform.audit(settings)
-        audit.ports.update(
-            platform.unlisted(settings, [name for name in speeds or {} if name not in audit.ports])
+        audit.ports |= platform.unlisted(
+            settings, [name for name in speeds if name not in audit.ports]
         )
     for name, port in list(audit.ports.items()) if speeds else ():
-        port.megabits = (speeds or {}).get(name) or port.megabits
+        port.megabits = speeds.get(name) or port.megabits
         if "*" in name:  # it stood for the ports that are now known
             del audit.ports[name]
     return audit
 
 
-def configuration(platform: Platform, link: Any) -> Reading:
+def configuration(platform: Platform, link: Terminal | Shell) -> Reading:
     text, saved = platform.running(link), platform.saved(link)
     return Reading(
         platform.settings(text), None if saved is None else platform.settings(saved), text

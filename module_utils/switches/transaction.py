@@ -6,11 +6,12 @@ import secrets
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Callable, Sequence
+from typing import Callable, Sequence
 
 from ..core.refusal import Refusal
 from ..core.text import some_of
 from . import planning
+from .connection import Shell, Terminal
 from .journal import Entry
 from .model import Settings
 from .planning import Plan
@@ -29,11 +30,9 @@ class Unfinished(Refusal):
 
 
 def _as_refusal(error: Exception) -> Refusal:
-    return (
-        error
-        if isinstance(error, Refusal)
-        else Refusal(f"Shorttail failed with {error!r}"[:300], "Mend that, or report it")
-    )
+    if isinstance(error, Refusal):
+        return error
+    return Refusal(f"Shorttail failed with {error!r}"[:300], "Mend that, or report it")
 
 
 def lacking_consent(switch: Switch, plan: Plan) -> list[str]:
@@ -43,7 +42,9 @@ def lacking_consent(switch: Switch, plan: Plan) -> list[str]:
 def check_unsaved(switch: Switch, plan: Plan, reading: Reading) -> None:
     platform = plan.platform
     if switch.save and platform.saves_all and reading.saved is not None:
-        places = planning.strangers(platform, reading.settings, reading.saved, plan.our_keys)
+        places = planning.changed_by_others(
+            platform, reading.settings, reading.saved, plan.our_keys
+        )
         if places:
             raise Refusal(
                 f"someone has changes on it that are not saved (in {some_of(places)}), and saving ours would save those",
@@ -51,7 +52,7 @@ def check_unsaved(switch: Switch, plan: Plan, reading: Reading) -> None:
             )
 
 
-def _save(switch: Switch, plan: Plan, link: Any, reading: Reading) -> None:
+def _save(switch: Switch, plan: Plan, link: Terminal | Shell, reading: Reading) -> None:
     if switch.save and not plan.is_saved(reading):
         check_unsaved(switch, plan, reading)
         plan.platform.save(link, plan.to_save(reading.settings))
@@ -71,16 +72,14 @@ def _verify(plan: Plan, found: Settings) -> None:
             f"it took the change, but reads back without {some_of([f'`{each.strip()}`' for each in lacking], 4)}",
             "Check that its release supports that",
         )
-    if places := planning.strangers(platform, plan.reading.settings, found, plan.our_keys):
+    if places := planning.changed_by_others(platform, plan.reading.settings, found, plan.our_keys):
         raise Refusal(
             f"someone else changed it meanwhile (in {some_of(places)})",
             "Run again when they have finished",
         )
     if plan.design:
-        by_port = planning.differences(
-            platform, audit_of(platform, found, plan.reading.speeds), plan.design
-        )
-        if faults := planning.grouped({name: each.faults for name, each in by_port.items()}):
+        audit = audit_of(platform, found, plan.reading.speeds)
+        if faults := planning.faults_in(planning.differences(platform, audit, plan.design)):
             raise Refusal(f"it took the change, but {faults[0]}", "Read its log")
 
 
@@ -122,11 +121,8 @@ def _recover(switch: Switch, plan: Plan, failure: Refusal, label: str, is_timed:
         state = f"These {len(left)} commands are still needed"
     else:
         state = "It runs as it did, but may start with the change"
-    timer = (
-        f" Unless it was confirmed, the switch undoes it within {switch.revert_after} s."
-        if is_timed and not seen
-        else ""
-    )
+    timer = f" Unless it was confirmed, the switch undoes it within {switch.revert_after} s."
+    timer = timer if is_timed and not seen else ""
     remedy = f"Once it can be reached, run `make rollback WHAT=qos ALLOW={','.join(plan.needs())}`, or the same command again"
     return Unfinished(
         f"{failure.cause}. Restoring it failed too: {last.cause}.{timer} {state}", remedy, left
@@ -144,10 +140,8 @@ def apply(switch: Switch, surveyed: Reading, planner: Planner) -> tuple[Plan, Pa
             with platform.connect(switch.login) as link:
                 platform.settle(link, any(entry.is_open for entry in entries))
                 fresh = configuration(platform, link)
-                planned = planner(
-                    replace(surveyed, settings=fresh.settings, saved=fresh.saved, text=fresh.text),
-                    entries,
-                )
+                now = replace(surveyed, settings=fresh.settings, saved=fresh.saved, text=fresh.text)
+                planned = planner(now, entries)
                 if lacking := lacking_consent(switch, planned):
                     raise Refusal(
                         f"it has changed since it was read, and now needs ALLOW={','.join(lacking)}",

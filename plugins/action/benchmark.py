@@ -64,7 +64,7 @@ class ActionModule(Action):
                 "",
                 *found["verdict"],
                 f"Report: {directory}/report.html",
-            ],
+            ]
         }
 
     def act(self, planned: dict[str, Any] | None = None) -> Result:

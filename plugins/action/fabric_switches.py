@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
-from typing import Any
 
 from ..module_utils.core.files import write_text
 from ..module_utils.core.runs import new_run
+from ..module_utils.core.shapes import checked
+from ..module_utils.model.fabric import Announcement
 from ..module_utils.switches import operations
 from ..module_utils.switches.fabric import Fabric
 from ..plugin_utils.action import Result
@@ -14,17 +15,6 @@ from ..plugin_utils.switches import SwitchAction, options
 
 
 class ActionModule(SwitchAction):
-    def _nodes(self) -> dict[str, Any]:
-        announced = self.of_hosts("__switch_qos_announced")
-        return {
-            host: {
-                "hostname": announced[host]["hostname"],
-                "ports": announced[host]["ports"],
-                "spared": plan["qos"]["is_busy"],
-            }
-            for host, plan in self.of_hosts("shorttail_plan").items()
-        }
-
     def act(self, state: str, run: str = "", **_: bool) -> Result:
         variables = self.switches()
         given = [options(name, own) for name, own in variables.items()]
@@ -39,20 +29,23 @@ class ActionModule(SwitchAction):
             return {"summary": operations.check(switches, cabling)}
 
         is_on_nodes = "shorttail_plan" in self.own and state in ("present", "audited")
+        plans = self.of_hosts("shorttail_plan") if is_on_nodes else {}
+        announced = self.of_hosts("__switch_qos_announced")
         fabric = Fabric(
             switches,
             run or (self.controller["run"] if is_on_nodes else new_run()),
-            self._nodes() if is_on_nodes else {},
+            {host: checked(Announcement, announced[host], f"{host}'s rails") for host in plans},
             set(self.in_play or self.in_limit),
             self.own["switch_qos_batch"],
             self._task.check_mode,
+            any(plan["qos"]["is_busy"] for plan in plans.values()),
         )
         if state == "last_run":
             return {"run": fabric.last_run()}
         if state == "rolled_back":
-            return operations.roll_back(fabric)
+            return dict(operations.roll_back(fabric))
         if state == "staying":
-            return operations.staying(fabric)
+            return dict(operations.staying(fabric))
         directory = self.own.report_dir / "switches"
         result = operations.converge(fabric, state == "present", cabling, str(directory))
         write_text(directory / "evidence.json", json.dumps({"schema": 1, **result.pop("evidence")}))

@@ -47,7 +47,7 @@ def _ssh_args(own: Variables) -> str:
 
 def options(name: str, own: Variables) -> dict[str, Any]:
     """As the module `switch_qos` would be given them."""
-    given: dict[str, Any] = {
+    given: dict[str, object] = {
         "name": name,
         "allow": settings.consents(own),
         "ssh_args": _ssh_args(own),
@@ -72,20 +72,17 @@ class SwitchAction(Action):
 
     @property
     def in_play(self) -> list[str]:
-        return (
-            list(self.own.raw["ansible_play_hosts_all"])
-            if self._task.args.get("on_switches")
-            else []
-        )
+        is_on_switches = self._task.args.get("on_switches")
+        return list(self.own.raw["ansible_play_hosts_all"]) if is_on_switches else []
 
     def switches(self) -> dict[str, Variables]:
         in_play = self.in_play
         names = dict.fromkeys([*self.group("switches"), *in_play])
         return {name: self.variables_of(name, name in in_play) for name in names}
 
-    def node_intents(self) -> list[Any]:
+    def node_intents(self) -> list[object]:
         """Each different one, once."""
-        found: list[Any] = []
+        found: list[object] = []
         active = set(self.active if "shorttail_plan" in self.own else [])
         for name in self.group("gpu_nodes"):
             given = self.variables_of(name, name in active)["fabric_qos"] or {}

@@ -59,9 +59,15 @@ def join(one, number, other, its_number):
         }
 
 
-def fabric_of(benches, nodes, batch=8, run=None, **given):
+def fabric_of(benches, nodes, batch=8, run=None, busy=False, **given):
     listed = [each.options(name=each.name, ports=None, **given) for each in benches]
-    return Fabric(operations.switches_of(listed, [{}]), run or new_run(), nodes, batch=batch)
+    return Fabric(
+        operations.switches_of(listed, [{}]),
+        run or new_run(),
+        nodes,
+        batch=batch,
+        has_busy_nodes=busy,
+    )
 
 
 def converge(benches, nodes, may_change=True, cabling=None, **given):
@@ -96,6 +102,8 @@ def test_ports_are_found_by_lldp_and_both_ends_then_agree(bench, platform):
     before = converge([leaf, spine], nodes, allow=[])
     assert (before["changed"], before["ready"]) == (False, {"node1": False, "node2": False})
     assert "ALLOW=switch_changes" in before["unsettled"][0]
+    faulty = before["evidence"]["switches"]["leaf"]["ports"]
+    assert faulty == [leaf.device.port(each) for each in (1, 2, 49)]
     assert {
         each.status
         for each in link_checks(
@@ -104,6 +112,7 @@ def test_ports_are_found_by_lldp_and_both_ends_then_agree(bench, platform):
     } == {"fail"}
     after = converge([leaf, spine], nodes)
     assert (after["unsettled"], after["ready"]) == ([], {"node1": True, "node2": True})
+    assert after["evidence"]["switches"]["leaf"]["ports"] == []
     assert after["summary"][0].startswith("leaf: pass: 3 ports as intended")
     checks = link_checks(after, {"node1": {"eth0": nic()}, "node2": {"eth0": nic()}})
     peers = [f"leaf/{leaf.device.port(1)}", f"leaf/{leaf.device.port(2)}", "spine/Ethernet196"]
@@ -231,8 +240,7 @@ def test_a_rollback_undoes_one_run_on_the_switches_that_it_changed(bench):
 def test_a_running_job_holds_a_change_back(bench):
     leaf, nodes = bench("eos"), nodes_of(1)
     plug(leaf, 1, 1)
-    nodes["node1"]["spared"] = True
-    assert "ALLOW=busy_nodes" in converge([leaf], nodes)["unsettled"][0]
+    assert "ALLOW=busy_nodes" in converge([leaf], nodes, busy=True)["unsettled"][0]
 
 
 def test_a_switch_that_cannot_be_reached_is_untested_and_the_rest_still_runs(bench):

@@ -403,7 +403,7 @@ class Cumulus(Platform):
     def flaps(self, key: Key) -> bool:
         return key[-1] == "mtu" or "pfc" in key
 
-    def traits(self, link: Shell, ports: list[str]) -> dict[str, Any]:
+    def traits(self, link: Shell, ports: list[str]) -> model.Traits:
         release = re.search(r"(?m)^VERSION_ID=\W?(\d+)\.(\d+)", link.run("cat", "/etc/os-release"))
         return {"says_enabled": bool(release and (int(release[1]), int(release[2])) >= _RENAMED_IN)}
 

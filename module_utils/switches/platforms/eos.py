@@ -385,7 +385,7 @@ class Eos(Outline):
                 )
         return wanted
 
-    def traits(self, link: Terminal, ports: list[str]) -> dict[str, str]:
+    def traits(self, link: Terminal, ports: list[str]) -> model.Traits:
         listing = link.send(f"show running-config all interfaces {ports[0]}")
         return {"queue_word": "uc-tx-queue" if "uc-tx-queue" in listing else "tx-queue"}
 

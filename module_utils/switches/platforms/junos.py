@@ -534,13 +534,8 @@ class Junos(Platform):
         return {name: listings.megabits("".join(found[:1])) for name, found in listed.items()}
 
     def neighbours(self, link: Terminal) -> list[Neighbour]:
-        columns = {
-            "port": "Local Interface",
-            "system": "System Name",
-            "chassis": "Chassis Id",
-            "port_id": "Port info",
-        }
-        return listings.neighbour_table(link.send("show lldp neighbors"), columns)
+        columns = ("Local Interface", "System Name", "Chassis Id", "Port info")
+        return listings.neighbour_table(link.send("show lldp neighbors"), *columns)
 
     def _take_lock(self, link: Terminal) -> None:
         # Leaving the exclusive mode would discard others' edits. The private one refuses to start on them.

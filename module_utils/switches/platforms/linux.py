@@ -159,9 +159,7 @@ def _listing(survey: str) -> Iterator[str]:
             yield f"dcb buffer set dev {port} prio-buffer {_pairs(dcb['prio_buffer'])}"
             yield f"dcb buffer set dev {port} buffer-size {_pairs(dcb['buffer_size'])}"
         yield from _queue_lines(
-            port,
-            qdiscs.get(port, []),
-            json.loads(found["filters", port] or "[]"),
+            port, qdiscs.get(port, []), json.loads(found["filters", port] or "[]")
         )
 
 

@@ -166,7 +166,7 @@ class Onyx(Platform):
     dialect = Dialect(r"^%", ("no cli session paging enable",), enables=True)
     applies, has_watchdog, longest_cable = False, False, 100
 
-    def spelt(self, port: str) -> str:
+    def canonical(self, port: str) -> str:
         return re.sub(r"(?i)^(eth(ernet)? ?)?(?=\d)", "Eth", port)
 
     def parse(self, text: str) -> Settings:
@@ -280,13 +280,8 @@ class Onyx(Platform):
         return listings.status_table(self, link.send("show interfaces ethernet status"))
 
     def neighbours(self, link: Terminal) -> list[Neighbour]:
-        columns = {
-            "port": "Local Interface",
-            "system": "System Name",
-            "chassis": "Device ID",
-            "port_id": "Port ID",
-        }
-        return listings.neighbour_table(link.send("show lldp remote"), columns)
+        columns = ("Local Interface", "System Name", "Device ID", "Port ID")
+        return listings.neighbour_table(link.send("show lldp remote"), *columns)
 
     def counters(self, link: Terminal, ports: list[str]) -> dict[str, dict[str, int]]:
         listings_by_port = {

@@ -267,10 +267,5 @@ class Os10(Outline):
         return listings.status_table(self, link.send("show interface status"))
 
     def neighbours(self, link: Terminal) -> list[Neighbour]:
-        columns = {
-            "port": "Loc PortID",
-            "system": "Rem Host Name",
-            "chassis": "Rem Chassis Id",
-            "port_id": "Rem Port Id",
-        }
-        return listings.neighbour_table(link.send("show lldp neighbors"), columns)
+        columns = ("Loc PortID", "Rem Host Name", "Rem Chassis Id", "Rem Port Id")
+        return listings.neighbour_table(link.send("show lldp neighbors"), *columns)
