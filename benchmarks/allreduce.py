@@ -148,7 +148,7 @@ def run_case(hosts: Hosts, name: str, chosen: argparse.Namespace) -> Iterator[li
                 used = ask(scheme=scheme, algorithm=algorithm)
             if any(each != [congestion] for each in used):
                 sys.exit(f"{scheme} was to connect with {congestion}, but used {used}.")
-        for size in case.sizes:
+        for size in [each * KB for each in chosen.kilobytes] or case.sizes:
             cells = [Cell(name, size, scheme) for scheme in schemes]
             count = chosen.count * (SMALL_BUCKET_FACTOR if size <= MB else 1)
             for turn in range(chosen.rounds):
@@ -181,6 +181,7 @@ def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--schemes", nargs="+", choices=[*SCHEMES, MPI], default=[*SCHEMES, MPI])
+    parser.add_argument("--kilobytes", nargs="+", type=int, default=[], help="other bucket sizes")
     parser.add_argument("--rounds", type=int, default=10, help="turns for each scheme")
     parser.add_argument("--count", type=int, default=10, help="operations in a turn")
     parser.add_argument("--seconds", type=float, default=5, help="after which Gloo's turn ends")

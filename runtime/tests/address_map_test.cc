@@ -34,10 +34,17 @@ TEST(an_address_map_reads_the_same_however_it_was_saved) {
                     "\"00:00:5e:00:53:ab\""});
     content += blank() + any({"", "# node1", "// first"}) + end + "192.0.2.2=00:00:5e:00:53:02";
     content += any({"", end, end + end});
-    content =
-        any({content, "\xef\xbb\xbf" + content, asUtf16(content, false), asUtf16(content, true)});
+    content = any({"", "\xef\xbb\xbf", "# caf\xc3\xa9" + end}) + content;
     const AddressMap map = AddressMap::parse(content, "dpdk.cfg");
     CHECK(map.macOf(kFirst, "") == kMac && map.macOf(kFirst + 1, "")[5] == 2);
+  }
+}
+
+TEST(an_address_map_in_another_encoding_is_refused_by_name) {
+  const std::string line = "192.0.2.1=00:00:5e:00:53:ab\n";
+  for (const std::string& content : {asUtf16(line, false), asUtf16(line, true),
+                                     asUtf16(line, false).substr(2), "# caf\xe9\n" + line}) {
+    CHECK(errorParsing(content) == "dpdk.cfg is not UTF-8 text. Save it as UTF-8");
   }
 }
 
@@ -61,10 +68,9 @@ TEST(a_damaged_address_map_is_read_or_refused_by_line) {
   int refused = 0;
   for (int round = 0; round < 5000; ++round) {
     std::string content = "192.0.2.1=00:00:5e:00:53:ab\r\n# note\n192.0.2.2 = 0000.5e00.5302";
-    if (round % 3 == 0) content = asUtf16(content, round % 2);
-    for (int i = 0; i < 3; ++i) content[random() % content.size()] = random();
+    for (int i = 0; i < 3; ++i) content[random() % content.size()] = random() % 140;
     const std::string error = errorParsing(content.substr(0, 1 + random() % (2 * content.size())));
-    CHECK(error.empty() || mentions(error, "dpdk.cfg line "));
+    CHECK(error.empty() || mentions(error, "dpdk.cfg line ") || mentions(error, "not UTF-8"));
     refused += !error.empty();
   }
   CHECK(refused > 1000);

@@ -31,6 +31,36 @@ TEST(random_loss_is_not_taken_for_congestion) {
   }
 }
 
+TEST(the_window_grows_to_fill_a_long_path_and_stays_small_on_a_short_one) {
+  for (Duration latency : {50us, 2000us}) {
+    SessionOptions options = patient();
+    options.budget = 712;  // the default, at an MTU of 1500
+    Simulation net(2, 1, options);
+    net.step = 50us;
+    net.packetTime = 1us;
+    net.turnsInStep = 4;
+    net.latency = latency;  // the longer holds 4,000 packets
+    Duration longestQueue{0};
+    net.tap = [&](int to, const Header&, const auto&) {
+      longestQueue = std::max(longestQueue, net.ranks[to].portFreeAt - net.now);
+    };
+    slowdown(net, 60'000, 1);
+    CHECK(slowdown(net, 60'000, 1) < 1.25);
+    CHECK(longestQueue < 4 * latency + 1ms && net.total(&Counters::packetsRepaired) == 0);
+  }
+}
+
+TEST(a_clean_network_needs_few_acks_and_carries_whole_trains) {
+  SessionOptions options = patient();
+  options.budget = 768;
+  Simulation net(4, 1, options);
+  uint64_t acks = 0;
+  net.tap = [&](int, const Header& header, const auto&) { acks += header.kind == Kind::Ack; };
+  CHECK(net.allExact(net.allreduce(4 * 2000 * kPerChunk)));
+  const uint64_t data = 4 * 6 * 2000;
+  CHECK(acks < data / 50 && net.trains < data / 50);
+}
+
 TEST(a_shallow_queue_does_not_collapse) {
   Simulation net(8, 1, patient());
   net.step = 20us;
@@ -70,7 +100,7 @@ TEST(delay_cuts_the_rate_and_a_short_round_trip_restores_it) {
   const auto packetsIn10ms = [&] {
     int count = 0;
     for (const Time end = now + 10ms; now < end; now += 1us) {
-      for (int burst = 0; burst < 2 && control.allows(now); ++burst, ++count) control.sent(now);
+      for (int burst = 0; burst < 2 && control.allows(now); ++burst, ++count) control.sent(1, now);
     }
     return count;
   };
@@ -104,5 +134,6 @@ TEST(a_receiver_gives_full_credit_to_no_more_senders_than_its_incast) {
     longestQueue = std::max(longestQueue, net.ranks[to].portFreeAt - net.now);
   };
   CHECK(slowdown(net, 9 * 300, 2) < 1.2 && net.ranks[0].counters.incast == 2);
-  CHECK(longestQueue <= 2 * options.budget * net.packetTime);  // all eight would make it 4 times
+  // The path holds 12 packets, and turns overlap. All eight at once would make it 4 times.
+  CHECK(longestQueue <= 2.25 * (options.budget + kPipeHeadroom * 12) * net.packetTime);
 }

@@ -1,6 +1,7 @@
 #include "optireduce/protocol/elements.h"
 
 #include <cmath>
+#include <random>
 
 #include "check.h"
 
@@ -37,6 +38,34 @@ TEST(every_16_bit_value_survives_and_ties_round_to_even) {
   }
   CHECK(bitsOf(ElementType::Float16, 65519) == 0x7bff &&
         bitsOf(ElementType::Float16, 65520) == 0x7c00);
+}
+
+TEST(a_sum_adds_in_order_whatever_its_length_and_its_number_of_terms) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 200; ++round) {
+    const ElementType type = kElementTypes[round % 4];
+    const size_t size = sizeOf(type), count = 1 + random() % 1200;
+    std::vector<std::vector<uint8_t>> terms(1 + random() % 10, std::vector<uint8_t>(count * size));
+    std::vector<const uint8_t*> inputs;
+    for (auto& term : terms) {
+      for (size_t i = 0; i < count; ++i) {
+        storeElement(type, &term[i * size], i ? random() % 20001 / 77.0 - 130 : -0.0);
+      }
+      inputs.push_back(term.data());
+    }
+    std::vector<uint8_t> wanted(count * size);
+    for (size_t at = 0; at < wanted.size(); at += size) {
+      double total = -0.0;
+      for (const uint8_t* input : inputs) {
+        total += loadElement(type, input + at);
+        if (size < 8) total = static_cast<float>(total);
+      }
+      storeElement(type, &wanted[at], total * 2);
+    }
+    auto& out = terms[random() % terms.size()];
+    sumInto(type, out.data(), inputs, out.size(), 2);
+    CHECK(out == wanted);
+  }
 }
 
 TEST(an_infinity_or_nan_is_seen_wherever_it_lies) {

@@ -28,6 +28,17 @@ uint16_t plainSum(std::vector<uint8_t> bytes) {
 
 }  // namespace
 
+TEST(a_nic_that_sums_from_the_udp_header_on_completes_the_same_frame) {
+  FrameSource offloading = kSource;
+  offloading.nicSums = true;
+  const std::vector<uint8_t> payload(8971, 0xff);
+  auto frame = frameOf(offloading, payload);
+  CHECK(!readFrame({frame.data(), frame.size()}, kTarget.endpoint));
+  CHECK(readFrame({frame.data(), frame.size()}, kTarget.endpoint, true));
+  put16(&frame[40], ~plainSum({frame.begin() + 34, frame.end()}));
+  CHECK(frame == frameOf(kSource, payload));
+}
+
 TEST(frames_carry_dscp_ecn_vlan_and_valid_checksums) {
   std::mt19937 random(1);
   for (int round = 0; round < 300; ++round) {

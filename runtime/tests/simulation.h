@@ -33,13 +33,20 @@ class Simulation {
   static constexpr size_t kChunkBytes = 64;
   static constexpr size_t kPerChunk = kChunkBytes / sizeof(float);
 
+  // Datagrams, and whether each has a congestion mark.
+  using Batch = std::vector<std::pair<std::vector<uint8_t>, bool>>;
+
   struct Rank : Outlet {
     Rank(Simulation& network, const SessionOptions& options)
         : network(network), session(options, *this, counters) {}
-    size_t room() const override { return 64; }
+    bool hasRoom(int) const override { return true; }
     void send(int peer, const Header& header, Bytes payload) override {
-      ++counters.packetsSent;
-      network.carry(peer, header, payload);
+      const Departure train(header, payload, kChunkBytes);
+      counters.packetsSent += train.count;
+      network.trains += header.kind == Kind::Data;
+      for (uint32_t place = 0; place < train.count; ++place) {
+        network.carry(peer, train[place].header, train[place].payload);
+      }
     }
 
     Simulation& network;
@@ -48,7 +55,7 @@ class Simulation {
     // A frozen rank does nothing, and its clock stands still, as the engine's does.
     Time frozenUntil{0};
     Time clock{0};
-    std::vector<std::pair<std::vector<uint8_t>, bool>> inbox;
+    Batch inbox;
     Time portFreeAt{0};
   };
 
@@ -115,22 +122,30 @@ class Simulation {
   // The same, until no rank has anything left to serve.
   bool settle(Duration limit = 60s) { return runWhile(&Session::serving, limit); }
 
-  void deliver(int to, const std::vector<uint8_t>& bytes, bool congested = false) {
-    auto packet = decode({bytes.data(), bytes.size()});
-    if (!packet) return;
-    packet->congested = congested;
-    ranks[to].session.take(*packet, ranks[to].clock);
+  void deliver(int to, const std::vector<uint8_t>& bytes) { deliver(to, Batch{{bytes, false}}); }
+  void deliver(int to, const Batch& batch) {
+    std::optional<Arrival> train;
+    for (const auto& [bytes, congested] : batch) {
+      auto packet = decode({bytes.data(), bytes.size()});
+      if (!packet) continue;
+      packet->congested = congested;
+      if (train && train->extend(*packet)) continue;
+      if (train) ranks[to].session.take(*train, ranks[to].clock);
+      train.emplace(*packet);
+    }
+    if (train) ranks[to].session.take(*train, ranks[to].clock);
   }
 
   std::mt19937 random;
   Duration step = 100us;
+  int turnsInStep = 1;
   double loss = 0, repetition = 0;
-  Duration jitter{1};
+  Duration latency = 50us, jitter{1};
   // The switch's port to each rank: a Data packet's time on it, and the lengths of its queue at
   // which it marks and drops.
   Duration packetTime{0};
   int markAt = INT32_MAX, dropAt = INT32_MAX;
-  uint64_t overflowed = 0;
+  uint64_t overflowed = 0, trains = 0;
   std::function<bool(int to, const Header&)> drops = [](int, const Header&) { return false; };
   std::function<void(int to, const Header&, const std::vector<uint8_t>&)> tap;
   std::deque<Rank> ranks;
@@ -158,10 +173,11 @@ class Simulation {
         Rank& rank = ranks[index];
         if (now >= rank.frozenUntil) {
           rank.clock += step;
-          for (const auto& [bytes, marked] : std::exchange(rank.inbox, {})) {
-            deliver(index, bytes, marked);
+          deliver(index, std::exchange(rank.inbox, {}));
+          // As the engine does, but not for ever, so that a test can step in between.
+          for (int turn = 0; turn < turnsInStep; ++turn) {
+            if (rank.session.poll(rank.clock) != Session::Urgency::Now) break;
           }
-          rank.session.poll(rank.clock);
         }
         holds |= (rank.session.*condition)();
       }
@@ -186,7 +202,7 @@ class Simulation {
     }
     if (header.kind == Kind::Data) freeAt += packetTime;
     do {
-      wire_.emplace(freeAt + 50us + Duration(random() % jitter.count()),
+      wire_.emplace(freeAt + latency + Duration(random() % jitter.count()),
                     Flight{to, bytes, queue >= markAt});
     } while (chance(repetition));
   }

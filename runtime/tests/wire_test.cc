@@ -5,7 +5,7 @@ TEST(a_header_survives_the_wire_and_random_bytes_are_read_or_refused) {
   std::mt19937 random(1);
   int read = 0;
   for (int round = 0; round < 200'000; ++round) {
-    std::vector<uint8_t> bytes(random() % 2 ? kHeaderBytes : random() % 110);
+    std::vector<uint8_t> bytes(random() % 2 ? kHeaderBytes : random() % 200);
     for (uint8_t& byte : bytes) byte = random();
     const uint8_t plausible[] = {0x4f, kWireVersion, static_cast<uint8_t>(random() % 12)};
     if (round % 8) std::copy_n(plausible, std::min<size_t>(3, bytes.size()), bytes.begin());
@@ -20,6 +20,48 @@ TEST(a_header_survives_the_wire_and_random_bytes_are_read_or_refused) {
     if (packet->header.kind == Kind::Entered) Entry::read(packet->payload);
   }
   CHECK(read > 10'000 && read < 100'000);
+}
+
+TEST(an_acks_bitmap_agrees_with_one_bit_at_a_time) {
+  std::mt19937 random(1);
+  Ack ack;
+  std::array<bool, Ack::kSpan> plain{};
+  for (int round = 0; round < 5000; ++round) {
+    uint32_t first = random(), count = 1 + random() % 64;
+    const bool value = random() % 2;
+    ack.set(first, count, value);
+    for (uint32_t i = 0; i < count; ++i) plain[(first + i) % Ack::kSpan] = value;
+    uint8_t bytes[Ack::kBytes];
+    ack.write(bytes);
+    first = random(), count = 1 + random() % 64;
+    uint64_t wanted = 0;
+    for (uint32_t i = 0; i < count; ++i) wanted |= uint64_t{plain[(first + i) % Ack::kSpan]} << i;
+    CHECK(Ack::read({bytes, sizeof bytes}).bits(first, count) == wanted);
+  }
+}
+
+TEST(a_train_is_put_together_only_from_packets_that_follow_one_another) {
+  const uint8_t bytes[20] = {};
+  const Departure train({Kind::Data, 1 | kWantsAck, 3, 77, UINT32_MAX, 5, 9, 4}, {bytes, 20}, 8);
+  const std::function<void(Packet&)> damage[] = {
+      [](Packet& packet) { packet.header.kind = Kind::Probe; },
+      [](Packet& packet) { packet.header.flags = 0; },
+      [](Packet& packet) { ++packet.header.sender; },
+      [](Packet& packet) { ++packet.header.job; },
+      [](Packet& packet) { ++packet.header.sequence; },
+      [](Packet& packet) { ++packet.header.operation; },
+      [](Packet& packet) { ++packet.header.index; },
+      [](Packet& packet) { ++packet.header.weight; },
+      [](Packet& packet) { packet.congested = true; },
+  };
+  Arrival arrival(train[0]);
+  for (const auto& apply : damage) {
+    Packet packet = train[1];
+    apply(packet);
+    CHECK(!arrival.extend(packet));
+  }
+  CHECK(train.count == 3 && arrival.extend(train[1]) && arrival.extend(train[2]));
+  CHECK(arrival.bytes() == 20 && arrival.first.header.flags == (1 | kWantsAck));
 }
 
 TEST(packets_that_do_not_fit_are_counted_and_dropped) {
@@ -51,7 +93,7 @@ TEST(packets_that_do_not_fit_are_counted_and_dropped) {
   for (const auto& apply : damage) {
     Packet packet{*sample, {junk, Simulation::kChunkBytes}};
     apply(packet);
-    net.ranks[0].session.take(packet, net.now);
+    net.ranks[0].session.take(Arrival(packet), net.now);
   }
   CHECK(net.ranks[0].counters.packetsRejected == std::size(damage));
   CHECK(net.run() && net.allExact(jobs));

@@ -1,9 +1,12 @@
 // Vocabulary shared by the whole runtime.
 #pragma once
 
+#include <endian.h>
+
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -41,15 +44,23 @@ inline std::string trimmed(const std::string& value) {
   return value.substr(first, value.find_last_not_of(blanks) - first + 1);
 }
 
-inline void put16(uint8_t* at, uint16_t value) {
-  at[0] = value >> 8;
-  at[1] = value & 0xff;
+template <typename Number>
+Number readAt(const uint8_t* at) {
+  Number value;
+  std::memcpy(&value, at, sizeof value);
+  return value;
 }
-inline void put32(uint8_t* at, uint32_t value) {
-  put16(at, value >> 16);
-  put16(at + 2, value & 0xffff);
+template <typename Number>
+void writeAt(uint8_t* at, Number value) {
+  std::memcpy(at, &value, sizeof value);
 }
-inline uint16_t get16(const uint8_t* at) { return at[0] << 8 | at[1]; }
-inline uint32_t get32(const uint8_t* at) { return uint32_t{get16(at)} << 16 | get16(at + 2); }
+
+// Big-endian, as on the wire.
+inline void put16(uint8_t* at, uint16_t value) { writeAt<uint16_t>(at, htobe16(value)); }
+inline void put32(uint8_t* at, uint32_t value) { writeAt<uint32_t>(at, htobe32(value)); }
+inline void put64(uint8_t* at, uint64_t value) { writeAt<uint64_t>(at, htobe64(value)); }
+inline uint16_t get16(const uint8_t* at) { return be16toh(readAt<uint16_t>(at)); }
+inline uint32_t get32(const uint8_t* at) { return be32toh(readAt<uint32_t>(at)); }
+inline uint64_t get64(const uint8_t* at) { return be64toh(readAt<uint64_t>(at)); }
 
 }  // namespace optireduce

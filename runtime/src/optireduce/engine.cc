@@ -11,13 +11,13 @@ namespace optireduce {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 using Urgency = Session::Urgency;
 
 // The protocol's clock skips any longer gap between turns: a rank that was not running must not
 // hold that time against its peers.
 constexpr Duration kLongestTurn = 20ms;
-constexpr size_t kMostReceivedPerTurn = 512;
+// Sums go out while they are still in the cache.
+constexpr size_t kMostBytesReceivedPerTurn = 192 << 10;
 constexpr Duration kSpinAfterWork = 100us;
 
 void pinThisThread(int core) {
@@ -37,16 +37,21 @@ class Engine::Channel : public Outlet {
   Channel(const SessionOptions& options, std::vector<Route> routes, Datapath& datapath,
           Counters& counters)
       : session(options, *this, counters),
+        chunkBytes_(options.group.chunkBytes),
         routes_(std::move(routes)),
         datapath_(datapath),
         counters_(counters) {}
 
-  size_t room() const override { return datapath_.room(); }
+  bool hasRoom(int) const override { return datapath_.hasRoom(); }
   void send(int peer, const Header& header, Bytes payload) override {
-    uint8_t encoded[kHeaderBytes];
-    encode(header, encoded);
-    datapath_.send(routes_[peer], {encoded, sizeof encoded}, payload);
-    ++counters_.packetsSent;
+    const Departure train(header, payload, chunkBytes_);
+    uint8_t heads[kMostPacketsInTrain * kHeaderBytes];
+    for (uint32_t place = 0; place < train.count; ++place) {
+      encode(train[place].header, heads + place * kHeaderBytes);
+    }
+    datapath_.send(routes_[peer], {heads, kHeaderBytes, payload, train.step, train.count,
+                                   header.kind == Kind::Data});
+    counters_.packetsSent += train.count;
   }
   bool isAt(size_t rank, const Endpoint& endpoint) const {
     return rank < routes_.size() && routes_[rank].maySendFrom(endpoint);
@@ -55,6 +60,7 @@ class Engine::Channel : public Outlet {
   Session session;
 
  private:
+  size_t chunkBytes_;
   std::vector<Route> routes_;
   Datapath& datapath_;
   Counters& counters_;
@@ -126,6 +132,7 @@ void Engine::withSession(uint32_t job, const std::function<void(Session&)>& acti
 EngineStatus Engine::status() {
   EngineStatus status;
   call([&] {
+    counters_.framesRejected = datapath_->framesRejected();
     status = {datapath_->name(), datapath_->steering(), counters_, datapath_->leakedToKernel(),
               datapath_->framesByQueue()};
   });
@@ -133,21 +140,19 @@ EngineStatus Engine::status() {
 }
 
 void Engine::run() {
-  Time now{0}, lastWork{0};
-  auto previous = Clock::now();
+  Time lastWork{0};
   while (!stopping_) {
     Urgency urgency = runCommands() ? Urgency::Now : Urgency::Idle;
-    const auto wall = Clock::now();
-    now += std::min<Duration>(wall - std::exchange(previous, wall), kLongestTurn);
     try {
-      if (datapath_) urgency = std::max(urgency, turn(now));
+      if (datapath_) urgency = std::max(urgency, turn());
     } catch (const std::exception& error) {
+      datapath_->flush();  // while the buckets are still ours
       for (auto& [job, channel] : channels_) channel->session.fail(error.what());
     }
     if (urgency == Urgency::Now) {
-      lastWork = now;
+      lastWork = now_;
     } else {
-      rest(urgency, now - lastWork);
+      rest(urgency, now_ - lastWork);
     }
   }
 }
@@ -166,37 +171,59 @@ bool Engine::runCommands() {
   return true;
 }
 
-Urgency Engine::turn(Time now) {
-  const Datapath::Receiver receiver = [this, now](auto& datagram) { dispatch(datagram, now); };
+Time Engine::readClock() {
+  const auto wall = std::chrono::steady_clock::now();
+  return now_ += std::min<Duration>(wall - std::exchange(lastReading_, wall), kLongestTurn);
+}
+
+Urgency Engine::turn() {
   size_t received = 0;
-  while (received < kMostReceivedPerTurn) {
-    const size_t batch = datapath_->receive(receiver);
-    if (batch == 0) break;
-    received += batch;
+  while (received < kMostBytesReceivedPerTurn) {
+    const std::vector<Datagram>& batch = datapath_->receive();
+    if (batch.empty()) break;
+    received += dispatch(batch, readClock());
   }
   Urgency urgency = received > 0 ? Urgency::Now : Urgency::Idle;
   for (auto& [job, channel] : channels_) {
-    urgency = std::max(urgency, channel->session.poll(now));
+    urgency = std::max(urgency, channel->session.poll(readClock()));
     datapath_->flush();
   }
   notices_.review(counters_);
   return urgency;
 }
 
-void Engine::dispatch(const std::optional<Datagram>& datagram, Time now) {
-  if (!datagram) {
-    ++counters_.framesRejected;
+// Puts the trains together again, and returns the batch's bytes.
+size_t Engine::dispatch(const std::vector<Datagram>& batch, Time now) {
+  size_t bytes = 0;
+  std::optional<Arrival> train;
+  Endpoint source;
+  for (const Datagram& datagram : batch) {
+    bytes += kIpAndUdpBytes + datagram.payload.size;
+    auto packet = decode(datagram.payload);
+    if (!packet) {
+      ++counters_.packetsRejected;
+      continue;
+    }
+    packet->congested = datagram.congested;
+    packet->waited = datagram.waited;
+    if (train && datagram.from == source && train->extend(*packet)) continue;
+    if (train) deliver(*train, source, now);
+    train.emplace(*packet);
+    source = datagram.from;
+  }
+  if (train) deliver(*train, source, now);
+  return bytes;
+}
+
+void Engine::deliver(const Arrival& train, const Endpoint& source, Time now) {
+  const Header& header = train.first.header;
+  const auto channel = channels_.find(header.job);
+  if (channel == channels_.end() || !channel->second->isAt(header.sender, source)) {
+    counters_.packetsRejected += train.count;
     return;
   }
-  auto packet = decode(datagram->payload);
-  const auto channel = packet ? channels_.find(packet->header.job) : channels_.end();
-  if (channel == channels_.end() || !channel->second->isAt(packet->header.sender, datagram->from)) {
-    ++counters_.packetsRejected;
-    return;
-  }
-  ++counters_.packetsReceived;
-  packet->congested = datagram->congested;
-  channel->second->session.take(*packet, now);
+  counters_.packetsReceived += train.count;
+  channel->second->session.take(train, now);
 }
 
 // With a core of its own the engine spins through an operation. Without one it shares the CPU

@@ -51,8 +51,10 @@ class Engine {
   void call(const std::function<void()>& action);
   void run();
   bool runCommands();
-  Session::Urgency turn(Time now);
-  void dispatch(const std::optional<Datagram>& datagram, Time now);
+  Time readClock();
+  Session::Urgency turn();
+  size_t dispatch(const std::vector<Datagram>& batch, Time now);
+  void deliver(const Arrival& train, const Endpoint& source, Time now);
   void rest(Session::Urgency urgency, Duration sinceWork);
   void stop();
 
@@ -61,6 +63,8 @@ class Engine {
   Counters counters_;
   std::map<uint32_t, std::unique_ptr<Channel>> channels_;
   Notices notices_;
+  Time now_{0};
+  std::chrono::steady_clock::time_point lastReading_;
   bool ownsCore_ = false;
   bool stopping_ = false;
 

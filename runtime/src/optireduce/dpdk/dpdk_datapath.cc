@@ -2,6 +2,7 @@
 #include <rte_errno.h>
 #include <rte_ethdev.h>
 #include <rte_flow.h>
+#include <rte_ip.h>
 #include <rte_mbuf.h>
 
 #include <algorithm>
@@ -106,14 +107,25 @@ class DpdkDatapath : public Datapath {
   }
   std::vector<uint64_t> framesByQueue() const override { return framesByQueue_; }
   int descriptor() const override { return -1; }
-  size_t room() const override { return kBatch - std::min(kBatch, outgoing_.size()); }
+  uint64_t framesRejected() const override { return framesRejected_; }
+  bool hasRoom() const override { return outgoing_.size() < kBatch; }
 
-  void send(const Route& to, Bytes head, Bytes body) override {
-    rte_mbuf* buffer = outgoing_.size() < kQueueLimit ? rte_pktmbuf_alloc(sendPool_) : nullptr;
-    if (!buffer) return;
-    buffer->pkt_len = buffer->data_len =
-        writeFrame(rte_pktmbuf_mtod(buffer, uint8_t*), source_, to, head, body);
-    outgoing_.push_back(buffer);
+  void send(const Route& to, const Burst& burst) override {
+    const size_t first = outgoing_.size();
+    if (first + burst.count > kQueueLimit) return;
+    outgoing_.resize(first + burst.count);
+    if (rte_pktmbuf_alloc_bulk(sendPool_, &outgoing_[first], burst.count) != 0) {
+      return outgoing_.resize(first);
+    }
+    for (size_t place = 0; place < burst.count; ++place) {
+      rte_mbuf* buffer = outgoing_[first + place];
+      buffer->pkt_len = buffer->data_len = writeFrame(rte_pktmbuf_mtod(buffer, uint8_t*), source_,
+                                                      to, burst.head(place), burst.part(place));
+      if (!source_.nicSums) continue;
+      buffer->ol_flags = PKT_TX_IPV4 | PKT_TX_UDP_CKSUM;
+      buffer->l2_len = source_.vlan ? kLinkHeaderBytes : RTE_ETHER_HDR_LEN;
+      buffer->l3_len = sizeof(rte_ipv4_hdr);
+    }
   }
 
   void flush() override {
@@ -127,20 +139,24 @@ class DpdkDatapath : public Datapath {
     outgoing_.erase(outgoing_.begin(), outgoing_.begin() + sent);
   }
 
-  size_t receive(const Receiver& receiver) override {
-    size_t total = 0;
+  const std::vector<Datagram>& receive() override {
+    for (rte_mbuf* buffer : held_) rte_pktmbuf_free(buffer);
+    held_.clear();
+    received_.clear();
     for (uint16_t queue = 0; queue < queues_; ++queue) {
       rte_mbuf* buffers[kBurst];
       const uint16_t count = rte_eth_rx_burst(port_->id, queue, buffers, kBurst);
-      for (uint16_t i = 0; i < count; ++i) {
-        const Bytes frame{rte_pktmbuf_mtod(buffers[i], uint8_t*), buffers[i]->data_len};
-        receiver(readFrame(frame, source_.endpoint));
-        rte_pktmbuf_free(buffers[i]);
-      }
+      held_.insert(held_.end(), buffers, buffers + count);
       framesByQueue_[queue] += count;
-      total += count;
     }
-    return total;
+    for (rte_mbuf* buffer : held_) {
+      const Bytes frame{rte_pktmbuf_mtod(buffer, uint8_t*), buffer->data_len};
+      const bool checked = (buffer->ol_flags & PKT_RX_L4_CKSUM_MASK) == PKT_RX_L4_CKSUM_GOOD;
+      const auto datagram = readFrame(frame, source_.endpoint, checked);
+      if (datagram) received_.push_back(*datagram);
+      framesRejected_ += !datagram;
+    }
+    return received_;
   }
 
  private:
@@ -182,6 +198,9 @@ class DpdkDatapath : public Datapath {
         mtu_ = RTE_ETHER_MTU;
       }
     }
+    configuration.rxmode.offloads |= info.rx_offload_capa & DEV_RX_OFFLOAD_UDP_CKSUM;
+    configuration.txmode.offloads = info.tx_offload_capa & DEV_TX_OFFLOAD_UDP_CKSUM;
+    source_.nicSums = configuration.txmode.offloads != 0;
     check(rte_eth_dev_configure(port_->id, queues_, queues_, &configuration), "configure the port");
   }
 
@@ -258,9 +277,10 @@ class DpdkDatapath : public Datapath {
   std::optional<XdpSteering> xdp_;
   std::optional<OpenPort> port_;
   rte_mempool* sendPool_ = nullptr;
-  std::vector<rte_mbuf*> outgoing_;
+  std::vector<rte_mbuf*> outgoing_, held_;  // `held_` has the bytes of `received_`
+  std::vector<Datagram> received_;
   std::vector<uint64_t> framesByQueue_;
-  uint64_t leaked_ = 0;
+  uint64_t leaked_ = 0, framesRejected_ = 0;
 };
 
 }  // namespace

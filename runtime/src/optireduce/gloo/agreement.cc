@@ -192,8 +192,7 @@ Agreement agree(const Context& context, const Settings& settings) {
   options.group = {introductions[0].job, rank, ranks, (datagram - kHeaderBytes) / 8 * 8,
                    chooseGroups(introductions, rank, settings.groups)};
   options.budget = settings.tuning.inFlightKib * 1024 / datagram;
-  for (const Attachment& each : attachments)
-    options.budget = std::min(options.budget, each.capacity);
+  options.budget = std::min(options.budget, attachments[rank].capacityFor(networkSenders(options)));
   options.timeout = settings.timeout;
   options.senderStopsAtDeadline = settings.senderStopsAtDeadline;
   options.loss = settings.loss;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <locale>
 
 namespace optireduce {
 
@@ -19,20 +20,20 @@ void replaceAll(std::string& content, const std::string& from, const std::string
   content = result.append(content, done);
 }
 
-// Windows tools save UTF-16. All that matters here is ASCII, so anything else becomes '?'.
-std::string fromUtf16(const std::string& content, bool bigEndian) {
-  std::string narrow;
-  for (size_t i = 2; i + 1 < content.size(); i += 2) {
-    const unsigned unit = static_cast<uint8_t>(content[i + !bigEndian]) << 8 |
-                          static_cast<uint8_t>(content[i + bigEndian]);
-    narrow += unit < 0x80 ? static_cast<char>(unit) : unit == 0xa0 ? ' ' : '?';
-  }
-  return narrow;
+// UTF-16 with no byte-order mark would pass but for its zero bytes.
+bool isUtf8(const std::string& content) {
+  std::mbstate_t state{};
+  const char *end = content.data() + content.size(), *stop = nullptr;
+  std::u32string letters(content.size(), 0);
+  char32_t* last = nullptr;
+  const auto& utf8 =
+      std::use_facet<std::codecvt<char32_t, char, std::mbstate_t>>(std::locale::classic());
+  utf8.in(state, content.data(), end, stop, letters.data(), letters.data() + letters.size(), last);
+  return stop == end && content.find('\0') == std::string::npos;
 }
 
-std::string plainText(std::string content) {
-  if (content.rfind("\xff\xfe", 0) == 0) content = fromUtf16(content, false);
-  if (content.rfind("\xfe\xff", 0) == 0) content = fromUtf16(content, true);
+std::string plainText(std::string content, const std::string& path) {
+  if (!isUtf8(content)) throw Error(path, " is not UTF-8 text. Save it as UTF-8");
   replaceAll(content, "\xef\xbb\xbf", "");  // anywhere, since files get concatenated
   replaceAll(content, "\xc2\xa0", " ");     // a no-break space, pasted from a page
   replaceAll(content, "\r\n", "\n");
@@ -61,7 +62,7 @@ AddressMap AddressMap::load(const std::string& path) {
 AddressMap AddressMap::parse(const std::string& content, const std::string& path) {
   AddressMap map;
   map.path_ = path;
-  std::istringstream lines(plainText(content));
+  std::istringstream lines(plainText(content, path));
   std::string line;
   for (int number = 1; std::getline(lines, line); ++number) {
     line = line.substr(0, std::min(line.find_first_of("#;"), line.find("//")));

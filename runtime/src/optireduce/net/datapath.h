@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
 #include <memory>
 #include <vector>
 
@@ -14,6 +13,7 @@ namespace optireduce {
 constexpr uint16_t kDpdkPort = 11000;
 constexpr size_t kIpAndUdpBytes = 28;
 constexpr size_t kLargestMtu = 9000;
+constexpr int kSocketBufferBytes = 4 << 20;
 
 // The intent's DSCP with ECT(0): senders slow down when a switch marks their packets.
 inline uint8_t typeOfService(const Settings& settings) { return settings.dscp << 2 | 0b10; }
@@ -23,6 +23,22 @@ struct Datagram {
   Endpoint from;
   Bytes payload;
   bool congested = false;
+  Duration waited{0};  // on this host, where the kernel tells
+};
+
+// Datagrams for one peer. Each is one of the heads, and the next `step` bytes of the body.
+struct Burst {
+  const uint8_t* heads;
+  size_t headBytes;
+  Bytes body;
+  size_t step;
+  size_t count;
+  bool bodyLasts;  // until flush(), so that it need not be copied
+
+  Bytes head(size_t place) const { return {heads + place * headBytes, headBytes}; }
+  Bytes part(size_t place) const {
+    return {body.data + place * step, std::min(step, body.size - place * step)};
+  }
 };
 
 struct Route {
@@ -43,14 +59,20 @@ struct Attachment {
   Endpoint endpoint;
   Mac mac{};
   uint32_t maxDatagram = 0;
-  uint32_t capacity = 0;  // datagrams that can wait to be received
+  uint32_t capacity = 0;  // datagrams that can wait in one buffer to be received
+  uint32_t buffers = 1;   // the sender's rank, modulo this, says in which
+
+  // How many can wait when these ranks send equal shares.
+  uint32_t capacityFor(const std::vector<int>& senders) const {
+    std::vector<size_t> sharing(buffers);
+    for (int rank : senders) ++sharing[rank % buffers];
+    const size_t most = *std::max_element(sharing.begin(), sharing.end());
+    return most > 0 ? capacity * senders.size() / most : capacity;
+  }
 };
 
 class Datapath {
  public:
-  // Gets nothing for a frame that was steered here but is no valid datagram of ours.
-  using Receiver = std::function<void(const std::optional<Datagram>&)>;
-
   virtual ~Datapath() = default;
 
   // "dpdk" or "udp".
@@ -63,18 +85,21 @@ class Datapath {
   virtual uint64_t leakedToKernel() = 0;
   // What has come in on each of the NIC's receive queues, where the datapath sees them.
   virtual std::vector<uint64_t> framesByQueue() const { return {}; }
+  // Frames that were steered here but are no valid datagram of ours.
+  virtual uint64_t framesRejected() const { return 0; }
 
-  // How many more datagrams make a good batch. Some beyond it are taken; the rest are dropped.
-  virtual size_t room() const = 0;
-  virtual void send(const Route& to, Bytes head, Bytes body) = 0;
+  // Without room some more is still taken, and the rest is dropped.
+  virtual bool hasRoom() const = 0;
+  virtual void send(const Route& to, const Burst& burst) = 0;
   virtual void flush() = 0;
-  // Hands over one batch without waiting, and returns its size.
-  virtual size_t receive(const Receiver& receiver) = 0;
+  // One batch, without waiting. It is valid until the next call.
+  virtual const std::vector<Datagram>& receive() = 0;
   // Becomes readable when datagrams wait; -1 if the datapath can only be polled.
   virtual int descriptor() const = 0;
 };
 
-std::unique_ptr<Datapath> openUdp(const Settings& settings, Ipv4 address);
+std::unique_ptr<Datapath> openUdp(const Settings& settings, Ipv4 address,
+                                  int bufferBytes = kSocketBufferBytes);
 std::unique_ptr<Datapath> openDpdk(const Settings& settings, Ipv4 address);
 
 }  // namespace optireduce

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "optireduce/vectors.h"
+
 namespace optireduce {
 
 namespace {
@@ -18,25 +20,30 @@ constexpr uint16_t kFragmentBits = 0x3fff;
 // The Internet checksum's sum, folded to 16 bits. Its byte order is that of its input, so the
 // words can be added as they lie in memory and swapped once at the end.
 uint32_t onesSum(const uint8_t* data, size_t size, uint16_t start = 0) {
-  uint64_t total = htons(start);
-  uint32_t word;
-  for (size_t i = 0; i < size / 4; ++i) {
-    std::memcpy(&word, data + 4 * i, 4);
-    total += word;
-  }
-  word = 0;
-  std::memcpy(&word, data + size / 4 * 4, size % 4);
-  total += word;
+  uint64_t total = htons(start) + withWidestVectors([=] {
+                     uint32_t halves = 0;  // which the 65,535 bytes of a datagram cannot overflow
+                     for (size_t i = 0; i < size / 4; ++i) {
+                       const auto word = readAt<uint32_t>(data + 4 * i);
+                       halves += (word & 0xffff) + (word >> 16);
+                     }
+                     return uint64_t{halves};
+                   });
+  uint32_t rest = 0;
+  std::memcpy(&rest, data + size / 4 * 4, size % 4);
+  total += rest;
   while (total >> 16) total = (total & 0xffff) + (total >> 16);
   return ntohs(total);
 }
 
+uint16_t pseudoHeaderSum(const uint8_t* ip, size_t length) {
+  uint32_t total = IPPROTO_UDP + length;
+  for (size_t at = 12; at < kIpBytes; at += 2) total += get16(ip + at);
+  while (total >> 16) total = (total & 0xffff) + (total >> 16);
+  return total;
+}
+
 uint16_t udpSum(const uint8_t* ip, const uint8_t* udp, size_t length) {
-  uint8_t pseudo[12] = {};
-  std::memcpy(pseudo, ip + 12, 8);
-  pseudo[9] = IPPROTO_UDP;
-  put16(pseudo + 10, length);
-  return onesSum(udp, length, onesSum(pseudo, sizeof pseudo));
+  return onesSum(udp, length, pseudoHeaderSum(ip, length));
 }
 
 }  // namespace
@@ -69,12 +76,12 @@ size_t writeFrame(uint8_t* out, const FrameSource& from, const Route& to, Bytes 
   put16(udp + 2, to.endpoint.port);
   put16(udp + 4, length);
   std::copy_n(body.data, body.size, std::copy_n(head.data, head.size, udp + kUdpBytes));
-  const uint16_t checksum = ~udpSum(ip, udp, length);
+  const uint16_t checksum = from.nicSums ? pseudoHeaderSum(ip, length) : ~udpSum(ip, udp, length);
   put16(udp + 6, checksum ? checksum : 0xffff);  // zero would mean "not computed"
   return udp + length - out;
 }
 
-std::optional<Datagram> readFrame(Bytes frame, const Endpoint& local) {
+std::optional<Datagram> readFrame(Bytes frame, const Endpoint& local, bool nicChecked) {
   if (frame.size < ETHER_HDR_LEN + kIpBytes + kUdpBytes) return {};
   const size_t link = get16(frame.data + 12) == ETHERTYPE_VLAN ? kLinkHeaderBytes : ETHER_HDR_LEN;
   const uint8_t* ip = frame.data + link;
@@ -86,7 +93,8 @@ std::optional<Datagram> readFrame(Bytes frame, const Endpoint& local) {
   const uint8_t* udp = ip + kIpBytes;
   const size_t length = total - kIpBytes;
   if (get16(udp + 2) != local.port || get16(udp + 4) != length || get16(udp + 6) == 0) return {};
-  if (onesSum(ip, kIpBytes) != 0xffff || udpSum(ip, udp, length) != 0xffff) return {};
+  if (onesSum(ip, kIpBytes) != 0xffff) return {};
+  if (!nicChecked && udpSum(ip, udp, length) != 0xffff) return {};
   return Datagram{{get32(ip + 12), get16(udp)},
                   {udp + kUdpBytes, length - kUdpBytes},
                   congestionExperienced(ip[1])};

@@ -12,12 +12,13 @@ struct FrameSource {
   Mac mac{};
   uint16_t vlan = 0;  // 0: untagged
   uint8_t tos = 0;
+  bool nicSums = false;  // the NIC finishes the UDP checksum, from that of the pseudo-header
 };
 
 // Returns the frame's length. `out` must hold both parts and all the headers.
 size_t writeFrame(uint8_t* out, const FrameSource& from, const Route& to, Bytes head, Bytes body);
 
 // Nothing unless this is a whole, undamaged UDP datagram for `local`.
-std::optional<Datagram> readFrame(Bytes frame, const Endpoint& local);
+std::optional<Datagram> readFrame(Bytes frame, const Endpoint& local, bool nicChecked = false);
 
 }  // namespace optireduce

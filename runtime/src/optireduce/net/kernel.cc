@@ -14,6 +14,8 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <fstream>
 #include <thread>
 #include <vector>
 
@@ -84,6 +86,17 @@ std::vector<std::pair<std::string, Ipv4>> heldAddresses() {
   return found;
 }
 
+// A bond has no channels, but 16 queues, and its packets keep the numbers of its members' queues.
+int queuesInSysfs(const Interface& interface) {
+  const auto directory = std::filesystem::path("/sys/class/net") / interface.name;
+  int index = 0, queues = 1;
+  std::ifstream(directory / "ifindex") >> index;
+  if (index != interface.index) return queues;  // /sys is another network namespace's
+  std::error_code absent;
+  while (std::filesystem::exists(directory / text("queues/rx-", queues), absent)) ++queues;
+  return queues;
+}
+
 }  // namespace
 
 Descriptor udpSocket() {
@@ -124,6 +137,8 @@ Interface Interface::named(const std::string& name) {
   }
   if (ethtool_channels channels{}; askEthtool(channels, ETHTOOL_GCHANNELS)) {
     result.receiveQueues = std::max(1u, channels.combined_count + channels.rx_count);
+  } else {
+    result.receiveQueues = queuesInSysfs(result);
   }
   if (result.driver.rfind("802.1Q", 0) == 0) {
     vlan_ioctl_args vlan{};

@@ -1,50 +1,72 @@
 // The datapath on kernel sockets. It needs no privileges and no address map.
+#include <linux/filter.h>
 #include <netinet/udp.h>
+#include <sys/epoll.h>
 
 #include <algorithm>
 #include <vector>
 
-#include "optireduce/net/datapath.h"
 #include "optireduce/net/kernel.h"
+#include "optireduce/net/udp_sender.h"
+#include "optireduce/protocol/wire.h"
 
 namespace optireduce {
 
 namespace {
 
 constexpr uint16_t kPorts = 64;  // from kDpdkPort + 1, one for each rank on a host
-constexpr int kSocketBufferBytes = 4 << 20;
-constexpr size_t kBatch = 96;
-constexpr size_t kQueueLimit = 1024;
-constexpr size_t kReceiveBatch = 32;
-constexpr size_t kLargestDatagram = 65507;
-constexpr size_t kMostSegments = 64;
+constexpr size_t kMostSockets = 16;
+constexpr size_t kLargestRead = 65535;
+// The kernel may merge a train into one read. Few of those are read at once, so that they are
+// still in the cache when they are summed.
+constexpr size_t kSmallReadsAtOnce = 32, kMergedReadsAtOnce = 3;
+
+bool set(const Descriptor& socket, int level, int option, int value) {
+  return setsockopt(socket.get(), level, option, &value, sizeof value) == 0;
+}
+
+Descriptor receivingSocket(int bufferBytes) {
+  Descriptor socket = udpSocket();
+  if (!set(socket, IPPROTO_IP, IP_RECVTOS, 1)) {
+    throw Error("cannot set up the UDP socket: ", std::strerror(errno));
+  }
+  // The rest only make it faster, where the kernel has them and allows them.
+  set(socket, SOL_UDP, UDP_GRO, 1);
+  set(socket, SOL_SOCKET, SO_TIMESTAMPNS, 1);
+  if (!set(socket, SOL_SOCKET, SO_RCVBUFFORCE, bufferBytes)) {
+    set(socket, SOL_SOCKET, SO_RCVBUF, bufferBytes);
+  }
+  return socket;
+}
+
+size_t grantedBuffer(const Descriptor& socket) {
+  int granted = 0;
+  socklen_t size = sizeof granted;
+  getsockopt(socket.get(), SOL_SOCKET, SO_RCVBUF, &granted, &size);
+  return granted;
+}
 
 class UdpDatapath : public Datapath {
  public:
-  UdpDatapath(const Settings& settings, Ipv4 address)
-      : socket_(udpSocket()), incoming_(new uint8_t[kReceiveBatch * kLargestDatagram]) {
+  UdpDatapath(const Settings& settings, Ipv4 address, int bufferBytes)
+      : first_(receivingSocket(bufferBytes)),
+        sender_(first_.get()),
+        incoming_(new uint8_t[kSmallReadsAtOnce * kLargestRead]) {
     const Interface interface = Interface::holding(address);
     const size_t mtu = std::min(interface.mtu, kLargestMtu);
     bindFreePort(address);
     attachment_.mac = interface.mac;
     attachment_.maxDatagram = mtu - kIpAndUdpBytes;
-
-    if (!set(IPPROTO_IP, IP_TOS, typeOfService(settings)) || !set(IPPROTO_IP, IP_RECVTOS, 1) ||
-        !set(IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO)) {
+    if (!set(first_, IPPROTO_IP, IP_TOS, typeOfService(settings)) ||
+        !set(first_, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO)) {
       throw Error("cannot set up the UDP socket: ", std::strerror(errno));
     }
-    // The rest only make it faster, where the kernel has them and allows them.
-    set(SOL_UDP, UDP_GRO, 1);
-    segmenting_ = set(SOL_UDP, UDP_SEGMENT, 0);
-    set(SOL_SOCKET, SO_SNDBUF, kSocketBufferBytes);
-    if (!set(SOL_SOCKET, SO_RCVBUFFORCE, kSocketBufferBytes)) {
-      set(SOL_SOCKET, SO_RCVBUF, kSocketBufferBytes);
+    if (!set(first_, SOL_SOCKET, SO_SNDBUFFORCE, bufferBytes)) {
+      set(first_, SOL_SOCKET, SO_SNDBUF, bufferBytes);
     }
-    int granted = 0;
-    socklen_t size = sizeof granted;
-    getsockopt(socket_.get(), SOL_SOCKET, SO_RCVBUF, &granted, &size);
     // The kernel charges a datagram up to twice its length, and for its bookkeeping.
-    attachment_.capacity = granted / (2 * mtu + 512);
+    attachment_.capacity = grantedBuffer(first_) / (2 * mtu + 512);
+    if (grantedBuffer(first_) < kSocketBufferBytes) addSockets(bufferBytes);
   }
 
   const char* name() const override { return "udp"; }
@@ -54,134 +76,125 @@ class UdpDatapath : public Datapath {
     return {peer.endpoint, {}};
   }
   uint64_t leakedToKernel() override { return 0; }
-  int descriptor() const override { return socket_.get(); }
-  size_t room() const override { return kBatch - std::min(kBatch, queued_); }
+  int descriptor() const override { return ready_ ? ready_->get() : first_.get(); }
+  bool hasRoom() const override { return sender_.hasRoom(); }
+  void send(const Route& to, const Burst& burst) override { sender_.send(to, burst); }
+  void flush() override { sender_.flush(); }
 
-  void send(const Route& to, Bytes head, Bytes body) override {
-    if (queued_ >= kQueueLimit) return;
-    const size_t size = head.size + body.size;
-    if (!extendsLastTrain(to.endpoint, size)) {
-      trains_.push_back({to.endpoint, to.source, outgoing_.size(), 0, size});
+  const std::vector<Datagram>& receive() override {
+    received_.clear();
+    // One at a time, which the kernel gives in turn.
+    epoll_event ready{0, {}};
+    if (!ready_) {
+      readFrom(first_.get());
+    } else if (epoll_wait(ready_->get(), &ready, 1, 0) == 1) {
+      readFrom(ready.data.fd);
     }
-    outgoing_.insert(outgoing_.end(), head.data, head.data + head.size);
-    outgoing_.insert(outgoing_.end(), body.data, body.data + body.size);
-    trains_.back().bytes += size;
-    ++queued_;
-  }
-
-  void flush() override {
-    // A full socket keeps the rest for the next turn, and room() stays low until they have gone.
-    while (nextTrain_ < trains_.size()) {
-      if (!transmit(trains_[nextTrain_])) return;
-      ++nextTrain_;
-    }
-    trains_.clear();
-    outgoing_.clear();
-    queued_ = nextTrain_ = 0;
-  }
-
-  size_t receive(const Receiver& receiver) override {
-    mmsghdr messages[kReceiveBatch];
-    iovec buffers[kReceiveBatch];
-    sockaddr_in senders[kReceiveBatch];
-    alignas(cmsghdr) char notes[kReceiveBatch][2 * CMSG_SPACE(sizeof(int))];
-    for (size_t i = 0; i < kReceiveBatch; ++i) {
-      buffers[i] = {incoming_.get() + i * kLargestDatagram, kLargestDatagram};
-      messages[i].msg_hdr = {
-          &senders[i], sizeof senders[i], &buffers[i], 1, notes[i], sizeof notes[i], 0};
-    }
-    const int count = recvmmsg(socket_.get(), messages, kReceiveBatch, 0, nullptr);
-    size_t delivered = 0;
-    for (int i = 0; i < count; ++i) delivered += deliver(messages[i], receiver);
-    return delivered;
+    return received_;
   }
 
  private:
-  // Datagrams of one size for one peer, which the kernel takes in a single call.
-  struct Train {
-    Endpoint to;
-    Ipv4 source;
-    size_t offset, bytes, segment;
-  };
-
-  bool set(int level, int option, int value) {
-    return setsockopt(socket_.get(), level, option, &value, sizeof value) == 0;
-  }
-
   void bindFreePort(Ipv4 address) {
     for (uint16_t port = kDpdkPort + 1; port <= kDpdkPort + kPorts; ++port) {
       attachment_.endpoint = {address, port};
-      if (tryBind(socket_, attachment_.endpoint)) return;
+      if (tryBind(first_, attachment_.endpoint)) return;
     }
     throw Error("cannot bind any UDP port from ", kDpdkPort + 1, " to ", kDpdkPort + kPorts, " on ",
                 show(address), ": ", std::strerror(errno));
   }
 
-  bool extendsLastTrain(const Endpoint& to, size_t size) const {
-    if (!segmenting_ || trains_.size() == nextTrain_) return false;
-    const Train& last = trains_.back();
-    return last.to == to && last.segment == size && last.bytes + size <= kLargestDatagram &&
-           last.bytes / size < kMostSegments;
+  // Without privileges a socket gets only net.core.rmem_max, which is 208 KiB on most hosts. But
+  // that is for each socket, so several share the port, and a sender's rank picks one. The first
+  // was bound without sharing, so the port was nobody else's.
+  void addSockets(int bufferBytes) {
+    set(first_, SOL_SOCKET, SO_REUSEPORT, 1);
+    while (others_.size() + 1 < kMostSockets) {
+      Descriptor socket = receivingSocket(bufferBytes);
+      if (!set(socket, SOL_SOCKET, SO_REUSEPORT, 1) || !tryBind(socket, attachment_.endpoint))
+        break;
+      others_.push_back(std::move(socket));
+    }
+    const uint32_t sockets = others_.size() + 1;
+    sock_filter code[] = {BPF_STMT(BPF_LD | BPF_H | BPF_ABS, kSenderOffset),
+                          BPF_STMT(BPF_ALU | BPF_MOD | BPF_K, sockets),
+                          BPF_STMT(BPF_RET | BPF_A, 0)};
+    const sock_fprog program{std::size(code), code};
+    if (setsockopt(first_.get(), SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &program, sizeof program)) {
+      return others_.clear();
+    }
+    attachment_.buffers = sockets;
+    ready_.emplace(epoll_create1(EPOLL_CLOEXEC), "create an epoll descriptor");
+    watch(first_);
+    for (const Descriptor& socket : others_) watch(socket);
   }
 
-  // False if it should be tried again. Other errors are loss, which the protocol deals with.
-  bool transmit(const Train& train) {
-    sockaddr_in address = socketAddress(train.to);
-    iovec buffer{outgoing_.data() + train.offset, train.bytes};
-    alignas(cmsghdr) char notes[CMSG_SPACE(sizeof(uint16_t)) + CMSG_SPACE(sizeof(in_pktinfo))] = {};
-    msghdr message{&address, sizeof address, &buffer, 1, notes, 0, 0};
-    const auto note = [&](int level, int type, const auto& value) {
-      auto* header = reinterpret_cast<cmsghdr*>(notes + message.msg_controllen);
-      header->cmsg_len = CMSG_LEN(sizeof value);
-      header->cmsg_level = level;
-      header->cmsg_type = type;
-      std::memcpy(CMSG_DATA(header), &value, sizeof value);
-      message.msg_controllen += CMSG_SPACE(sizeof value);
-    };
-    const bool several = train.bytes > train.segment;
-    if (several) note(SOL_UDP, UDP_SEGMENT, static_cast<uint16_t>(train.segment));
-    if (train.source) note(IPPROTO_IP, IP_PKTINFO, in_pktinfo{0, {htonl(train.source)}, {}});
-    if (sendmsg(socket_.get(), &message, 0) >= 0) return true;
-    if (several && (errno == EIO || errno == EINVAL)) segmenting_ = false;  // the NIC cannot
-    return errno != EAGAIN && errno != EINTR;
+  void watch(const Descriptor& socket) {
+    epoll_event event{EPOLLIN, {}};
+    event.data.fd = socket.get();
+    if (epoll_ctl(ready_->get(), EPOLL_CTL_ADD, socket.get(), &event) != 0) {
+      throw Error("cannot watch a UDP socket: ", std::strerror(errno));
+    }
   }
 
-  static size_t deliver(mmsghdr& message, const Receiver& receiver) {
+  void readFrom(int socket) {
+    mmsghdr messages[kSmallReadsAtOnce];
+    iovec buffers[kSmallReadsAtOnce];
+    sockaddr_in senders[kSmallReadsAtOnce];
+    alignas(cmsghdr) char notes[kSmallReadsAtOnce][3 * CMSG_SPACE(sizeof(timespec))];
+    for (size_t i = 0; i < readsAtOnce_; ++i) {
+      buffers[i] = {incoming_.get() + i * kLargestRead, kLargestRead};
+      messages[i].msg_hdr = {
+          &senders[i], sizeof senders[i], &buffers[i], 1, notes[i], sizeof notes[i], 0};
+    }
+    const int count = recvmmsg(socket, messages, readsAtOnce_, 0, nullptr);
+    if (count <= 0) return;
+    const Duration now = std::chrono::system_clock::now().time_since_epoch();
+    size_t longest = 0;
+    for (int i = 0; i < count; ++i) {
+      split(messages[i], now);
+      longest = std::max<size_t>(longest, messages[i].msg_len);
+    }
+    readsAtOnce_ = longest > kLargestRead / 2 ? kMergedReadsAtOnce
+                                              : std::min(readsAtOnce_ + 1, kSmallReadsAtOnce);
+  }
+
+  void split(mmsghdr& message, Duration now) {
     msghdr& header = message.msg_hdr;
-    int segment = message.msg_len;
-    bool congested = false;
+    const auto* sender = static_cast<const sockaddr_in*>(header.msg_name);
+    Datagram datagram{{ntohl(sender->sin_addr.s_addr), ntohs(sender->sin_port)}, {}};
+    size_t segment = message.msg_len;
     for (cmsghdr* note = CMSG_FIRSTHDR(&header); note; note = CMSG_NXTHDR(&header, note)) {
       if (note->cmsg_level == SOL_UDP && note->cmsg_type == UDP_GRO) {
-        std::memcpy(&segment, CMSG_DATA(note), sizeof segment);
+        segment = readAt<int>(CMSG_DATA(note));
       } else if (note->cmsg_level == IPPROTO_IP && note->cmsg_type == IP_TOS) {
-        congested = congestionExperienced(*CMSG_DATA(note));
+        datagram.congested = congestionExperienced(*CMSG_DATA(note));
+      } else if (note->cmsg_level == SOL_SOCKET && note->cmsg_type == SCM_TIMESTAMPNS) {
+        const auto came = readAt<timespec>(CMSG_DATA(note));
+        const Duration waited = now - std::chrono::seconds(came.tv_sec) - Duration(came.tv_nsec);
+        datagram.waited = std::max(waited, Duration(0));
       }
     }
-    const auto* sender = static_cast<const sockaddr_in*>(header.msg_name);
-    const Endpoint from{ntohl(sender->sin_addr.s_addr), ntohs(sender->sin_port)};
     const auto* data = static_cast<const uint8_t*>(header.msg_iov->iov_base);
-    size_t count = 0;
-    for (size_t at = 0; at < message.msg_len; at += segment, ++count) {
-      const size_t size = std::min<size_t>(segment, message.msg_len - at);
-      receiver(Datagram{from, {data + at, size}, congested});
+    for (size_t at = 0; at < message.msg_len; at += segment) {
+      datagram.payload = {data + at, std::min(segment, message.msg_len - at)};
+      received_.push_back(datagram);
     }
-    return count;
   }
 
-  Descriptor socket_;
+  Descriptor first_;
+  std::vector<Descriptor> others_;
+  std::optional<Descriptor> ready_;  // with several sockets
+  UdpSender sender_;
   Attachment attachment_;
-  bool segmenting_ = false;
   std::unique_ptr<uint8_t[]> incoming_;
-  std::vector<uint8_t> outgoing_;
-  std::vector<Train> trains_;
-  size_t nextTrain_ = 0;
-  size_t queued_ = 0;
+  size_t readsAtOnce_ = kSmallReadsAtOnce;
+  std::vector<Datagram> received_;
 };
 
 }  // namespace
 
-std::unique_ptr<Datapath> openUdp(const Settings& settings, Ipv4 address) {
-  return std::make_unique<UdpDatapath>(settings, address);
+std::unique_ptr<Datapath> openUdp(const Settings& settings, Ipv4 address, int bufferBytes) {
+  return std::make_unique<UdpDatapath>(settings, address, bufferBytes);
 }
 
 }  // namespace optireduce

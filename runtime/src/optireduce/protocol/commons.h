@@ -23,7 +23,7 @@ struct Commons {
         deadline(given),
         earlyTimeout(given.tuning),
         safeguard(given.loss),
-        incast(given) {
+        incast(options) {
     for (int peer = 0; peer < options.group.ranks; ++peer) {
       links.push_back({Inbound(options.firstNumber),
                        Outbound(peer, incast.credit(peer), options, outlet, counters),

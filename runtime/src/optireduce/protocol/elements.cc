@@ -1,15 +1,18 @@
 #include "optireduce/protocol/elements.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "optireduce/protocol/formats.h"
+#include "optireduce/vectors.h"
 
 namespace optireduce {
 
 namespace {
 
-constexpr size_t kPrefetchBytes = 512;
+constexpr size_t kBlock = 512;  // elements
+constexpr size_t kTermsAtOnce = 4;
 
 template <typename Format>
 typename Format::Bits bitsAt(Format, const uint8_t* values, size_t index) {
@@ -24,19 +27,45 @@ void storeAt(Format, uint8_t* values, size_t index, typename Format::Wide value)
   std::memcpy(values + index * sizeof bits, &bits, sizeof bits);
 }
 
-// A few elements of every input at a time, so that the inputs' cache misses overlap.
-template <size_t Length, typename Format>
-void sumBlock(Format format, uint8_t* out, const std::vector<const uint8_t*>& inputs, size_t first,
-              typename Format::Wide factor) {
-  typename Format::Wide total[Length];
-  std::fill_n(total, Length, -0.0);  // the identity of addition, signed zeros included
-  for (const uint8_t* input : inputs) {
-    __builtin_prefetch(input + first * sizeof format.kExponent + kPrefetchBytes);
-#pragma GCC unroll 2  // unrolled any further, gcc does not vectorise it
-    for (size_t i = 0; i < Length; ++i) total[i] += format.widen(bitsAt(format, input, first + i));
+// Minus zero is the identity of addition, signed zeros included, so it fills the place of a term.
+template <typename Format>
+const uint8_t* identities(Format) {
+  using Bits = typename Format::Bits;
+  static constexpr auto kAll = [] {
+    std::array<Bits, kBlock> all{};
+    for (Bits& bits : all) bits = Bits{1} << (8 * sizeof(Bits) - 1);
+    return all;
+  }();
+  return reinterpret_cast<const uint8_t*>(kAll.data());
+}
+
+// Four terms at a time, so that their cache misses overlap, and up to four need only one pass.
+template <typename Format>
+void sumBlock(Format format, uint8_t* out, const std::vector<const uint8_t*>& inputs, size_t offset,
+              size_t count, typename Format::Wide factor) {
+  typename Format::Wide total[kBlock];
+  for (size_t first = 0;; first += kTermsAtOnce) {
+    const auto term = [&](size_t place) {
+      return first + place < inputs.size() ? inputs[first + place] + offset : identities(format);
+    };
+    const uint8_t *a = term(0), *b = term(1), *c = term(2), *d = term(3);
+    const auto at = [&](const uint8_t* values, size_t i) {
+      return format.widen(bitsAt(format, values, i));
+    };
+    if (inputs.size() <= kTermsAtOnce) {
+#pragma GCC ivdep  // `out` may be an input, but each element is read before it is written
+      for (size_t i = 0; i < count; ++i) {
+        storeAt(format, out + offset, i, (at(a, i) + at(b, i) + at(c, i) + at(d, i)) * factor);
+      }
+      return;
+    }
+    if (first >= inputs.size()) break;
+    if (first == 0) std::fill_n(total, count, -0.0);
+    for (size_t i = 0; i < count; ++i) {
+      total[i] = total[i] + at(a, i) + at(b, i) + at(c, i) + at(d, i);
+    }
   }
-#pragma GCC unroll 2
-  for (size_t i = 0; i < Length; ++i) storeAt(format, out, first + i, total[i] * factor);
+  for (size_t i = 0; i < count; ++i) storeAt(format, out + offset, i, total[i] * factor);
 }
 
 }  // namespace
@@ -60,22 +89,25 @@ bool mayOverflow(ElementType type, Bytes values, int terms) {
     // Without its sign, a number's bits are in the order of its size, with the NaNs on top.
     constexpr Bits kMagnitude = static_cast<Bits>(~Bits{0}) >> 1;
     const Bits headroom = kMagnitude + 1 - format.narrow(format.kLargest / terms);
-    Bits carries = 0;
-    for (size_t i = 0; i < values.size / sizeof(Bits); ++i) {
-      carries |= (bitsAt(format, values.data, i) & kMagnitude) + headroom;
-    }
-    return carries > kMagnitude;
+    return withWidestVectors([=] {
+      Bits carries = 0;
+      for (size_t i = 0; i < values.size / sizeof(Bits); ++i) {
+        carries |= (bitsAt(format, values.data, i) & kMagnitude) + headroom;
+      }
+      return carries > kMagnitude;
+    });
   });
 }
 
 void sumInto(ElementType type, uint8_t* out, const std::vector<const uint8_t*>& inputs,
              size_t bytes, double scale) {
   withFormat(type, [&](auto format) {
-    constexpr size_t kBlock = 64 / sizeof format.kExponent;  // a cache line
-    const size_t count = bytes / sizeof format.kExponent;
-    size_t at = 0;
-    for (; at + kBlock <= count; at += kBlock) sumBlock<kBlock>(format, out, inputs, at, scale);
-    for (; at < count; ++at) sumBlock<1>(format, out, inputs, at, scale);
+    withWidestVectors([&] {
+      constexpr size_t kSize = sizeof format.kExponent;
+      for (size_t at = 0; at < bytes; at += kBlock * kSize) {
+        sumBlock(format, out, inputs, at, std::min(kBlock, (bytes - at) / kSize), scale);
+      }
+    });
   });
 }
 

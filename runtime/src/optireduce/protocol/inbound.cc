@@ -7,45 +7,59 @@ namespace optireduce {
 namespace {
 // No sender gets further ahead of its Acks than this.
 constexpr int32_t kFurthestAhead = 1 << 16;
-constexpr int32_t kMostReordering = Ack::kSpan / 8;
+constexpr uint32_t kMostReordering = Ack::kSpan / 8;
 constexpr uint32_t kInOrderToForgive = 256;
 }  // namespace
 
 Inbound::Inbound(uint32_t firstNumber)
-    : frontier_(firstNumber), probed_(firstNumber), nextMessage_(firstNumber) {}
+    : frontier_(firstNumber),
+      reported_(firstNumber),
+      probed_(firstNumber),
+      nextMessage_(firstNumber) {}
 
 bool Inbound::hasPossibleNumbers(const Header& header) const {
   return distance(frontier_, header.sequence) <= kFurthestAhead &&
          (!isMessage(header.kind) || distance(nextMessage_, header.index) <= kFurthestAhead);
 }
 
-void Inbound::take(const Packet& packet) {
-  const Header& header = packet.header;
-  const int32_t ahead = distance(frontier_, header.sequence);
-  advanceTo(header.sequence);
+void Inbound::take(const Arrival& train, Time now) {
+  const Header& header = train.first.header;
+  const bool overtaken = distance(frontier_, header.sequence) < 0;
+  const uint32_t last = header.sequence + train.count - 1;
+  if (distance(frontier_, last) > 0) frontierCameAt_ = now - train.first.waited;
+  advanceTo(last);
   if (header.kind != Kind::Data || header.flags & kWantsAck) wantAck();
   if (header.kind == Kind::Probe) {
     if (distance(probed_, header.sequence) > 0) probed_ = header.sequence;
     return;
   }
-  if (ahead > -static_cast<int32_t>(Ack::kSpan) && !ack_.has(header.sequence)) {
-    ack_.set(header.sequence, true);
-    ++tally_.arrived;
-    ack_.marked += packet.congested;
-    if (ahead < 0) {
-      ack_.reordering = std::max<int32_t>(ack_.reordering, std::min(-ahead, kMostReordering));
-    } else if (++inOrder_ % kInOrderToForgive == 0 && ack_.reordering > 0) {
-      --ack_.reordering;
+  const uint32_t behind = frontier_ - header.sequence;
+  if (behind < Ack::kSpan) {
+    const uint32_t fresh =
+        train.count - __builtin_popcountll(ack_.bits(header.sequence, train.count));
+    ack_.set(header.sequence, train.count, true);
+    tally_.arrived += fresh;
+    ack_.marked += train.first.congested ? fresh : 0;
+    if (overtaken && fresh > 0) {
+      ack_.reordering = std::max<uint32_t>(ack_.reordering, std::min(behind, kMostReordering));
+    } else if ((inOrder_ += fresh) >= kInOrderToForgive) {
+      inOrder_ -= kInOrderToForgive;
+      ack_.reordering -= ack_.reordering > 0;
     }
   }
   if (isMessage(header.kind) && distance(nextMessage_, header.index) >= 0) {
-    const Bytes payload = packet.payload;
+    const Bytes payload = train.first.payload;
     messages_.emplace(header.index, Message{header, {payload.data, payload.data + payload.size}});
   }
 }
 
 void Inbound::advanceTo(uint32_t sequence) {
-  for (; distance(frontier_, sequence) > 0; ++tally_.sent) ack_.set(++frontier_, false);
+  while (distance(frontier_, sequence) > 0) {
+    const uint32_t step = std::min(sequence - frontier_, kMostPacketsInTrain);
+    ack_.set(frontier_ + 1, step, false);
+    frontier_ += step;
+    tally_.sent += step;
+  }
   // Kept near, so that it never seems to be ahead when the numbers wrap.
   if (distance(probed_, frontier_) > kFurthestAhead) probed_ = frontier_ - Ack::kSpan;
 }
@@ -59,14 +73,18 @@ std::optional<Message> Inbound::nextMessage() {
 
 void Inbound::wantAck(uint8_t flags) { ackDue_ = ackDue_.value_or(0) | flags; }
 
-void Inbound::ackIfDue(int peer, Header header, const Incast& incast, Outlet& outlet) {
+bool Inbound::ackIsUrgent() const { return frontier_ - reported_ >= Ack::kSpan / 4; }
+
+void Inbound::ackIfDue(int peer, Header header, const Incast& incast, Outlet& outlet, Time now) {
+  if (ackIsUrgent()) wantAck();
   if (!ackDue_) return;
   header.kind = Kind::Ack;
   header.flags = *std::exchange(ackDue_, std::nullopt);
-  header.sequence = frontier_;
+  header.sequence = reported_ = frontier_;
   header.index = probed_;
   ack_.credit = incast.credit(peer);
   ack_.incast = incast.limit();
+  ack_.held = now - frontierCameAt_;
   uint8_t payload[Ack::kBytes];
   ack_.write(payload);
   outlet.send(peer, header, {payload, sizeof payload});

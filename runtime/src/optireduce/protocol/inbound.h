@@ -4,7 +4,7 @@
 #include <map>
 
 #include "optireduce/protocol/incast.h"
-#include "optireduce/protocol/wire.h"
+#include "optireduce/protocol/train.h"
 
 namespace optireduce {
 
@@ -26,20 +26,23 @@ class Inbound {
 
   // Both are for any packet but an Ack.
   bool hasPossibleNumbers(const Header& header) const;
-  void take(const Packet& packet);
+  void take(const Arrival& train, Time now);
   // Each message once, in the order that it was posted.
   std::optional<Message> nextMessage();
 
   void wantAck(uint8_t flags = 0);
+  // So much has come since the last Ack that the next will soon not cover it.
+  bool ackIsUrgent() const;
   // `header` names this rank and the job.
-  void ackIfDue(int peer, Header header, const Incast& incast, Outlet& outlet);
+  void ackIfDue(int peer, Header header, const Incast& incast, Outlet& outlet, Time now);
   void moveTallyInto(Tally& total);
 
  private:
   void advanceTo(uint32_t sequence);
 
   Ack ack_;
-  uint32_t frontier_, probed_;
+  uint32_t frontier_, reported_, probed_;
+  Time frontierCameAt_{0};
   uint32_t nextMessage_;
   uint32_t inOrder_ = 0;
   std::map<uint32_t, Message> messages_;

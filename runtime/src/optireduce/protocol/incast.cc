@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "optireduce/protocol/wire.h"
+#include "optireduce/protocol/layout.h"
 
 namespace optireduce {
 
@@ -12,7 +12,6 @@ using namespace std::chrono_literals;
 
 // Rather than share the budget more thinly than this, senders take turns.
 constexpr uint32_t kSmallestWindow = 16;
-constexpr uint32_t kLargestWindow = Ack::kSpan * 3 / 4;  // an Ack must cover it, and then some
 // Turns are short, so that a deadline finds all senders about equally far.
 constexpr uint32_t kWindowsPerTurn = 2;
 constexpr Duration kLongestTurn = 10ms;
@@ -20,25 +19,48 @@ constexpr Duration kSilentTurn = 2ms;
 
 }  // namespace
 
-Incast::Incast(const SessionOptions& options)
-    : most_(std::clamp<int>(options.budget / kSmallestWindow, 1, options.group.ranks - 1)),
-      limit_(most_),
-      window_(std::clamp<uint32_t>(options.budget / most_, 1, kLargestWindow)),
-      peers_(options.group.ranks) {}
-
-uint32_t Incast::credit(int peer) const {
-  if (everyoneMaySend() || peers_[peer].state == State::Sending) return window_;
-  if (peers_[peer].state == State::Waiting) return 0;
-  // Enough to ask for a turn, and little enough that all may ask at once.
-  return std::max<uint32_t>(1, window_ * limit_ / (peers_.size() - 1));
+std::vector<int> networkSenders(const SessionOptions& options) {
+  const Layout layout(options.group, 0, 0);
+  std::vector<int> senders;
+  for (int level = 0; level < layout.levels(); ++level) {
+    for (int place = 0; place < layout.members(level); ++place) {
+      const int peer = layout.member(level, place);
+      if (peer != layout.rank() && !options.isLocal(peer)) senders.push_back(peer);
+    }
+  }
+  return senders;
 }
 
-void Incast::heard(int rank, bool drained, Time now) {
-  if (everyoneMaySend()) return;
+Incast::Incast(const SessionOptions& options)
+    : options_(options),
+      senders_(std::max<int>(networkSenders(options).size(), 1)),
+      most_(std::clamp<int>(options.budget / kSmallestWindow, 1, senders_)),
+      limit_(most_),
+      peers_(options.group.ranks) {}
+
+// A sender's share of what the path holds, and of what may queue beyond that.
+uint32_t Incast::window(int peer) const {
+  const double onPath = kPipeHeadroom * arrivals_.packetsIn(peers_[peer].roundTrip);
+  return std::clamp<double>((options_.budget + onPath) / most_, 1, kMostCredit);
+}
+
+uint32_t Incast::credit(int peer) const {
+  if (options_.isLocal(peer)) return options_.localCredit[peer];
+  if (everyoneMaySend() || peers_[peer].state == State::Sending) return window(peer);
+  if (peers_[peer].state == State::Waiting) return 0;
+  // Enough to ask for a turn, and little enough that all may ask at once.
+  return std::max<uint32_t>(1, window(peer) * limit_ / senders_);
+}
+
+void Incast::heard(int rank, uint32_t packets, bool drained, Duration roundTrip, Time now) {
+  if (options_.isLocal(rank)) return;
+  arrivals_.observe(packets, roundTrip, now);
   Peer& peer = peers_[rank];
+  peer.roundTrip = roundTrip;
+  if (everyoneMaySend()) return;
   peer.drained = drained;
   peer.lastHeard = now;
-  ++peer.packets;
+  peer.packets += packets;
   if (peer.state == State::Idle && !drained) {
     peer.state = State::Waiting;
     waiting_.push_back(rank);
@@ -48,10 +70,10 @@ void Incast::heard(int rank, bool drained, Time now) {
 std::vector<int> Incast::rotate(Time now) {
   const auto leaves = [&](int rank) {
     Peer& peer = peers_[rank];
-    if (peer.drained || now - peer.lastHeard >= kSilentTurn) {
+    if (peer.drained || now - peer.lastHeard >= kSilentTurn + peer.roundTrip) {
       peer.state = State::Idle;
-    } else if (!waiting_.empty() &&
-               (peer.packets >= kWindowsPerTurn * window_ || now - peer.began >= kLongestTurn)) {
+    } else if (!waiting_.empty() && (peer.packets >= kWindowsPerTurn * window(rank) ||
+                                     now - peer.began >= kLongestTurn + 4 * peer.roundTrip)) {
       peer.state = State::Waiting;
       waiting_.push_back(rank);
     }
@@ -63,7 +85,7 @@ std::vector<int> Incast::rotate(Time now) {
   while (!waiting_.empty() && static_cast<int>(sending_.size()) < limit_) {
     const int rank = waiting_.front();
     waiting_.pop_front();
-    peers_[rank] = {State::Sending, peers_[rank].drained, 0, now, now};
+    peers_[rank] = {State::Sending, peers_[rank].drained, 0, now, now, peers_[rank].roundTrip};
     sending_.push_back(rank);
     called.push_back(rank);
   }

@@ -4,19 +4,24 @@
 #include <deque>
 #include <vector>
 
-#include "optireduce/protocol/options.h"
+#include "optireduce/protocol/pipe.h"
 
 namespace optireduce {
 
+// The peers whose Data comes over the network, unless some rank has to be worked around.
+std::vector<int> networkSenders(const SessionOptions& options);
+
 class Incast {
  public:
+  static constexpr uint16_t kMostCredit = 32768;
+
   explicit Incast(const SessionOptions& options);
 
   int limit() const { return limit_; }
   // The Data packets that this peer may have on their way. Its Acks carry it.
   uint32_t credit(int peer) const;
 
-  void heard(int peer, bool drained, Time now);
+  void heard(int peer, uint32_t packets, bool drained, Duration roundTrip, Time now);
   // Ends the turns that are over, and returns the peers whose turn has begun.
   std::vector<int> rotate(Time now);
   // After each operation: fewer senders if it met congestion, else more.
@@ -29,12 +34,15 @@ class Incast {
     bool drained = false;
     uint32_t packets = 0;
     Time began{0}, lastHeard{0};
+    Duration roundTrip{0};
   };
 
-  bool everyoneMaySend() const { return limit_ + 1 == static_cast<int>(peers_.size()); }
+  uint32_t window(int peer) const;
+  bool everyoneMaySend() const { return limit_ == senders_; }
 
-  int most_, limit_;
-  uint32_t window_;
+  const SessionOptions& options_;
+  int senders_, most_, limit_;
+  ArrivalRate arrivals_;
   std::vector<Peer> peers_;
   std::vector<int> sending_;
   std::deque<int> waiting_;

@@ -18,7 +18,9 @@ class Lane {
   void addRepair(uint32_t chunk) {
     if (!stopped_) repairs_.push({chunk, chunk + 1});
   }
-  uint32_t pop() { return (repairIsNext() ? repairs_ : fresh_).pop(); }
+  Range next() const { return (repairIsNext() ? repairs_ : fresh_).front(); }
+  // Takes away so many of next()'s first chunks.
+  void pop(uint32_t count) { (repairIsNext() ? repairs_ : fresh_).pop(count); }
   // For good: nothing more can be added.
   void stop() {
     stopped_ = true;
@@ -37,13 +39,13 @@ class Lane {
         runs_.push_back(chunks);
       }
     }
-    uint32_t pop() {
-      const uint32_t chunk = runs_[next_].first++;
+    Range front() const { return runs_[next_]; }
+    void pop(uint32_t count) {
+      runs_[next_].first += count;
       if (runs_[next_].size() == 0 && ++next_ == runs_.size()) {
         runs_.clear();
         next_ = 0;
       }
-      return chunk;
     }
 
    private:

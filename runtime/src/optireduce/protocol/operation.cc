@@ -79,15 +79,16 @@ void Operation::begin() {
   phase_ = Phase::Stages;
 }
 
-bool Operation::take(const Packet& packet, Time now) {
+bool Operation::take(const Arrival& arrival, Time now) {
+  const Packet& packet = arrival.first;
   const Header& header = packet.header;
   const int stage = header.stage(), peer = header.sender;
   if (stage >= layout_.stages()) return false;
   switch (header.kind) {
     case Kind::Data:
       stages_[stage].lastHeard = now;
-      if (phase_ < Phase::Satisfied) return reduction_.take(packet);
-      counters_.stage[!layout_.reduces(stage)].bytesOutOfSync += packet.payload.size;
+      if (phase_ < Phase::Satisfied) return reduction_.take(arrival);
+      counters_.stage[!layout_.reduces(stage)].bytesOutOfSync += arrival.bytes();
       return true;
     case Kind::Entered:
       rollCall_.add(peer, Entry::read(packet.payload));
@@ -240,8 +241,8 @@ void Operation::stopSendingLateStages() {
   }
 }
 
-std::optional<Reduction::Piece> Operation::nextFor(int peer) {
-  return phase_ == Phase::RollCall ? std::nullopt : reduction_.nextFor(peer);
+std::optional<Reduction::Piece> Operation::nextFor(int peer, uint32_t mostChunks) {
+  return phase_ == Phase::RollCall ? std::nullopt : reduction_.nextFor(peer, mostChunks);
 }
 
 void Operation::markTails(int peer) {

@@ -18,7 +18,7 @@ class Operation {
   uint32_t tag() const { return request_.tag; }
 
   // Data, or a message. False if it has no place in this operation.
-  bool take(const Packet& packet, Time now);
+  bool take(const Arrival& arrival, Time now);
   // The link has found that this Data packet of ours did not arrive.
   void noteLoss(int peer, const Header& data);
   // False if this rank still needed the peer.
@@ -31,7 +31,7 @@ class Operation {
   bool poll(Time now);
 
   bool hasDataFor(int peer) { return phase_ != Phase::RollCall && reduction_.hasDataFor(peer); }
-  std::optional<Reduction::Piece> nextFor(int peer);
+  std::optional<Reduction::Piece> nextFor(int peer, uint32_t mostChunks);
   void markTails(int peer);
 
   // Once handed back, it stays only to serve the peers that are not yet satisfied.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "optireduce/basics.h"
 
@@ -19,7 +20,7 @@ struct Tuning {
   double earlyLowerLossPercent = 0.01;
   double incastLossPercent = 5;
   double inFlightKib = 1024;
-  double ackEvery = 32;
+  double ackEvery = 128;
   double rttLowUs = 25;
   double rttHighUs = 250;
   double rateStepMbit = 50;
@@ -45,12 +46,16 @@ struct GroupShape {
 
 struct SessionOptions {
   GroupShape group;
-  uint32_t budget = 192;  // Data packets that may be on their way to one rank
+  uint32_t budget = 192;  // Data packets that may queue on the network's way to one rank
+  // For each rank that this one reaches through shared memory, the Data packets that fit there.
+  std::vector<uint32_t> localCredit;
   std::optional<Duration> timeout;
   bool senderStopsAtDeadline = false;
   LossPolicy loss;
   Tuning tuning;
   uint32_t firstNumber = 0;  // where every counter on the wire starts; any value, as they wrap
+
+  bool isLocal(size_t peer) const { return peer < localCredit.size() && localCredit[peer] > 0; }
 };
 
 inline Duration fromNanoseconds(double count) { return Duration(static_cast<int64_t>(count)); }

@@ -8,6 +8,7 @@ namespace {
 constexpr double kPacketsPerRound = 32;
 constexpr double kBurstPackets = 8;
 constexpr Duration kShortestSleep = std::chrono::microseconds(200);
+constexpr Duration kLongestBurst = std::chrono::milliseconds(1);
 constexpr double kToleratedOverflow = 0.02;
 constexpr double kOverflowBackoff = 0.7;
 constexpr double kNarrowestWindow = 4;
@@ -24,10 +25,23 @@ void RateControl::allow(uint32_t credit, int senders) {
   window_ = std::max(kNarrowestWindow, window_ * growth);
 }
 
-void RateControl::sent(Time now) {
-  const double interval = options_.group.chunkBytes / rate_;
+// A long path's window is spread over its round trip. In one burst, the Acks for the opposite
+// direction would queue behind it, and the two directions would take turns to be idle.
+double RateControl::pace() const {
+  const double rtt = roundTrip.value().count();
+  return rtt > 0 ? std::min(rate_, std::max(window(), 1u) * options_.group.chunkBytes / rtt)
+                 : rate_;
+}
+
+uint32_t RateControl::burst() const {
+  const double packets = pace() * kLongestBurst.count() / options_.group.chunkBytes;
+  return std::clamp<double>(packets, kBurstPackets, UINT32_MAX);
+}
+
+void RateControl::sent(uint32_t packets, Time now) {
+  const double interval = options_.group.chunkBytes / pace();
   const Duration saved = std::max(fromNanoseconds(kBurstPackets * interval), kShortestSleep);
-  nextAt_ = std::max(nextAt_, now - saved) + fromNanoseconds(interval);
+  nextAt_ = std::max(nextAt_, now - saved) + fromNanoseconds(packets * interval);
 }
 
 // On a slow link our own window takes longer to drain than the RTT marks, and is no congestion.
@@ -40,7 +54,10 @@ double RateControl::delayScale(double groupRate) const {
 bool RateControl::adjustRate(double groupRate) {
   if (round_.rtt == Duration::max()) return false;
   const Tuning& tuning = options_.tuning;
-  const double rtt = round_.rtt.count(), previous = std::exchange(previousRtt_, round_.rtt).count();
+  // A long path is no congestion either.
+  const Duration ofPath = fromNanoseconds(kPipeHeadroom * roundTrip.value().count());
+  const Duration queued = std::max(round_.rtt - ofPath, Duration(0));
+  const double rtt = queued.count(), previous = std::exchange(previousRtt_, queued).count();
   const double scale = 1e3 * delayScale(groupRate), step = tuning.rateStepMbit / 8e3;
   const double offered =
       (round_.arrived + round_.lost) * options_.group.chunkBytes / (round_.busy.count() + 1.0);

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "optireduce/protocol/options.h"
+#include "optireduce/protocol/pipe.h"
 
 namespace optireduce {
 
@@ -24,7 +24,9 @@ class RateControl {
   RateControl(const SessionOptions& options, uint32_t credit);
 
   bool allows(Time now) const { return now >= nextAt_; }
-  void sent(Time now);
+  // The most packets to send at once: a slow rate must not come in long bursts.
+  uint32_t burst() const;
+  void sent(uint32_t packets, Time now);
   // The Data packets that may be on their way, of those that the receiver allows.
   uint32_t window() const { return std::min<double>(window_, credit_); }
   // What the latest Ack allows. This sender's part grows when fewer share the receiver.
@@ -34,7 +36,10 @@ class RateControl {
   // `groupRate` is Deadline::rate(). Returns whether the rate or the window was cut.
   bool observe(const Feedback& feedback, double groupRate, Time now);
 
+  ShortestRoundTrip roundTrip;
+
  private:
+  double pace() const;
   double delayScale(double groupRate) const;
   bool adjustRate(double groupRate);
   bool adjustWindow();

@@ -54,42 +54,61 @@ Reduction::~Reduction() {
   }
 }
 
-bool Reduction::take(const Packet& data) {
-  const uint32_t chunk = data.header.index;
-  if (data.header.stage() >= layout_.stages() || chunk >= weights_.size()) return false;
-  if (data.payload.size != chunks_[chunk].size) return false;
-  if (data.header.weight == 0 || data.header.weight > layout_.ranks()) return false;
-  if (layout_.reduces(data.header.stage())) return takeTerm(data);
-  if (own_.holds(chunk)) return false;
-  if (weights_[chunk]) {
-    counters_.stage[1].bytesOutOfSync += data.payload.size;
+bool Reduction::take(const Arrival& train) {
+  const Header& header = train.first.header;
+  if (header.stage() >= layout_.stages()) return false;
+  if (uint64_t{header.index} + train.count > weights_.size()) return false;
+  if (header.weight == 0 || header.weight > layout_.ranks()) return false;
+  const Range chunks{header.index, header.index + train.count};
+  for (uint32_t place = 0; place < train.count; ++place) {
+    if (train.payloads[place].size != chunks_[chunks.first + place].size) return false;
+  }
+  if (layout_.reduces(header.stage())) {
+    if (!takeTerms(train, chunks)) return false;
   } else {
-    std::memcpy(chunks_[chunk].data, data.payload.data, data.payload.size);
-    --outstanding_[layout_.spreadingStage(piles_[0].chunks.holds(chunk))];
-    settle(chunk, data.header.weight);
+    if (chunks.within(own_).size() > 0) return false;
+    takeSums(train, chunks);
+  }
+  passOnPartials();
+  passOnSettled();
+  return true;
+}
+
+bool Reduction::takeTerms(const Arrival& train, Range chunks) {
+  const Header& header = train.first.header;
+  const int level = header.stage(), senderPlace = layout_.placeOf(level, header.sender);
+  Pile& pile = piles_[level];
+  if (!layout_.isPeer(level, header.sender) || !pile.chunks.holds(chunks)) return false;
+  if (header.weight > (level == 0 ? 1 : piles_[0].members)) return false;
+  for (uint32_t chunk = chunks.first; chunk < chunks.end; ++chunk) {
+    const Bytes payload = train.payloads[chunk - chunks.first];
+    Term& term = pile.termsOf(chunk)[senderPlace];
+    if (term.weight || pile.awaitedBy(chunk) == 0) {
+      counters_.stage[0].bytesOutOfSync += payload.size;
+      continue;
+    }
+    term.weight = header.weight;
+    if (--pile.awaitedBy(chunk) == 0) {
+      sum(level, chunk, payload.data);
+    } else {
+      term.cell = cells_.take();
+      std::memcpy(term.cell, payload.data, payload.size);
+    }
   }
   return true;
 }
 
-bool Reduction::takeTerm(const Packet& data) {
-  const int level = data.header.stage();
-  const uint32_t chunk = data.header.index;
-  Pile& pile = piles_[level];
-  if (!layout_.isPeer(level, data.header.sender) || !pile.chunks.holds(chunk)) return false;
-  if (data.header.weight > (level == 0 ? 1 : piles_[0].members)) return false;
-  Term& term = pile.termsOf(chunk)[layout_.placeOf(level, data.header.sender)];
-  if (term.weight || pile.awaitedBy(chunk) == 0) {
-    counters_.stage[0].bytesOutOfSync += data.payload.size;
-    return true;
+void Reduction::takeSums(const Arrival& train, Range chunks) {
+  for (uint32_t chunk = chunks.first; chunk < chunks.end; ++chunk) {
+    const Bytes payload = train.payloads[chunk - chunks.first];
+    if (weights_[chunk]) {
+      counters_.stage[1].bytesOutOfSync += payload.size;
+      continue;
+    }
+    std::memcpy(chunks_[chunk].data, payload.data, payload.size);
+    --outstanding_[layout_.spreadingStage(piles_[0].chunks.holds(chunk))];
+    noteSettled(chunk, train.first.header.weight);
   }
-  term.weight = data.header.weight;
-  if (--pile.awaitedBy(chunk) == 0) {
-    sum(level, chunk, data.payload.data);
-  } else {
-    term.cell = cells_.take();
-    std::memcpy(term.cell, data.payload.data, data.payload.size);
-  }
-  return true;
 }
 
 void Reduction::sumSomeAsTheyAre(int stage) {
@@ -100,6 +119,8 @@ void Reduction::sumSomeAsTheyAre(int stage) {
     --left;
     sum(stage, pile.chunks.first + pile.swept, nullptr);
   }
+  passOnPartials();
+  passOnSettled();
 }
 
 // The term that came last is read from its packet, which saves a copy.
@@ -125,14 +146,14 @@ void Reduction::sum(int level, uint32_t chunk, const uint8_t* lastToCome) {
 
   if (level + 1 < layout_.levels()) {
     sumInto(type_, out.data, inputs_, out.size);
-    passOnPartial(chunk, weight);
+    notePartial(chunk, weight);
   } else {
     sumInto(type_, out.data, inputs_, out.size, static_cast<double>(layout_.ranks()) / weight);
-    settle(chunk, weight);
+    noteSettled(chunk, weight);
   }
 }
 
-void Reduction::passOnPartial(uint32_t chunk, uint16_t weight) {
+void Reduction::notePartial(uint32_t chunk, uint16_t weight) {
   Pile& across = piles_[1];
   if (own_.holds(chunk)) {
     across.termsOf(chunk)[across.ownPlace].weight = weight;
@@ -140,23 +161,36 @@ void Reduction::passOnPartial(uint32_t chunk, uint16_t weight) {
     return;
   }
   partialWeights_[chunk - piles_[0].chunks.first] = weight;
-  for (int place = 0; place < across.members; ++place) {
+  if (chunk != newPartials_.end) passOnPartials();
+  newPartials_ = {newPartials_.size() ? newPartials_.first : chunk, chunk + 1};
+}
+
+void Reduction::noteSettled(uint32_t chunk, uint16_t weight) {
+  weights_[chunk] = weight;
+  if (chunk != newlySettled_.end) passOnSettled();
+  newlySettled_ = {newlySettled_.size() ? newlySettled_.first : chunk, chunk + 1};
+}
+
+void Reduction::passOnPartials() {
+  const Range chunks = std::exchange(newPartials_, {});
+  for (int place = 0; chunks.size() > 0 && place < piles_[1].members; ++place) {
     const int peer = layout_.member(1, place);
-    if (layout_.ownedBy(peer).holds(chunk)) return lane(1, peer).add({chunk, chunk + 1});
+    lane(1, peer).add(chunks.within(layout_.ownedBy(peer)));
   }
 }
 
-void Reduction::settle(uint32_t chunk, uint16_t weight) {
-  weights_[chunk] = weight;
+void Reduction::passOnSettled() {
+  Range chunks = std::exchange(newlySettled_, {});
   for (int level = 0; level < layout_.levels(); ++level) {
     const Pile& pile = piles_[level];
-    if (!pile.chunks.holds(chunk)) return;
+    chunks = chunks.within(pile.chunks);
+    if (chunks.size() == 0) return;
     for (int place = 0; place < pile.members; ++place) {
       if (place == pile.ownPlace) continue;
-      lane(layout_.spreadingStage(level), layout_.member(level, place)).add({chunk, chunk + 1});
+      lane(layout_.spreadingStage(level), layout_.member(level, place)).add(chunks);
     }
   }
-  for (int peer : servedDirectly_) lane(layout_.spreadingStage(0), peer).add({chunk, chunk + 1});
+  for (int peer : servedDirectly_) lane(layout_.spreadingStage(0), peer).add(chunks);
 }
 
 void Reduction::serveDirectly(int peer, uint32_t skippedChunks) {
@@ -181,30 +215,33 @@ bool Reduction::hasDataFor(int peer) {
   return false;
 }
 
-std::optional<Reduction::Piece> Reduction::nextFor(int peer) {
+std::optional<Reduction::Piece> Reduction::nextFor(int peer, uint32_t mostChunks) {
   for (int stage = 0; stage < layout_.stages(); ++stage) {
     for (Lane& waiting = lane(stage, peer); !waiting.empty();) {
-      const bool repair = waiting.repairIsNext();
-      const auto next = piece(stage, waiting.pop());
-      if (!next) continue;
-      counters_.packetsRepaired += repair;
-      return next;
+      const bool isRepair = waiting.repairIsNext();
+      const Range offered = waiting.next();
+      const uint16_t weight = weightToSend(stage, offered.first);
+      Range chunks{offered.first, offered.first + 1};
+      while (chunks.size() < std::min(offered.size(), mostChunks) &&
+             weightToSend(stage, chunks.end) == weight) {
+        ++chunks.end;
+      }
+      waiting.pop(chunks.size());
+      if (weight == 0) continue;
+      if (isRepair) counters_.packetsRepaired += chunks.size();
+      const Chunks source =
+          kept_ ? Chunks{{kept_->data(), kept_->size()}, chunks_.chunkBytes} : chunks_;
+      return Piece{stage, chunks, weight, isRepair, source[chunks]};
     }
   }
   return {};
 }
 
-// Nothing if the bytes are no longer here.
-std::optional<Reduction::Piece> Reduction::piece(int stage, uint32_t chunk) const {
-  if (layout_.reduces(stage)) {
-    if (weights_[chunk] || kept_) return {};
-    const uint16_t weight = stage == 0 ? 1 : partialWeights_[chunk - piles_[0].chunks.first];
-    return Piece{stage, chunk, weight, chunks_[chunk]};
-  }
-  if (!kept_) return Piece{stage, chunk, weights_[chunk], chunks_[chunk]};
-  if (kept_->empty() || weights_[chunk] == 0) return {};
-  const uint8_t* kept = kept_->data() + chunk * chunks_.chunkBytes;
-  return Piece{stage, chunk, weights_[chunk], {kept, chunks_[chunk].size}};
+// 0 if the bytes are no longer here.
+uint16_t Reduction::weightToSend(int stage, uint32_t chunk) const {
+  if (!layout_.reduces(stage)) return kept_ && kept_->empty() ? 0 : weights_[chunk];
+  if (weights_[chunk] || kept_) return 0;
+  return stage == 0 ? 1 : partialWeights_[chunk - piles_[0].chunks.first];
 }
 
 uint32_t Reduction::prefixOf(int owner) {

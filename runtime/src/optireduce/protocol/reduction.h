@@ -5,16 +5,18 @@
 #include "optireduce/protocol/cells.h"
 #include "optireduce/protocol/lane.h"
 #include "optireduce/protocol/layout.h"
-#include "optireduce/protocol/wire.h"
+#include "optireduce/protocol/train.h"
 
 namespace optireduce {
 
 class Reduction {
  public:
+  // What one train carries.
   struct Piece {
     int stage;
-    uint32_t chunk;
+    Range chunks;
     uint16_t weight;
+    bool isRepair;
     Bytes bytes;
   };
 
@@ -23,8 +25,8 @@ class Reduction {
   Reduction(const Reduction&) = delete;
   ~Reduction();
 
-  // False if the Data packet has no place in this operation.
-  bool take(const Packet& data);
+  // False if the Data has no place in this operation.
+  bool take(const Arrival& train);
   // Chunks of the stage that are not yet summed, or whose sum has not yet come.
   uint32_t outstanding(int stage) const { return outstanding_[stage]; }
   // Sums a bounded slice of a reducing stage's chunks, with whatever has come for them.
@@ -32,7 +34,7 @@ class Reduction {
 
   Lane& lane(int stage, int peer) { return lanes_[peer * layout_.stages() + stage]; }
   bool hasDataFor(int peer);
-  std::optional<Piece> nextFor(int peer);
+  std::optional<Piece> nextFor(int peer, uint32_t mostChunks);
   // Sends this rank's own sum straight to a peer whose relay has not passed it on.
   void serveDirectly(int peer, uint32_t skippedChunks);
   // Passes on the rest of another owner's sum, all of which is here.
@@ -67,11 +69,14 @@ class Reduction {
     uint16_t& awaitedBy(uint32_t chunk) { return awaited[chunk - chunks.first]; }
   };
 
-  bool takeTerm(const Packet& data);
+  bool takeTerms(const Arrival& train, Range chunks);
+  void takeSums(const Arrival& train, Range chunks);
   void sum(int level, uint32_t chunk, const uint8_t* lastToCome);
-  void passOnPartial(uint32_t chunk, uint16_t weight);
-  void settle(uint32_t chunk, uint16_t weight);
-  std::optional<Piece> piece(int stage, uint32_t chunk) const;
+  void notePartial(uint32_t chunk, uint16_t weight);
+  void noteSettled(uint32_t chunk, uint16_t weight);
+  void passOnPartials();
+  void passOnSettled();
+  uint16_t weightToSend(int stage, uint32_t chunk) const;
 
   const Layout& layout_;
   ElementType type_;
@@ -83,6 +88,8 @@ class Reduction {
   std::vector<Lane> lanes_;
   std::vector<uint16_t> partialWeights_;  // of the first level's sums, in 2D
   std::vector<uint16_t> weights_;         // of the final sums; 0 until one is here
+  // Sums that have just been made or have come, and go into the lanes a run at a time.
+  Range newPartials_, newlySettled_;
   std::vector<uint32_t> prefixes_;
   std::vector<int> servedDirectly_;
   std::array<uint32_t, kMostStages> outstanding_{};

@@ -5,8 +5,6 @@
 namespace optireduce {
 
 namespace {
-// As many as one system call takes at an MTU of 1500.
-constexpr uint32_t kBurst = 44;
 constexpr size_t kMostAwaited = 4096;
 }  // namespace
 
@@ -41,18 +39,18 @@ bool Session::hasStarted(uint32_t id) const {
   return age > 0 && age < kGenerations / 2;
 }
 
-void Session::take(const Packet& packet, Time now) {
-  const Header& header = packet.header;
+void Session::take(const Arrival& arrival, Time now) {
+  const Header& header = arrival.first.header;
   const bool ours =
       header.job == group().job && header.sender < group().ranks && header.sender != group().rank;
-  if (!ours || !takeChecked(packet, now)) ++commons_.counters.packetsRejected;
+  if (!ours || !takeChecked(arrival, now)) commons_.counters.packetsRejected += arrival.count;
 }
 
-bool Session::takeChecked(const Packet& packet, Time now) {
-  const Header& header = packet.header;
+bool Session::takeChecked(const Arrival& arrival, Time now) {
+  const Header& header = arrival.first.header;
   Link& link = commons_.links[header.sender];
   if (header.kind == Kind::Ack) {
-    return link.out.takeAck(packet, commons_.deadline.rate(), now, [&](const Header& data) {
+    return link.out.takeAck(arrival.first, commons_.deadline.rate(), now, [&](const Header& data) {
       if (Operation* operation = find(data.operation)) operation->noteLoss(header.sender, data);
     });
   }
@@ -60,15 +58,16 @@ bool Session::takeChecked(const Packet& packet, Time now) {
   if (header.kind == Kind::Data) {
     // The operation first, so that what it refuses is not acknowledged.
     if (Operation* operation = find(header.operation)) {
-      if (!operation->take(packet, now)) return false;
+      if (!operation->take(arrival, now)) return false;
     } else {
       const int reducingStages = Layout(group(), 0, 0).levels();
-      commons_.counters.stage[header.stage() >= reducingStages].bytesOutOfSync +=
-          packet.payload.size;
+      commons_.counters.stage[header.stage() >= reducingStages].bytesOutOfSync += arrival.bytes();
     }
-    commons_.incast.heard(header.sender, header.flags & kDrained, now);
+    commons_.incast.heard(header.sender, arrival.count, header.flags & kDrained,
+                          link.out.roundTrip(), now - arrival.first.waited);
   }
-  link.in.take(packet);
+  link.in.take(arrival, now);
+  if (link.in.ackIsUrgent()) ackIfDue(header.sender, now);
   bool valid = true;
   while (const auto message = link.in.nextMessage()) valid &= takeMessage(message->packet(), now);
   return valid;
@@ -82,7 +81,7 @@ bool Session::takeMessage(const Packet& packet, Time now) {
     peerIsGone(header.sender, text("rank ", header.sender, " gave up: ", reason));
     return true;
   }
-  if (Operation* operation = find(header.operation)) return operation->take(packet, now);
+  if (Operation* operation = find(header.operation)) return operation->take(Arrival(packet), now);
   if (failure_ || hasStarted(header.operation)) return true;
   if (header.kind != Kind::Entered || awaited_.size() >= kMostAwaited) return false;
   RollCall& entries = awaited_.try_emplace(header.operation, group().ranks).first->second;
@@ -96,9 +95,10 @@ Session::Urgency Session::poll(Time now) {
   // Each rank starts at its own neighbour, so that they do not all pick one receiver, and goes on
   // next time from the first peer for which there was no room.
   const int first = turn_;
+  bool hadRoom = true;
   for (int step = 1; step <= group().ranks; ++step) {
     const int peer = (first + step) % group().ranks;
-    if (outlet_.room() > 0) turn_ = peer;
+    if (hadRoom &= outlet_.hasRoom(peer)) turn_ = peer;
     if (peer != group().rank) urgency = std::max(urgency, sendTo(peer, now));
   }
   return std::max(urgency, serving() ? Urgency::Timers : Urgency::Idle);
@@ -125,29 +125,35 @@ bool Session::hasDataFor(int peer) {
                      [&](auto& each) { return each.hasDataFor(peer); });
 }
 
-Session::Urgency Session::sendTo(int peer, Time now) {
-  Link& link = commons_.links[peer];
+void Session::ackIfDue(int peer, Time now) {
   Header own;
   own.sender = group().rank;
   own.job = group().job;
-  link.in.ackIfDue(peer, own, commons_.incast, outlet_);
+  commons_.links[peer].in.ackIfDue(peer, own, commons_.incast, outlet_, now);
+}
 
+Session::Urgency Session::sendTo(int peer, Time now) {
+  Link& link = commons_.links[peer];
+  // About one full train, and then the next peer, so that all get on at the same pace.
   uint32_t sent = 0;
-  const uint32_t most = outlet_.room() > 0 ? kBurst : 0;
+  const uint32_t enough = longestTrain(group().chunkBytes);
   for (Operation& operation : operations_) {
-    while (sent < most && link.out.maySendData(now)) {
-      const auto piece = operation.nextFor(peer);
+    while (sent < enough && outlet_.hasRoom(peer)) {
+      const uint32_t most = link.out.mayCarry(now);
+      const auto piece = most > 0 ? operation.nextFor(peer, most) : std::nullopt;
       if (!piece) break;
       Header header{Kind::Data, static_cast<uint8_t>(piece->stage)};
-      if (!hasDataFor(peer)) header.flags |= kDrained;
+      // Nothing follows the last repair to show that it was lost again.
+      if (!hasDataFor(peer)) header.flags |= piece->isRepair ? kDrained | kWantsAck : kDrained;
       header.operation = operation.id();
-      header.index = piece->chunk;
+      header.index = piece->chunks.first;
       header.weight = piece->weight;
-      link.out.sendData(header, piece->bytes, now);
-      ++sent;
+      link.out.sendData(header, piece->bytes, piece->chunks.size(), now);
+      sent += piece->chunks.size();
     }
     operation.markTails(peer);
   }
+  ackIfDue(peer, now);  // right behind a train it costs no system call of its own
   const bool dataWaits = hasDataFor(peer);
   link.out.poll(dataWaits, now);
   if (sent > 0) return Urgency::Now;

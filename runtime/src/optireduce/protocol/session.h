@@ -16,7 +16,7 @@ class Session {
   Session(const SessionOptions& options, Outlet& outlet, Counters& counters);
 
   void start(Request request);
-  void take(const Packet& packet, Time now);
+  void take(const Arrival& arrival, Time now);
   Urgency poll(Time now);
 
   // The peer's process has gone. That is an error only while this rank still needs it.
@@ -41,12 +41,13 @@ class Session {
   const GroupShape& group() const { return commons_.options.group; }
   Operation* find(uint32_t id);
   bool hasStarted(uint32_t id) const;
-  bool takeChecked(const Packet& packet, Time now);
+  bool takeChecked(const Arrival& arrival, Time now);
   bool takeMessage(const Packet& packet, Time now);
   void peerIsGone(int peer, const std::string& reason);
   void settleWithGonePeers();
   bool pollOperations(Time now);
   bool hasDataFor(int peer);
+  void ackIfDue(int peer, Time now);
   Urgency sendTo(int peer, Time now);
 
   Commons commons_;

@@ -28,6 +28,10 @@ struct Range {
 
   uint32_t size() const { return end - first; }
   bool holds(uint32_t chunk) const { return chunk >= first && chunk < end; }
+  bool holds(Range part) const { return part.first >= first && part.end <= end; }
+  Range within(Range other) const {
+    return {std::clamp(first, other.first, other.end), std::clamp(end, other.first, other.end)};
+  }
 };
 
 struct Chunks {

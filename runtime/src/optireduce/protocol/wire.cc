@@ -39,12 +39,12 @@ void putTime(uint8_t* at, Duration time) {
 
 }  // namespace
 
-void encode(const Header& header, uint8_t (&out)[kHeaderBytes]) {
+void encode(const Header& header, uint8_t* out) {
   out[0] = kMagic;
   out[1] = kWireVersion;
   out[2] = static_cast<uint8_t>(header.kind);
   out[3] = header.flags;
-  put16(out + 4, header.sender);
+  put16(out + kSenderOffset, header.sender);
   put32(out + 6, header.job);
   put32(out + 10, header.sequence);
   put32(out + 14, header.operation);
@@ -62,9 +62,19 @@ std::optional<Packet> decode(Bytes datagram) {
   return packet;
 }
 
-void Ack::set(uint32_t sequence, bool value) {
-  uint8_t& byte = arrived[sequence % kSpan / 8];
-  byte = (byte & ~(1 << sequence % 8)) | value << sequence % 8;
+uint64_t Ack::bits(uint32_t first, uint32_t count) const {
+  const uint32_t word = first % kSpan / 64, shift = first % 64;
+  const uint64_t next = arrived[(word + 1) % arrived.size()];
+  return (arrived[word] >> shift | (shift ? next << (64 - shift) : 0)) & lowBits(count);
+}
+
+void Ack::set(uint32_t first, uint32_t count, bool value) {
+  const uint32_t word = first % kSpan / 64, shift = first % 64;
+  const auto assign = [&](uint64_t& bits, uint64_t mask) {
+    bits = value ? bits | mask : bits & ~mask;
+  };
+  assign(arrived[word], lowBits(count) << shift);
+  if (shift) assign(arrived[(word + 1) % arrived.size()], lowBits(count) >> (64 - shift));
 }
 
 void Ack::write(uint8_t (&out)[kBytes]) const {
@@ -72,20 +82,22 @@ void Ack::write(uint8_t (&out)[kBytes]) const {
   put16(out + 2, incast);
   put16(out + 4, reordering);
   put32(out + 6, marked);
-  std::copy(arrived.begin(), arrived.end(), out + 10);
+  putTime(out + 10, held);
+  for (size_t word = 0; word < arrived.size(); ++word) put64(out + 14 + 8 * word, arrived[word]);
 }
 
 Ack Ack::read(Bytes payload) {
   const uint8_t* in = payload.data;
-  Ack ack{get16(in), get16(in + 2), get16(in + 4), get32(in + 6)};
-  std::copy_n(in + 10, ack.arrived.size(), ack.arrived.begin());
+  Ack ack{get16(in), get16(in + 2), get16(in + 4), get32(in + 6), microseconds(get32(in + 10))};
+  for (size_t word = 0; word < ack.arrived.size(); ++word) {
+    ack.arrived[word] = get64(in + 14 + 8 * word);
+  }
   return ack;
 }
 
 std::vector<uint8_t> Entry::write() const {
   std::vector<uint8_t> out(kBytes);
-  put32(&out[0], elements >> 32);
-  put32(&out[4], elements & UINT32_MAX);
+  put64(&out[0], elements);
   out[8] = type;
   put32(&out[9], tag);
   out[13] = exact | encoded << 1 | stop << 2;
@@ -100,7 +112,7 @@ std::vector<uint8_t> Entry::write() const {
 Entry Entry::read(Bytes payload) {
   const uint8_t* in = payload.data;
   Entry entry;
-  entry.elements = uint64_t{get32(in)} << 32 | get32(in + 4);
+  entry.elements = get64(in);
   entry.type = in[8];
   entry.tag = get32(in + 9);
   entry.exact = in[13] & 1;

@@ -9,8 +9,9 @@
 
 namespace optireduce {
 
-constexpr uint8_t kWireVersion = 2;
+constexpr uint8_t kWireVersion = 3;
 constexpr size_t kHeaderBytes = 24;
+constexpr size_t kSenderOffset = 4;
 constexpr size_t kMostControlBytes = 256;  // the longest payload of any packet but Data
 constexpr int kMaxRanks = 65535;
 constexpr int kMostStages = 4;
@@ -56,27 +57,35 @@ struct Packet {
   Header header;
   Bytes payload;
   bool congested = false;
+  Duration waited{0};  // on this host, before it was read
 };
 
-void encode(const Header& header, uint8_t (&out)[kHeaderBytes]);
+// Writes kHeaderBytes.
+void encode(const Header& header, uint8_t* out);
 // Nothing unless the payload's length also suits the kind, so the read() functions cannot fail.
 std::optional<Packet> decode(Bytes datagram);
 
 // Counters on the wire wrap. This is how far `later` is ahead; negative if it is behind.
 inline int32_t distance(uint32_t earlier, uint32_t later) { return later - earlier; }
 
+// The lowest `count` bits, of 64 at most.
+inline uint64_t lowBits(uint32_t count) { return count < 64 ? (uint64_t{1} << count) - 1 : ~0ull; }
+
 struct Ack {
-  static constexpr uint32_t kSpan = 512;
-  static constexpr size_t kBytes = 10 + kSpan / 8;
+  // It need not cover the window, only what came since the last few Acks.
+  static constexpr uint32_t kSpan = 1024;
+  static constexpr size_t kBytes = 14 + kSpan / 8;
 
   uint16_t credit = 0;      // Data packets that may be on their way
   uint16_t incast = 1;      // how many senders share the receiver
   uint16_t reordering = 0;  // how many later packets may overtake one that is not lost
   uint32_t marked = 0;      // Data packets that have come with a congestion mark, in all
-  std::array<uint8_t, kSpan / 8> arrived{};  // a ring, by sequence
+  Duration held{0};         // how long the newest packet had been on the receiver's host
+  std::array<uint64_t, kSpan / 64> arrived{};  // a ring, by sequence
 
-  bool has(uint32_t sequence) const { return arrived[sequence % kSpan / 8] >> sequence % 8 & 1; }
-  void set(uint32_t sequence, bool value);
+  // Both are for up to 64 packets. The lowest bit is the first one's.
+  uint64_t bits(uint32_t first, uint32_t count) const;
+  void set(uint32_t first, uint32_t count, bool value);
   void write(uint8_t (&out)[kBytes]) const;
   static Ack read(Bytes payload);
 };
@@ -112,12 +121,14 @@ struct Shortfall {
   static Shortfall read(const uint8_t* at);
 };
 
-// Where the protocol hands its packets. The payload is copied before send() returns.
+// Where the protocol hands its packets. Data stays valid until the session is next called; any
+// other payload only until send() returns.
 class Outlet {
  public:
   virtual ~Outlet() = default;
-  // How many more Data packets are welcome now. Other packets may always be offered.
-  virtual size_t room() const = 0;
+  // Whether Data for this peer is welcome now. Other packets may always be offered.
+  virtual bool hasRoom(int peer) const = 0;
+  // Data may hold several chunks, which Departure cuts into packets.
   virtual void send(int peer, const Header& header, Bytes payload) = 0;
 };
 
