@@ -149,9 +149,9 @@ def test_a_number_that_yaml_reads_as_octal_is_refused_with_its_line(tmp_path, te
 
 def test_so_is_one_among_the_extra_variables(tmp_path):
     (tmp_path / "extra.yml").write_text("fabric_qos: {roce: {dscp: 026}}")
-    for given in (f"@{tmp_path}/extra.yml", "{fabric_qos: {roce: {dscp: 026}}}"):
+    for text in (f"@{tmp_path}/extra.yml", "{fabric_qos: {roce: {dscp: 026}}}"):
         with pytest.raises(PluginRefusal, match="is 026"):
-            octals.check_extra_variables(given)
+            octals.check_extra_variables(text)
     octals.check_extra_variables("job_arguments=026")
 
 
