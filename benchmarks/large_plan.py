@@ -50,13 +50,13 @@ def measure(count: int) -> str:
             )
             for rail in range(RAILS)
         ]
-        wishes = {"fabric_rails": [port["name"] for port in ports]}
+        settings = {"fabric_rails": [port["name"] for port in ports]}
         found.append(
             readings.node(
                 number,
                 {"addresses": []},
                 ports,
-                wishes,
+                settings,
                 releases=dict.fromkeys(("dpdk", "conda", "runtime"), "1"),
             )
         )

@@ -2,14 +2,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from ..module_utils.builds import conda
 from ..module_utils.builds.releases import Store
 from ..module_utils.core.commands import LOG_DIRECTORY
 from ..module_utils.core.files import replacing
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
+from ..module_utils.core.module import run
 
 DOCUMENTATION = r"""
 module: build_tools
@@ -19,35 +17,19 @@ description:
 """
 
 
-def act(params: dict[str, Any]) -> dict[str, Any]:
-    build = Path(params["directory"])
-    store = Store(build)
+def act(directory: Path, lock: str, micromamba: str, channel: str = "") -> dict[str, object]:
+    store, scratch, log = (
+        Store(directory),
+        directory / "downloads",
+        LOG_DIRECTORY / "build-tools.log",
+    )
     with store.creating("tools", "locked") as fresh:
         if fresh:
-            conda.create(
-                params["micromamba"],
-                params["lock"],
-                fresh[0],
-                build / "downloads",
-                LOG_DIRECTORY / "build-tools.log",
-                params["channel"] or "",
-                [fresh[1]],
-            )
-    with replacing(build / "tools") as link:
+            conda.create(micromamba, lock, fresh[0], scratch, log, channel, [fresh[1]])
+    with replacing(directory / "tools") as link:
         link.symlink_to(store.directory("tools", "locked"))
     return {"changed": bool(fresh)}
 
 
-def main() -> None:
-    options = {
-        "directory": {"type": "path", "required": True},
-        "lock": {"type": "str", "required": True},
-        "micromamba": {"type": "path", "required": True},
-        "channel": {"type": "str", "no_log": True},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=False)
-    run_module(module, lambda: act(module.params))
-
-
 if __name__ == "__main__":
-    main()
+    run(act, secret="channel")

@@ -2,10 +2,8 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
+from ..module_utils.core.module import run
 from ..module_utils.system.ledger import Ledger
 
 DOCUMENTATION = r"""
@@ -16,21 +14,12 @@ description:
 """
 
 
-def act(params: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
-    link = Path(params["conda_dir"], "envs", Path(params["environment"]).name)
+def act(check_mode: bool, conda_dir: Path, environment: Path) -> dict[str, object]:
+    ledger, link = Ledger(check_mode), conda_dir / "envs" / environment.name
     if link.is_symlink() or not link.exists():
-        ledger.link(str(link), params["environment"])
+        ledger.link(str(link), str(environment))
     return ledger.result()
 
 
-def main() -> None:
-    options = {
-        "conda_dir": {"type": "path", "required": True},
-        "environment": {"type": "path", "required": True},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    run_module(module, lambda: act(module.params, Ledger(module.check_mode)))
-
-
 if __name__ == "__main__":
-    main()
+    run(act)

@@ -1,10 +1,8 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-from typing import Any
-
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
+from ..module_utils.core.module import run
+from ..module_utils.model.plan import GpuDriverPlan, RdmaPlan, ToolkitPlan
 from ..module_utils.node import gpu_drivers, rdma_drivers
 from ..module_utils.system import limits
 from ..module_utils.system.ledger import Ledger
@@ -16,30 +14,26 @@ description:
   - Each install is a transaction, and is written in the ledger.
 """
 
-_PARTS = {
-    "rdma": rdma_drivers.converge,
-    "driver": gpu_drivers.converge_driver,
-    "toolkit": gpu_drivers.converge_toolkit,
-}
 
-
-def act(params: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
-    _PARTS[params["part"]](ledger, params["wanted"], params["lock_timeout"])
-    if params["lift_memlock"]:
+def act(
+    check_mode: bool,
+    rdma: RdmaPlan | None = None,
+    driver: GpuDriverPlan | None = None,
+    toolkit: ToolkitPlan | None = None,
+    lift_memlock: bool = False,
+    lock_timeout: int = 600,
+) -> dict[str, object]:
+    ledger = Ledger(check_mode)
+    if rdma:
+        rdma_drivers.converge(ledger, rdma, lock_timeout)
+    if driver:
+        gpu_drivers.converge_driver(ledger, driver, lock_timeout)
+    if toolkit:
+        gpu_drivers.converge_toolkit(ledger, toolkit, lock_timeout)
+    if lift_memlock:
         limits.lift(ledger)
     return ledger.result()
 
 
-def main() -> None:
-    options = {
-        "part": {"type": "str", "choices": list(_PARTS), "required": True},
-        "wanted": {"type": "dict", "required": True},
-        "lift_memlock": {"type": "bool", "default": False},
-        "lock_timeout": {"type": "int", "default": 600},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    run_module(module, lambda: act(module.params, Ledger(module.check_mode)))
-
-
 if __name__ == "__main__":
-    main()
+    run(act)

@@ -1,10 +1,8 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-from typing import Any
-
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
+from ..module_utils.core.module import run
+from ..module_utils.model.plan import BasePlan
 from ..module_utils.node import driver_state
 from ..module_utils.system.ledger import Ledger
 
@@ -17,23 +15,19 @@ description:
 """
 
 
-def act(params: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
-    if params["restarted_from"]:
-        state = driver_state.confirm(ledger, params["plan"], params["restarted_from"])
+def act(
+    check_mode: bool,
+    plan: BasePlan,
+    reload: bool = False,
+    restarted_from: driver_state.State | None = None,
+) -> dict[str, object]:
+    ledger = Ledger(check_mode)
+    if restarted_from:
+        state = driver_state.confirm(ledger, plan, restarted_from)
     else:
-        state = driver_state.advance(ledger, params["plan"], params["reload"])
+        state = driver_state.advance(ledger, plan, reload)
     return {**ledger.result(), **state}
 
 
-def main() -> None:
-    options = {
-        "plan": {"type": "dict", "required": True},
-        "reload": {"type": "bool", "default": False},
-        "restarted_from": {"type": "dict"},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    run_module(module, lambda: act(module.params, Ledger(module.check_mode)))
-
-
 if __name__ == "__main__":
-    main()
+    run(act)

@@ -1,11 +1,9 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-from typing import Any
-
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
-from ..module_utils.node import ports
+from ..module_utils.core.module import run
+from ..module_utils.model.plan import PortPlan
+from ..module_utils.node.ports import converge
 from ..module_utils.system.ledger import Ledger
 
 DOCUMENTATION = r"""
@@ -16,18 +14,11 @@ description:
 """
 
 
-def act(params: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
-    ports.converge(ledger, params["ports"])
+def act(check_mode: bool, ports: list[PortPlan]) -> dict[str, object]:
+    ledger = Ledger(check_mode)
+    converge(ledger, ports)
     return ledger.result()
 
 
-def main() -> None:
-    options = {
-        "ports": {"type": "list", "elements": "dict", "required": True},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    run_module(module, lambda: act(module.params, Ledger(module.check_mode)))
-
-
 if __name__ == "__main__":
-    main()
+    run(act)

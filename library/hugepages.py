@@ -1,10 +1,7 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-from typing import Any
-
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
+from ..module_utils.core.module import run
 from ..module_utils.node import hugepages
 from ..module_utils.system import limits
 from ..module_utils.system.ledger import Ledger
@@ -17,23 +14,13 @@ description:
 """
 
 
-def act(params: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
-    granted = hugepages.reserve(
-        ledger, {str(node): int(count) for node, count in params["pages"].items()}
-    )
-    if params["lift_memlock"]:
+def act(check_mode: bool, pages: dict[str, int], lift_memlock: bool = False) -> dict[str, object]:
+    ledger = Ledger(check_mode)
+    granted = hugepages.reserve(ledger, pages)
+    if lift_memlock:
         limits.lift(ledger)
     return {**ledger.result(), "pages": granted}
 
 
-def main() -> None:
-    options = {
-        "pages": {"type": "dict", "required": True},
-        "lift_memlock": {"type": "bool", "default": False},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    run_module(module, lambda: act(module.params, Ledger(module.check_mode)))
-
-
 if __name__ == "__main__":
-    main()
+    run(act)

@@ -3,11 +3,11 @@ from __future__ import annotations
 
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ..module_utils.core.module import AnsibleModule
 from ..module_utils.core.refusal import run_module
-from ..module_utils.jobs.node import Directory
+from ..module_utils.jobs.node import Directory, Launch
 
 DOCUMENTATION = r"""
 module: job
@@ -17,10 +17,10 @@ description:
 """
 
 
-def act(params: dict[str, Any]) -> dict[str, Any]:
+def act(params: dict[str, Any]) -> dict[str, object]:
     directory = Directory(Path(params["work_dir"]), params["run"])
     if params["state"] == "started":
-        directory.start(params)
+        directory.start(cast(Launch, params))
         return {"changed": False}
     if params["state"] == "watched":
         return {"changed": False, **directory.watch()}

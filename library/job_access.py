@@ -2,11 +2,13 @@
 from __future__ import annotations
 
 import socket
-from typing import Any
 
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
-from ..module_utils.node import access, second_nic
+from ansible.module_utils.common.warnings import warn
+
+from ..module_utils.core.module import run
+from ..module_utils.model.facts import VfioBinding
+from ..module_utils.node import access
+from ..module_utils.node.second_nic import converge as converge_second_nic
 from ..module_utils.system.ledger import Ledger
 
 DOCUMENTATION = r"""
@@ -17,26 +19,18 @@ description:
 """
 
 
-def act(module: Any, ledger: Ledger) -> dict[str, Any]:
-    params = module.params
-    for user in access.converge(ledger, params["group"], params["users"]):
-        module.warn(
-            f"{user} is taken out of {params['group']} on {socket.gethostname()}, but its running processes"
+def act(
+    check_mode: bool, group: str, users: list[str], second_nic: VfioBinding | None = None
+) -> dict[str, object]:
+    ledger = Ledger(check_mode)
+    for user in access.converge(ledger, group, users):
+        warn(
+            f"{user} is taken out of {group} on {socket.gethostname()}, but its running processes"
             f" keep the group. `loginctl terminate-user {user}` ends them."
         )
-    second_nic.converge(ledger, params["second_nic"])
+    converge_second_nic(ledger, second_nic)
     return ledger.result()
 
 
-def main() -> None:
-    options = {
-        "group": {"type": "str", "required": True},
-        "users": {"type": "list", "elements": "str", "required": True},
-        "second_nic": {"type": "dict"},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    run_module(module, lambda: act(module, Ledger(module.check_mode)))
-
-
 if __name__ == "__main__":
-    main()
+    run(act)

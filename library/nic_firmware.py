@@ -1,10 +1,7 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-from typing import Any
-
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
+from ..module_utils.core.module import run
 from ..module_utils.node import firmware
 from ..module_utils.system.ledger import Ledger
 
@@ -16,18 +13,11 @@ description:
 """
 
 
-def act(params: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
-    firmware.converge(ledger, params["cards"])
+def act(check_mode: bool, cards: dict[str, dict[str, int]]) -> dict[str, object]:
+    ledger = Ledger(check_mode)
+    firmware.converge(ledger, cards)
     return ledger.result()
 
 
-def main() -> None:
-    options = {
-        "cards": {"type": "dict", "required": True},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    run_module(module, lambda: act(module.params, Ledger(module.check_mode)))
-
-
 if __name__ == "__main__":
-    main()
+    run(act)

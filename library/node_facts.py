@@ -1,11 +1,11 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-from typing import Any
+import os
+from pathlib import Path
 
-from ..module_utils.core import environment
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
+from ..module_utils.core.environment import hand_over
+from ..module_utils.core.module import run
 from ..module_utils.core.text import words
 from ..module_utils.node import facts
 
@@ -17,31 +17,20 @@ description:
 """
 
 
-def act(params: dict[str, Any]) -> dict[str, Any]:
-    users = words(params["users"])
-    node = facts.gather(
-        params["prefix"], params["work_dir"], users, params["firmware"], params["conda_dir"]
-    )
-    given = params["environment"]
-    return {
-        "changed": False,
-        "node": node,
-        "environment": environment.hand_over(given) if given else {},
-    }
-
-
-def main() -> None:
-    options = {
-        "prefix": {"type": "path", "required": True},
-        "work_dir": {"type": "path", "required": True},
-        "users": {"type": "list", "elements": "str", "default": []},
-        "environment": {"type": "dict", "default": {}},
-        "firmware": {"type": "bool", "default": False},
-        "conda_dir": {"type": "path", "default": ""},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    run_module(module, lambda: act(module.params))
+def act(
+    check_mode: bool,
+    prefix: Path,
+    work_dir: Path,
+    users: list[str] | None = None,
+    environment: dict[str, str] | None = None,
+    firmware: bool = False,
+    conda_dir: str = "",
+) -> dict[str, object]:
+    conda_dir = os.path.expanduser(os.path.expandvars(conda_dir))  # noqa: PTH111 (it may be empty)
+    node = facts.gather(str(prefix), str(work_dir), words(users), firmware, conda_dir)
+    handed = hand_over(environment) if environment else {}
+    return {"changed": False, "node": node, "environment": handed}
 
 
 if __name__ == "__main__":
-    main()
+    run(act)

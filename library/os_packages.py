@@ -1,11 +1,8 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-from typing import Any
-
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
-from ..module_utils.packages import orders
+from ..module_utils.core.module import run
+from ..module_utils.packages import transactions
 from ..module_utils.system.ledger import Ledger
 
 DOCUMENTATION = r"""
@@ -16,20 +13,13 @@ description:
 """
 
 
-def act(params: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
-    orders.ensure(ledger, params["names"], params["components"], params["lock_timeout"])
+def act(
+    check_mode: bool, names: list[str], components: list[str] | None = None, lock_timeout: int = 600
+) -> dict[str, object]:
+    ledger = Ledger(check_mode)
+    transactions.ensure(ledger, names, components or [], lock_timeout)
     return ledger.result()
 
 
-def main() -> None:
-    options = {
-        "names": {"type": "list", "elements": "str", "required": True},
-        "components": {"type": "list", "elements": "str", "default": []},
-        "lock_timeout": {"type": "int", "default": 600},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    run_module(module, lambda: act(module.params, Ledger(module.check_mode)))
-
-
 if __name__ == "__main__":
-    main()
+    run(act)

@@ -2,11 +2,9 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from ..module_utils.builds import pins
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
+from ..module_utils.core.module import run
 
 DOCUMENTATION = r"""
 module: pytorch_pin
@@ -16,16 +14,10 @@ description:
 """
 
 
-def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
-    changed = pins.hold(Path(params["environment"]).resolve(), check_mode)
+def act(check_mode: bool, environment: Path) -> dict[str, object]:
+    changed = pins.hold(environment.resolve(), check_mode)
     return {"changed": bool(changed), "diff": {"prepared": "\n".join(changed)}}
 
 
-def main() -> None:
-    options = {"environment": {"type": "path", "required": True}}
-    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    run_module(module, lambda: act(module.params, module.check_mode))
-
-
 if __name__ == "__main__":
-    main()
+    run(act)

@@ -2,12 +2,10 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from ..module_utils.builds import generations
 from ..module_utils.builds.releases import Store
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
+from ..module_utils.core.module import run
 
 DOCUMENTATION = r"""
 module: runtime_generation
@@ -17,23 +15,15 @@ description:
 """
 
 
-def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
-    store = Store(Path(params["prefix"]))
-    if params["state"] == "settled":
-        generations.settle(store, check_mode)
+def act(
+    check_mode: bool, prefix: Path = Path("/opt/shorttail"), roll_back: bool = False
+) -> dict[str, object]:
+    if not roll_back:
+        generations.settle(Store(prefix), check_mode)
         return {"changed": False}
-    changes = generations.roll_back(store, check_mode)
+    changes = generations.roll_back(Store(prefix), check_mode)
     return {"changed": bool(changes), "changes": changes, "diff": {"prepared": "\n".join(changes)}}
 
 
-def main() -> None:
-    options = {
-        "state": {"type": "str", "choices": ["settled", "rolled_back"], "required": True},
-        "prefix": {"type": "path", "default": "/opt/shorttail"},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    run_module(module, lambda: act(module.params, module.check_mode))
-
-
 if __name__ == "__main__":
-    main()
+    run(act)

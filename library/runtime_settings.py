@@ -2,13 +2,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from ..module_utils.builds import generations
 from ..module_utils.builds.releases import Store
 from ..module_utils.core.files import write_if_changed
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
+from ..module_utils.core.module import run
 from ..module_utils.node import capabilities
 
 DOCUMENTATION = r"""
@@ -17,6 +16,12 @@ short_description: Internal to Shorttail. Give jobs DPDK's capabilities, their s
 description:
   - It is one module since Ansible's template takes two round trips for each file, on every deploy.
 """
+
+
+class File(TypedDict, total=False):
+    path: str
+    text: str
+    executable: bool
 
 
 def _grant(path: Path, names: list[str], check_mode: bool) -> bool:
@@ -30,30 +35,20 @@ def _grant(path: Path, names: list[str], check_mode: bool) -> bool:
     return changed
 
 
-def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
-    prefix = Path(params["prefix"])
-    granted = _grant(prefix / "libexec/setpriv", params["capabilities"], check_mode)
+def act(
+    check_mode: bool, prefix: Path, capabilities: list[str], files: list[File], ends_upgrade: bool
+) -> dict[str, object]:
+    granted = _grant(prefix / "libexec/setpriv", capabilities, check_mode)
     diffs = [
         write_if_changed(
             Path(each["path"]), each["text"], check_mode, each.get("executable", False)
         )
-        for each in params["files"]
+        for each in files
     ]
-    if params["ends_upgrade"]:
+    if ends_upgrade:
         generations.settle(Store(prefix), check_mode)
     return {"changed": granted or any(diffs), "diff": list(filter(None, diffs))}
 
 
-def main() -> None:
-    options = {
-        "prefix": {"type": "path", "required": True},
-        "capabilities": {"type": "list", "elements": "str", "required": True},
-        "files": {"type": "list", "elements": "dict", "required": True},
-        "ends_upgrade": {"type": "bool", "required": True},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    run_module(module, lambda: act(module.params, module.check_mode))
-
-
 if __name__ == "__main__":
-    main()
+    run(act)

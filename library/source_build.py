@@ -2,12 +2,10 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from ..module_utils.builds.builder import Build
 from ..module_utils.core.commands import LOG_DIRECTORY
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
+from ..module_utils.core.module import run
 from ..module_utils.model.releases import USUAL_SECONDS
 
 DOCUMENTATION = r"""
@@ -18,23 +16,12 @@ description:
 """
 
 
-def act(params: dict[str, Any]) -> dict[str, Any]:
-    log = LOG_DIRECTORY / f"build-{params['name']}.log"
-    build = Build(params["name"], Path(params["directory"]), log, params["limit"])
-    return {"changed": True, **build.advance(params["script"], params["wait"])}
-
-
-def main() -> None:
-    options = {
-        "name": {"type": "str", "required": True},
-        "directory": {"type": "path", "required": True},
-        "script": {"type": "str", "required": True},
-        "wait": {"type": "int", "default": 20},
-        "limit": {"type": "int", "default": USUAL_SECONDS},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=False)
-    run_module(module, lambda: act(module.params))
+def act(
+    name: str, directory: Path, script: str, wait: int = 20, limit: int = USUAL_SECONDS
+) -> dict[str, object]:
+    build = Build(name, directory, LOG_DIRECTORY / f"build-{name}.log", limit)
+    return {"changed": True, **build.advance(script, wait)}
 
 
 if __name__ == "__main__":
-    main()
+    run(act)

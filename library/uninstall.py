@@ -2,10 +2,8 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
+from ..module_utils.core.module import run
 from ..module_utils.core.text import words
 from ..module_utils.node import uninstall
 from ..module_utils.system.ledger import Ledger
@@ -18,24 +16,17 @@ description:
 """
 
 
-def act(params: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
-    directories = Path(params["prefix"]), Path(params["work_dir"])
-    staying = uninstall.uninstall(
-        ledger, *directories, words(params["consents"]), params["lock_timeout"]
-    )
+def act(
+    check_mode: bool,
+    prefix: Path = Path("/opt/shorttail"),
+    work_dir: Path = Path("/var/cache/shorttail"),
+    consents: list[object] | None = None,
+    lock_timeout: int = 600,
+) -> dict[str, object]:
+    ledger = Ledger(check_mode)
+    staying = uninstall.uninstall(ledger, prefix, work_dir, words(consents), lock_timeout)
     return {**ledger.result(), "staying": staying}
 
 
-def main() -> None:
-    options = {
-        "prefix": {"type": "path", "default": "/opt/shorttail"},
-        "work_dir": {"type": "path", "default": "/var/cache/shorttail"},
-        "consents": {"type": "list", "elements": "raw", "default": []},
-        "lock_timeout": {"type": "int", "default": 600},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    run_module(module, lambda: act(module.params, Ledger(module.check_mode)))
-
-
 if __name__ == "__main__":
-    main()
+    run(act)

@@ -24,9 +24,9 @@
 
         - name: Download the distribution's packages
           shorttail.cluster.bundle_packages:
-            orders: "{{ __bundle_planned.orders[inventory_hostname] }}"
+            requests: "{{ __bundle_planned.requests[inventory_hostname] }}"
             archive: "{{ __bundle_packages }}"
-          when: inventory_hostname in __bundle_planned.orders
+          when: inventory_hostname in __bundle_planned.requests
 
         # As root, Ansible would hold all of it in memory.
         - name: Bring them to the controller
@@ -36,7 +36,7 @@
             flat: true
           vars:
             ansible_become: false
-          when: inventory_hostname in __bundle_planned.orders
+          when: inventory_hostname in __bundle_planned.requests
 
         - name: Gather the rest, and write the bundle
           shorttail.cluster.bundle:

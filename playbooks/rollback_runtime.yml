@@ -13,7 +13,7 @@
   tasks:
     - name: See that every node has an earlier runtime
       shorttail.cluster.runtime_generation:
-        state: rolled_back
+        roll_back: true
         prefix: "{{ shorttail_prefix | default(omit) }}"
       check_mode: true
       diff: false
@@ -21,7 +21,7 @@
 
     - name: Switch back
       shorttail.cluster.runtime_generation:
-        state: rolled_back
+        roll_back: true
         prefix: "{{ shorttail_prefix | default(omit) }}"
       register: __rollback_runtime
 

@@ -41,7 +41,7 @@ TARGETS: dict[str, tuple[str, list[str]]] = {
     },
 }
 _ROLLBACKS = {"qos": "rollback", "runtime": "rollback_runtime"}
-_PLAN_THE_STACK = ("site", "deploy", "preflight", "bundle")
+_PLAN_EVERY_PART = ("site", "deploy", "preflight", "bundle")
 FLAGS = {
     "INSTALL_CUDA": ["cuda"],
     "INSTALL_MELLANOX": ["rdma"],
@@ -112,7 +112,7 @@ def _skipped(
     target: str, playbook: str, tags: list[str], variables: Mapping[str, str]
 ) -> list[str]:
     """The parts that the INSTALL_ flags leave out. A flag that the target cannot honour is refused."""
-    whole = [*PARTS, "benchmark"] if playbook in _PLAN_THE_STACK else []
+    whole = [*PARTS, "benchmark"] if playbook in _PLAN_EVERY_PART else []
     needed = {"benchmark": ["benchmark"], "uninstall": [*PARTS, "benchmark"]}.get(playbook, tags)
     skipped = []
     for flag, parts in FLAGS.items():

@@ -9,7 +9,6 @@ import signal
 import subprocess
 import time
 from pathlib import Path
-from typing import Any
 
 from ..core import commands
 from ..core.files import read_text, sha256_of, try_lock, write_text
@@ -36,7 +35,7 @@ class Build:
         self._log = log
         self._status = directory / "status"
 
-    def advance(self, script: str, seconds: float) -> dict[str, Any]:
+    def advance(self, script: str, seconds: float) -> dict[str, object]:
         """Start the build unless it is running or done, and wait a while for it."""
         end = time.monotonic() + seconds
         with (self._directory / "lock").open("a") as lock:
@@ -82,7 +81,7 @@ class Build:
                 start_new_session=True,
             )
 
-    def _result(self) -> dict[str, Any]:
+    def _result(self) -> dict[str, object]:
         status = read_text(self._status)
         if status == "0":
             archive = self._directory / "release.tar.gz"

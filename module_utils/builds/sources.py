@@ -7,13 +7,14 @@ import json
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import Callable, Iterator
 
 from ..core import commands
 from ..core.downloads import SECONDS_IN_ALL, SECONDS_OF_SILENCE, Unavailable, download
 from ..core.files import read_text, replacing, sha256_of, write_text
 from ..core.redaction import learn, redact
 from ..core.refusal import Refusal
+from ..model.version_table import Pin
 
 # Where it comes from, its hash (None if a commit id vouches for it), and how to get it.
 Way = tuple[str, "str | None", Callable[[Path], None]]
@@ -59,8 +60,13 @@ def _through_conda(spec: str, program: str, target: Path) -> None:
     raise Unavailable(f"the package holds no bin/{program}")
 
 
-def _ways(pin: dict[str, Any], mirrors: list[str]) -> Iterator[Way]:
-    upstream, git, debian, conda = (pin.get(way) for way in ("upstream", "git", "debian", "conda"))
+def _ways(pin: Pin, mirrors: list[str]) -> Iterator[Way]:
+    upstream, git, debian, conda = (
+        pin.get("upstream"),
+        pin.get("git"),
+        pin.get("debian"),
+        pin.get("conda"),
+    )
     if upstream:
         installed = shutil.which(pin["program"]) if "program" in pin else None
         if installed and sha256_of(Path(installed)) == upstream["sha256"]:
@@ -83,9 +89,7 @@ def _ways(pin: dict[str, Any], mirrors: list[str]) -> Iterator[Way]:
         )
 
 
-def fetch(
-    name: str, pin: dict[str, Any], cache: Path, mirrors: list[str]
-) -> tuple[Path, str | None]:
+def fetch(name: str, pin: Pin, cache: Path, mirrors: list[str]) -> tuple[Path, str | None]:
     """Return the checked file, and where it came from if it had to be fetched."""
     target = cache / "sources" / f"{name}-{pin['version']}"
     receipt = target.with_name(f"{target.name}.json")

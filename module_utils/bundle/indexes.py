@@ -5,17 +5,17 @@ from __future__ import annotations
 import json
 import re
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from ..core.files import sha256_of, write_text
+from ..packages.model import PackageRecord
 
 RECORD = ".record"
 _METADATA = "http://linux.duke.edu/metadata"
 _FLAGS = {"=": "EQ", "<": "LT", ">": "GT", "<=": "LE", ">=": "GE"}
 
 
-def _for_apt(folder: Path, records: list[dict[str, Any]], label: str | None) -> None:
+def _for_apt(folder: Path, records: list[PackageRecord], label: str | None) -> None:
     index = folder / "Packages"
     write_text(
         index,
@@ -25,7 +25,7 @@ def _for_apt(folder: Path, records: list[dict[str, Any]], label: str | None) -> 
         ),
     )
     if label is not None:
-        # Only an order's own preferences lift it. The date is one that no node's clock is behind.
+        # Only a request's own preferences lift it. The date is one that no node's clock is behind.
         write_text(
             folder / "Release",
             f"Label: {label}\nNotAutomatic: yes\nDate: Thu, 01 Jan 1998 00:00:00 UTC\n"
@@ -45,15 +45,15 @@ def _dependency(line: str) -> dict[str, str]:
     return {"name": line}  # also one like (a if b)
 
 
-def _for_dnf(folder: Path, records: list[dict[str, Any]]) -> None:
+def _for_dnf(folder: Path, records: list[PackageRecord]) -> None:
     count = str(len(records))
     spaces = {"xmlns": f"{_METADATA}/common", "xmlns:rpm": f"{_METADATA}/rpm"}
     primary = Element("metadata", spaces, packages=count)
     lists = Element("filelists", xmlns=f"{_METADATA}/filelists", packages=count)
     for each in records:
         package = SubElement(primary, "package", type="rpm")
-        for name in ("name", "arch"):
-            SubElement(package, name).text = each[name]
+        SubElement(package, "name").text = each["name"]
+        SubElement(package, "arch").text = each["arch"]
         SubElement(package, "version", _version(each["version"]))
         SubElement(package, "checksum", type="sha256", pkgid="YES").text = each["sha256"]
         SubElement(package, "size", package=str(each["size"]))
@@ -82,7 +82,7 @@ def _for_dnf(folder: Path, records: list[dict[str, Any]]) -> None:
     write_text(folder / "repodata/repomd.xml", tostring(contents, "unicode"))
 
 
-def write(system: Path, family: str, labels: dict[str, str]) -> dict[Path, dict[str, Any]]:
+def write(system: Path, family: str, labels: dict[str, str]) -> dict[Path, PackageRecord]:
     """For a system's folder, and each vendor's in it. Returns each package's record."""
     found = {}
     for folder in (system, *filter(Path.is_dir, sorted(system.iterdir()))):

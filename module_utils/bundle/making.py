@@ -9,13 +9,14 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 from ..builds import conda, sources
 from ..core import commands
 from ..core.downloads import Unavailable, download
 from ..core.files import replacing, sha256_of, write_text
 from ..core.refusal import Refusal
+from ..model.plan import BasePlan
+from ..packages.model import PackageRecord
 from ..system import archive
 from ..system.offline import packages_of
 from . import indexes, needs
@@ -23,10 +24,9 @@ from . import indexes, needs
 _PLATFORMS = ("manylinux2014_x86_64", "manylinux_2_28_x86_64")
 
 
-def _sources(plans: list[dict[str, Any]], cache: Path, mirrors: list[str]) -> dict[str, Path]:
+def _sources(plans: list[BasePlan], cache: Path, mirrors: list[str]) -> dict[str, Path]:
     paths = [
-        sources.fetch(each["name"], each["pin"], cache, mirrors)[0]
-        for each in needs.sources(plans).values()
+        sources.fetch(name, pin, cache, mirrors)[0] for name, pin in needs.sources(plans).values()
     ]
     receipts = [path.with_name(f"{path.name}.json") for path in paths]  # of exports from git
     return {f"sources/{path.name}": path for path in (*paths, *receipts) if path.exists()}
@@ -83,8 +83,8 @@ def _wheels(project: Path, into: Path) -> dict[str, Path]:
 
 
 def _packages(
-    plans: list[dict[str, Any]], collected: list[dict[str, str]], scratch: Path
-) -> dict[Path, dict[str, Any]]:
+    plans: list[BasePlan], collected: list[dict[str, str]], scratch: Path
+) -> dict[Path, PackageRecord]:
     """Each one's record, with its kind as in a package URL."""
     for each in collected:
         archive.extract(Path(each["path"]), scratch / packages_of(each["os"]), bool)
@@ -98,7 +98,7 @@ def _packages(
     }
 
 
-def _component(name: str, path: Path, record: dict[str, Any] | None) -> dict[str, Any]:
+def _component(name: str, path: Path, record: PackageRecord | None) -> dict[str, object]:
     kind, file = name.partition("/")[0], path.name
     if record:
         title, version, url = record["name"], record["version"], record["kind"]
@@ -120,7 +120,7 @@ def _component(name: str, path: Path, record: dict[str, Any] | None) -> dict[str
 
 def make(
     target: Path,
-    plans: list[dict[str, Any]],
+    plans: list[BasePlan],
     collected: list[dict[str, str]],
     project: Path,
     cache: Path,

@@ -4,73 +4,61 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Iterable, Mapping
 
 from ..core.refusal import Refusal
 from ..core.text import some_of
+from ..model.plan import BasePlan, PackageRequest, empty_request
+from ..model.version_table import Pin
 from ..system.offline import packages_of
 
 CONTROLLER_LOCK = "files/conda/python.lock"
 _INDEXES = {"deb": "Packages", "rpm": "repodata/repomd.xml"}
 
 
-def sources(plans: Iterable[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+def sources(plans: Iterable[BasePlan]) -> dict[str, tuple[str, Pin]]:
     """By its name in the cache, each one's name and pin."""
     found = []
     for plan in plans:
         for release in plan["releases"].values():
-            if release.get("source"):
-                found.append((release.get("source_name") or "micromamba", release["source"]))
+            if pin := release.get("source"):
+                found.append((release.get("source_name") or "micromamba", pin))
             found += release.get("submodules", {}).items()
         if tarball := plan["drivers"]["rdma"]["tarball"]:
             found.append(("mlnx_ofed", tarball["pin"]))
-    return {f"{name}-{pin['version']}": {"name": name, "pin": pin} for name, pin in found}
+    return {f"{name}-{pin['version']}": (name, pin) for name, pin in found}
 
 
-def conda_packages(plans: Iterable[dict[str, Any]], project: Path) -> dict[str, str]:
+def conda_packages(plans: Iterable[BasePlan], project: Path) -> dict[str, str]:
     """By its path in a channel, each one's hash."""
     locks = {
-        release.get(kind)
+        lock
         for plan in plans
         for release in plan["releases"].values()
-        for kind in ("lock", "tools")
+        for lock in (release.get("lock"), release.get("tools"))
     }
     texts = [(project / lock).read_text() for lock in (CONTROLLER_LOCK, *filter(None, locks))]
     return dict(re.findall(r"(?m)^([^#\s]+) (\w+)$", "\n".join(texts)))
 
 
-def orders(plan: dict[str, Any]) -> list[dict[str, Any]]:
+def requests(plan: BasePlan) -> list[PackageRequest]:
     """The drivers', and one for all else that any role may ask the distribution for."""
-    names = [
-        name
-        for purpose, each in plan["packages"].items()
-        if purpose != "components"
-        for name in each
-    ]
+    drivers, packages = plan["drivers"], plan["packages"]
+    names = [name for purpose in packages if purpose != "components" for name in packages[purpose]]
+    support = list(dict.fromkeys([*drivers["rdma"]["packages"], *names, *drivers["firmware_tool"]]))
     return [
-        *plan["drivers"]["orders"],
-        {
-            "components": plan["packages"]["components"],
-            "support": list(
-                dict.fromkeys(
-                    [
-                        *plan["drivers"]["rdma"]["packages"],
-                        *names,
-                        *plan["drivers"]["firmware_tool"],
-                    ]
-                )
-            ),
-        },
+        *drivers["requests"],
+        {**empty_request(), "components": packages["components"], "support": support},
     ]
 
 
-def vendors(plans: Iterable[dict[str, Any]]) -> dict[str, dict[str, str]]:
-    """For each system, the label of each repository that an order adds, by its name."""
+def vendors(plans: Iterable[BasePlan]) -> dict[str, dict[str, str]]:
+    """For each system, the label of each repository that a request adds, by its name."""
     found: dict[str, dict[str, str]] = {}
     urls: dict[tuple[str, str], str] = {}
     for plan in plans:
         own = found.setdefault(plan["os"], {})
-        for each in (each for order in orders(plan) for each in order.get("repositories", [])):
+        for each in (each for request in requests(plan) for each in request["repositories"]):
             own[each["name"]] = each.get("label", each["name"])
             if urls.setdefault((plan["os"], each["name"]), each["url"]) != each["url"]:
                 raise Refusal(
@@ -80,8 +68,8 @@ def vendors(plans: Iterable[dict[str, Any]]) -> dict[str, dict[str, str]]:
     return found
 
 
-def check(hashes: dict[str, str], plans: dict[str, dict[str, Any]], project: Path) -> None:
-    """The distribution's packages are left to each node's own rehearsal."""
+def check(hashes: dict[str, str], plans: Mapping[str, BasePlan], project: Path) -> None:
+    """The distribution's packages are left to each node's own dry run."""
     wanted = [f"sources/{each}" for each in sources(plans.values())]
     wanted += [packages_of(plan["os"]) + _INDEXES[plan["family"]] for plan in plans.values()]
     lacking = [name for name in dict.fromkeys(wanted) if name not in hashes]

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+import inspect
+from pathlib import Path
+from typing import Any, Callable, Mapping
 
 from ansible.module_utils import basic
 
 from . import environment, redaction
+from .refusal import run_module
+
+_TYPES = {"Path": "path", "str": "str", "int": "int", "bool": "bool", "list": "list"}
 
 
 class AnsibleModule(basic.AnsibleModule):  # type: ignore[misc]
@@ -33,3 +38,29 @@ class AnsibleModule(basic.AnsibleModule):  # type: ignore[misc]
 
     def fail_json(self, msg: str, **result: Any) -> None:
         super().fail_json(**self._told({"msg": msg, **result}))
+
+
+def run(act: Callable[..., Mapping[str, object]], secret: str = "") -> None:
+    """Runs a module whose arguments are `act`'s own. It has a check mode if it takes `check_mode`.
+
+    An argument of a type that Ansible does not know is a mapping: a part of the plan.
+    """
+    parameters = dict(inspect.signature(act).parameters)
+    has_check_mode = parameters.pop("check_mode", None) is not None
+    spec = {
+        name: {
+            "type": _TYPES.get(each.annotation.split()[0].partition("[")[0], "dict"),
+            "required": each.default is each.empty,
+            "no_log": name == secret,
+            **({"elements": "str"} if each.annotation.startswith("list[str]") else {}),
+        }
+        for name, each in parameters.items()
+    }
+    module = AnsibleModule(argument_spec=spec, supports_check_mode=has_check_mode)
+    given = {
+        name: Path(value) if spec[name]["type"] == "path" else value
+        for name, value in module.params.items()
+        if value is not None
+    }
+    given.update({"check_mode": module.check_mode} if has_check_mode else {})
+    run_module(module, lambda: dict(act(**given)))

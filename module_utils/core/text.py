@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import difflib
-from typing import Any, Iterable
+from typing import Iterable
 
 
-def words(wish: Any) -> list[str]:
+def words(value: object) -> list[str]:
     """An INI inventory or a command line gives "a, b" where YAML gives a list."""
-    if isinstance(wish, list):
-        return [word for item in wish for word in words(item)]
-    return [] if wish is None else str(wish).replace(",", " ").split()
+    if isinstance(value, list):
+        return [word for item in value for word in words(item)]
+    return [] if value is None else str(value).replace(",", " ").split()
 
 
 def some_of(names: list[str], most: int = 6, between: str = ", ") -> str:

@@ -10,7 +10,7 @@ import shutil
 import signal
 import time
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from ..core import commands
 from ..core.files import read_text, write_text
@@ -22,6 +22,23 @@ from .supervisor import Job, Supervisor
 _SECONDS_OF_A_WATCH = 20
 _SECONDS_TO_CHECK = 3600  # it may download weights
 _LINES_SHOWN = 30
+
+
+class Launch(TypedDict):
+    """The arguments with which the module `job` starts one."""
+
+    archive: str
+    user: str
+    arguments: list[str]
+    check: list[str]
+    environment: dict[str, str]
+    name: str
+    nodes: list[dict[str, str]]
+    token: str
+    port: int
+    patience: int
+    limit: int
+    beside_others: bool
 
 
 class Directory:
@@ -78,12 +95,12 @@ class Directory:
                     "Wait for the other job, or change optireduce_master_port",
                 )
 
-    def start(self, params: dict[str, Any]) -> None:
-        user, archive = params["user"], Path(params["archive"])
+    def start(self, launch: Launch) -> None:
+        user, archive = launch["user"], Path(launch["archive"])
         try:
             if not os.access(proofs.LAUNCHER, os.X_OK):
                 raise Refusal("The runtime is not installed", "Run `make deploy`")
-            if (running := jobs.running()) and not params["beside_others"]:
+            if (running := jobs.running()) and not launch["beside_others"]:
                 raise Refusal(
                     f"A job is running: {', '.join(running[:3])}",
                     "Wait for it, or add ALLOW=busy_nodes",
@@ -91,29 +108,32 @@ class Directory:
             self._unpack(archive, user)
         finally:
             archive.unlink(missing_ok=True)
-        launcher = proofs.as_user(user, self.files, params["environment"])
-        if params["check"]:
+        launcher = proofs.as_user(user, self.files, launch["environment"])
+        if launch["check"]:
             with lease.held(f"job-{self.run}"):
-                outcome = commands.run([*launcher, "--exec", *params["check"]], _SECONDS_TO_CHECK)
+                outcome = commands.run([*launcher, "--exec", *launch["check"]], _SECONDS_TO_CHECK)
             if outcome.status != 0:
                 cause = proofs.cause_of(outcome.output)
                 raise Refusal(re.sub("^error: ", "", cause), "No rank was started")
         self._lease.touch()
         self.log.touch(0o640)
         shutil.chown(self.log, user)
-        place = {name: params[name] for name in ("name", "token", "port", "patience", "limit")}
-        nodes = {each["name"]: each["address"] for each in params["nodes"]}
+        nodes = {each["name"]: each["address"] for each in launch["nodes"]}
         self._supervise(
             Job(
                 nodes=nodes,
-                command=[*launcher, *params["arguments"]],
+                command=[*launcher, *launch["arguments"]],
                 log=self.log,
                 lease=self._lease,
-                **place,
+                name=launch["name"],
+                token=launch["token"],
+                port=launch["port"],
+                patience=launch["patience"],
+                limit=launch["limit"],
             )
         )
 
-    def watch(self) -> dict[str, Any]:
+    def watch(self) -> dict[str, object]:
         """Waits here, since each call of the controller's takes CPU from the job."""
         end, offset = time.monotonic() + _SECONDS_OF_A_WATCH, int(read_text(self._lease) or 0)
         while lease.is_held(f"job-{self.run}") and time.monotonic() < end:
@@ -133,7 +153,7 @@ class Directory:
             **({"progress": "\n      ".join(lines[-_LINES_SHOWN:])} if lines else {}),
         }
 
-    def stop(self) -> dict[str, Any]:
+    def stop(self) -> dict[str, object]:
         lease.end_holder(f"job-{self.run}")
         if not self.log.exists():
             return {"started": False}

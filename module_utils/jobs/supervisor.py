@@ -12,7 +12,6 @@ import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..core import commands
 
@@ -153,7 +152,7 @@ class Supervisor:
         if self._listener:
             self._tell_all(_DONE)
 
-    def run(self) -> dict[str, Any]:
+    def run(self) -> dict[str, object]:
         """The outcome has the `reason` for which the job ended, unless it ended well."""
         end, process = time.monotonic() + self.job.patience, None
         try:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..core.refusal import Refusal
+from .facts import FirmwareSetting
 
-CHOICES: dict[str, dict[Any, dict[str, int]]] = {
+CHOICES: dict[str, dict[object, dict[str, int]]] = {
     "link_type": {"ethernet": {"LINK_TYPE_P#": 2}, "infiniband": {"LINK_TYPE_P#": 1}},
     "dcbx": {
         "host": {"LLDP_NB_DCBX_P#": 0},
@@ -16,16 +15,18 @@ CHOICES: dict[str, dict[Any, dict[str, int]]] = {
 }
 
 
-def wanted_of(wish: dict[str, Any], ports: list[int]) -> dict[str, int]:
+def wanted_of(choices: dict[str, object], ports: list[int]) -> dict[str, int]:
     return {
         key.replace("#", str(port)): value
-        for name, choice in wish.items()
+        for name, choice in choices.items()
         for key, value in CHOICES[name][choice].items()
         for port in ports
     }
 
 
-def differences(address: str, wanted: dict[str, int], found: dict[str, Any]) -> dict[str, int]:
+def differences(
+    address: str, wanted: dict[str, int], found: dict[str, FirmwareSetting]
+) -> dict[str, int]:
     # A card that speaks nothing but Ethernet has no link type to set.
     lacking = [
         key

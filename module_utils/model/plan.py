@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, cast
 
 from .facts import VfioBinding
 from .version_table import Family, Pin, Repository
@@ -46,6 +46,15 @@ def empty_request(name: str = "") -> PackageRequest:
         "replaces": [],
         "hold": [],
     }
+
+
+class DryRun(TypedDict, total=False):
+    """What a request would install and remove, or else why it would fail."""
+
+    install: dict[str, str]
+    remove: list[str]
+    cause: str
+    remedy: str
 
 
 class Tarball(TypedDict):
@@ -246,6 +255,10 @@ class FabricPlan(BasePlan, Datapath):
     hugepages: dict[str, int]
     rdma_required: bool
     is_deployed: bool
+
+
+def on_fabric(plan: BasePlan) -> FabricPlan | None:
+    return cast(FabricPlan, plan) if "rails" in plan else None
 
 
 class Peer(TypedDict):

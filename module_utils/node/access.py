@@ -29,7 +29,7 @@ def _leave(ledger: Ledger, group: str, users: list[str]) -> None:
 
 def _still_in(group: str, users: list[str]) -> list[str]:
     """A process keeps the groups that it started with."""
-    names = {pwd.getpwnam(each).pw_uid: each for each in users if _has_account(each)}
+    names = {pwd.getpwnam(each).pw_uid: each for each in users if has_account(each)}
     number, found = str(grp.getgrnam(group).gr_gid), set()
     for status in map(read_text, Path("/proc").glob("[0-9]*/status")):
         fields = dict(re.findall(r"(?m)^(Uid|Groups):(.*)", status))
@@ -38,7 +38,7 @@ def _still_in(group: str, users: list[str]) -> list[str]:
     return [name for uid, name in names.items() if uid in found]
 
 
-def _has_account(user: str) -> bool:
+def has_account(user: str) -> bool:
     try:
         return bool(pwd.getpwnam(user))
     except KeyError:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import time
-from typing import Any
 
 from ..core.refusal import Refusal
+from ..model.facts import Port
+from ..model.plan import BasePlan, Restart, on_fabric
 from ..plan import restart
-from ..plan.model import Host
+from ..plan.model import management_ports
 from ..system import links
 from ..system.ledger import Ledger
 from . import facts, gpu_drivers, rdma_drivers
@@ -15,7 +16,11 @@ from . import facts, gpu_drivers, rdma_drivers
 _SECONDS_FOR_THE_FABRIC = 90
 
 
-def _addresses(ports: list[dict[str, Any]], rails: list[str] | None = None) -> list[str]:
+class State(Restart):
+    addresses: list[str]  # of the fabric, which must be back after a restart
+
+
+def _addresses(ports: list[Port], rails: list[str] | None = None) -> list[str]:
     return [
         each
         for port in ports
@@ -24,24 +29,24 @@ def _addresses(ports: list[dict[str, Any]], rails: list[str] | None = None) -> l
     ]
 
 
-def _look(plan: dict[str, Any]) -> dict[str, Any]:
-    stack = plan["drivers"]
-    found = {**facts.drivers(bool(stack["firmware"])), "ssh_addresses": links.ssh_addresses()}
-    host = Host(
-        "", found, {"cluster_allow": plan["consents"], "ansible_host": plan["ansible_host"]}
+def _look(plan: BasePlan) -> State:
+    drivers, attached = plan["drivers"], on_fabric(plan)
+    found = facts.drivers(bool(drivers["firmware"]))
+    reasons, management = (
+        restart.reasons(found, drivers),
+        management_ports(found, plan["ansible_host"]),
     )
-    reasons = restart.reasons(found, stack)
     connectx = [port["name"] for port in found["ports"] if port["driver"] == "mlx5_core"]
+    rails = attached["rails"] if attached else connectx
     # A port whose link type is changing does not come back as it was.
-    rails = [] if any("LINK_TYPE" in each for each in reasons) else plan.get("rails", connectx)
+    is_changing = any("LINK_TYPE" in each for each in reasons)
     return {
-        "reasons": reasons,
-        **restart.way(host, reasons, stack["is_controller"]),
-        "addresses": _addresses(found["ports"], rails),
+        **restart.way(found, reasons, plan["consents"], management, drivers["is_controller"]),
+        "addresses": [] if is_changing else _addresses(found["ports"], rails),
     }
 
 
-def advance(ledger: Ledger, plan: dict[str, Any], reload: bool) -> dict[str, Any]:
+def advance(ledger: Ledger, plan: BasePlan, reload: bool) -> State:
     state = _look(plan)
     if not state["reasons"]:
         gpu_drivers.start(ledger)
@@ -50,7 +55,7 @@ def advance(ledger: Ledger, plan: dict[str, Any], reload: bool) -> dict[str, Any
     return state
 
 
-def confirm(ledger: Ledger, plan: dict[str, Any], before: dict[str, Any]) -> dict[str, Any]:
+def confirm(ledger: Ledger, plan: BasePlan, before: State) -> State:
     """A failure here keeps the other nodes from being restarted into the same trouble."""
     end = time.monotonic() + _SECONDS_FOR_THE_FABRIC
     while lost := sorted(

@@ -8,22 +8,21 @@ import pwd
 import re
 import shlex
 from pathlib import Path
-from typing import Any
 
 from ..builds.releases import Store
 from ..core import commands
 from ..core.files import read_text
 from ..core.redaction import redact
 from ..core.refusal import Refusal
+from ..model.facts import Conda, Disk, DriverFacts, Facts, FirmwareSetting, OsRelease, PciFunction
 from ..model.hardware import MELLANOX
-from ..packages import orders
+from ..packages import transactions
 from ..system import jobs, kernel, limits, links, pci
 from ..system.ledger import Ledger
-from . import firmware, gpu_drivers, gpus, hugepages, port_settings, rdma_drivers
+from . import access, firmware, gpu_drivers, gpus, hugepages, port_settings, rdma_drivers
 
 _NAMED_BY_MAJOR = {"rocky", "almalinux", "rhel"}
 _DRIVER_PACKAGES = re.compile(r"nvidia|cuda|cudnn|nvlsm|mlnx|ofed")
-_LEDGER_SECTIONS = ("unfinished", "holds", "ports", "second_nic", "resets")
 
 
 def parse_cpu_list(text: str) -> list[int]:
@@ -34,7 +33,7 @@ def parse_cpu_list(text: str) -> list[int]:
     return cpus
 
 
-def parse_os_release(text: str) -> dict[str, str]:
+def parse_os_release(text: str) -> OsRelease:
     words = [word for line in text.splitlines() for word in shlex.split(line, comments=True)]
     fields = dict(word.split("=", 1) for word in words if "=" in word)
     name, version = fields.get("ID", "unknown"), fields.get("VERSION_ID", "")
@@ -42,7 +41,7 @@ def parse_os_release(text: str) -> dict[str, str]:
     return {"system": f"{name} {series}".strip(), "point_release": version}
 
 
-def _disk(path: str) -> dict[str, Any]:
+def _disk(path: str) -> Disk:
     existing = next(each for each in (Path(path), *Path(path).parents) if each.exists())
     usage = os.statvfs(existing)
     return {
@@ -63,65 +62,56 @@ def _capability_bound() -> int:
     return next(int(line.split()[1], 16) for line in lines if line.startswith("CapBnd"))
 
 
-def _exists(user: str) -> bool:
-    try:
-        pwd.getpwnam(user)
-    except KeyError:
-        return False
-    return True
-
-
 def identity() -> str:
     """Equal on the controller if, and only if, rebooting this node would end the run."""
     return f"{read_text(Path('/etc/machine-id'))} {kernel.boot_id()} {platform.node()}"
 
 
-def _firmware(nics: list[dict[str, Any]]) -> dict[str, Any] | None:
+def _firmware(nics: list[PciFunction]) -> dict[str, dict[str, FirmwareSetting] | str] | None:
     if not firmware.tool():
         return None
-    found: dict[str, Any] = {}
+    found: dict[str, dict[str, FirmwareSetting] | str] = {}
     for nic in nics:
         if nic["vendor"] == MELLANOX and not nic["virtual"] and nic["address"].endswith(".0"):
             try:
                 found[nic["address"]] = firmware.read(nic["address"])
             except Refusal as refusal:
-                found[nic["address"]] = {"error": refusal.cause}
+                found[nic["address"]] = refusal.cause
     return found
 
 
-def drivers(with_firmware: bool) -> dict[str, Any]:
-    """The part that an install or a restart changes."""
+def drivers(with_firmware: bool) -> DriverFacts:
     ledger, devices = Ledger(check_mode=True), pci.survey()
     return {
         **kernel.survey(),
         **devices,
-        "ports": links.ports(links.ip_json("address")),
-        "default_route_ports": links.default_route_ports(),
+        **links.survey(),
         "gpu_driver": gpus.survey(),
         "rdma": rdma_drivers.survey(),
         "firmware": _firmware(devices["pci_nics"]) if with_firmware else None,
         "jobs": jobs.running(),
         "boot_id": kernel.boot_id(),
-        "ledger": {name: ledger.section(name) for name in _LEDGER_SECTIONS},
+        "ledger": {
+            "unfinished": ledger.section("unfinished"),
+            "holds": ledger.section("holds"),
+            "ports": ledger.section("ports"),
+            "second_nic": ledger.section("second_nic"),
+            "resets": ledger.section("resets"),
+        },
         "has_gpu_unit": Path("/etc/systemd/system", gpu_drivers.GPU_UNIT).exists(),
     }
 
 
-def _packages() -> dict[str, Any]:
+def _packages() -> tuple[dict[str, str], list[str]]:
+    """The drivers' packages, and the repositories."""
     if not commands.has("dpkg-query") and not commands.has("rpm"):
-        return {"packages": {}, "repositories": []}  # the plan refuses such a system by name
-    tool = orders.tool()
-    return {
-        "packages": {
-            name: version
-            for name, version in tool.installed().items()
-            if _DRIVER_PACKAGES.search(name)
-        },
-        "repositories": [redact(url) for url in tool.repositories()],
-    }
+        return {}, []  # the plan refuses such a system by name
+    tool = transactions.tool()
+    ours = {name: each for name, each in tool.installed().items() if _DRIVER_PACKAGES.search(name)}
+    return ours, [redact(url) for url in tool.repositories()]
 
 
-def _conda(directory: str) -> dict[str, bool]:
+def _conda(directory: str) -> Conda:
     environment = Path(directory, "envs/optireduce")
     return {
         "present": bool(directory) and Path(directory, "conda-meta").is_dir(),
@@ -131,13 +121,15 @@ def _conda(directory: str) -> dict[str, bool]:
 
 def gather(
     prefix: str, work_dir: str, users: list[str], with_firmware: bool = False, conda_dir: str = ""
-) -> dict[str, Any]:
+) -> Facts:
     usable, capabilities = os.sched_getaffinity(0), _capability_bound()
+    packages, repositories = _packages()
     disks = {"prefix": prefix, "work": work_dir, "system": "/usr", "var": "/var", "boot": "/boot"}
     return {
         **parse_os_release(read_text(Path("/etc/os-release"))),
         **drivers(with_firmware),
-        **_packages(),
+        "packages": packages,
+        "repositories": repositories,
         "architecture": platform.machine(),
         "identity": identity(),
         "cpu_flags": _cpu_flags(),
@@ -147,7 +139,6 @@ def gather(
             for node in Path("/sys/devices/system").glob("node/node[0-9]*")
         },
         "hugepages": hugepages.survey(),
-        "ssh_addresses": links.ssh_addresses(),
         "cuda_toolkit": gpus.toolkit(),
         "driver_from_runfile": commands.has("nvidia-uninstall"),
         "gcc": gpus.compiler(),
@@ -159,7 +150,7 @@ def gather(
         "can_lift_memlock": limits.can_be_lifted(capabilities),
         "is_root": os.geteuid() == 0,
         "login_user": os.environ.get("SUDO_USER") or pwd.getpwuid(os.getuid()).pw_name,
-        "unknown_users": [user for user in users if not _exists(user)],
+        "unknown_users": [user for user in users if not access.has_account(user)],
         "disks": {name: _disk(path) for name, path in disks.items()},
         "releases": Store(Path(prefix)).active(),
         "busy": jobs.runtime_is_running(read_text(Path("/proc/net/udp"))),

@@ -6,6 +6,7 @@ import re
 
 from ..core import commands
 from ..core.refusal import Refusal
+from ..model.facts import FirmwareSetting
 from ..model.firmware import assignments, differences
 from ..system.ledger import Ledger
 
@@ -20,13 +21,13 @@ def tool() -> str | None:
     return next(filter(commands.has, ("mstconfig", "mlxconfig")), None)
 
 
-def parse(output: str) -> dict[str, dict[str, int]]:
+def parse(output: str) -> dict[str, FirmwareSetting]:
     """The rows that we know, from `-e query`: a mark, the key, Default, Current, Next Boot."""
     if not re.search(r"Default\s+Current\s+Next Boot", output):
         raise Refusal(
             f"The firmware's settings cannot be read: {commands.cause_in(output)}", _REMEDY
         )
-    settings = {}
+    settings: dict[str, FirmwareSetting] = {}
     for line in output.splitlines():
         words = [word for word in line.replace("*", " ").split() if word != "RO"]
         if words and _KEYS.fullmatch(words[0]):
@@ -37,7 +38,7 @@ def parse(output: str) -> dict[str, dict[str, int]]:
     return settings
 
 
-def read(address: str) -> dict[str, dict[str, int]]:
+def read(address: str) -> dict[str, FirmwareSetting]:
     command = (tool() or "mstconfig", "-d", address, "-e", "query")
     return parse(commands.must(_REMEDY, *command, seconds=_SECONDS))
 

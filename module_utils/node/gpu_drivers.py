@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from ..core import commands
-from ..packages import orders
-from ..packages.model import Order
+from ..model.plan import GpuDriverPlan, ToolkitPlan
+from ..packages import transactions
 from ..plan.restart import peermem_is_stale
 from ..system import kernel, units
 from ..system.ledger import Ledger
@@ -46,7 +45,7 @@ ExecStart=/usr/bin/nvidia-smi --persistence-mode=1
 """
 
 
-def converge_driver(ledger: Ledger, wanted: dict[str, Any], lock_seconds: float) -> None:
+def converge_driver(ledger: Ledger, wanted: GpuDriverPlan, lock_seconds: float) -> None:
     def build() -> None:
         kernel.build_missing("nvidia", kernel.DKMS_NVIDIA)
         for release in kernel.in_use() if wanted["gpudirect"] == "peermem" else []:
@@ -55,10 +54,10 @@ def converge_driver(ledger: Ledger, wanted: dict[str, Any], lock_seconds: float)
                 kernel.rebuild(kernel.DKMS_NVIDIA, release)
         kernel.outdate_initramfs(ledger)
 
-    if wanted["order"]:
+    if wanted["request"]:
         if ledger.check_mode or wanted["action"] == "rebuild":
             ledger.did(f"+ {wanted['summary']}")
-        orders.carry_out(ledger, Order(**wanted["order"]), lock_seconds, build)
+        transactions.carry_out(ledger, wanted["request"], lock_seconds, build)
     if wanted["sets_up"]:
         path = "/etc/modprobe.d/shorttail-nouveau.conf"
         if not ledger.locate(path).exists():
@@ -72,9 +71,9 @@ def converge_driver(ledger: Ledger, wanted: dict[str, Any], lock_seconds: float)
     kernel.refresh_initramfs(ledger)
 
 
-def converge_toolkit(ledger: Ledger, wanted: dict[str, Any], lock_seconds: float) -> None:
-    if wanted["order"]:
-        orders.carry_out(ledger, Order(**wanted["order"]), lock_seconds)
+def converge_toolkit(ledger: Ledger, wanted: ToolkitPlan, lock_seconds: float) -> None:
+    if wanted["request"]:
+        transactions.carry_out(ledger, wanted["request"], lock_seconds)
     home, from_conda = wanted["home"], wanted["source"] == "conda-forge"
     profile = f"export CUDA_HOME={home}\n" + (
         "" if from_conda else f'export PATH="{home}/bin:$PATH"\n'

@@ -5,16 +5,16 @@ from __future__ import annotations
 import re
 import shutil
 from pathlib import Path
-from typing import Any
 
 from ..core import commands
+from ..model.facts import CudaToolkit, GpuDriver
 
 _QUERY = ["--query-gpu=compute_cap,driver_version", "--format=csv,noheader"]
 _GPU = re.compile(r"^(\d+)\.(\d), *(\d[\d.]*) *$", re.MULTILINE)
 _SECONDS = 60  # without persistence mode, each GPU is started for the question
 
 
-def parse(outcome: commands.Outcome) -> dict[str, Any]:
+def parse(outcome: commands.Outcome) -> GpuDriver:
     """A compute capability of 8.6 is the architecture 86, as nvcc writes it."""
     found = _GPU.findall(outcome.output)
     if outcome.status is None:
@@ -27,14 +27,14 @@ def parse(outcome: commands.Outcome) -> dict[str, Any]:
     }
 
 
-def survey() -> dict[str, Any]:
+def survey() -> GpuDriver:
     program = shutil.which("nvidia-smi", path=commands.SYSTEM_PATH)
     if not program:
         return {"error": "nvidia-smi is not installed"}
     return parse(commands.run([program, *_QUERY], _SECONDS))
 
 
-def toolkit() -> dict[str, str] | None:
+def toolkit() -> CudaToolkit | None:
     """The nvcc that is here already, unless it is our wrapper for conda-forge's."""
     for program in ("/usr/local/cuda/bin/nvcc", "/usr/bin/nvcc"):
         found = re.search(r"release (\d+\.\d+)", commands.system(program, "--version").output)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import Any
 
 from ..core.files import read_text
+from ..model.facts import NumaMemory
 from ..system.ledger import Ledger
 from ..system.units import HEADER
 
@@ -16,8 +16,8 @@ _COUNT = "hugepages/hugepages-2048kB/nr_hugepages"
 _BOOT_FILE = "/etc/tmpfiles.d/shorttail-hugepages.conf"
 
 
-def survey(root: Path = Path("/")) -> dict[str, dict[str, Any]]:
-    nodes = {}
+def survey(root: Path = Path("/")) -> dict[str, NumaMemory]:
+    nodes: dict[str, NumaMemory] = {}
     for node in (root / _NODES).glob("node[0-9]*"):
         memory = re.search(r"MemTotal:\s*(\d+)", read_text(node / "meminfo"))
         nodes[node.name[4:]] = {

@@ -1,7 +1,6 @@
 """A fabric port's settings, one by one. As a program, it applies the stored ones at boot.
 
-A port is wanted as {name, mac, settings}. A setting's name says what it is, and for an address,
-a route or a rule its value is whether that exists.
+A setting's name says what it is. For an address, a route or a rule its value is whether that exists.
 """
 
 from __future__ import annotations
@@ -15,6 +14,7 @@ from typing import Any
 from ..core import commands
 from ..core.files import read_text
 from ..core.refusal import Refusal
+from ..model.plan import PortPlan
 from ..system.links import ip_json
 
 STORED = "/etc/shorttail/ports.json"
@@ -24,7 +24,7 @@ _REMEDY = "Correct fabric_ports or fabric_mtu"
 _KINDS = ["mtu", "sysctl", "enabled", "address", "route", "rule"]
 
 
-def in_order(settings: dict[str, Any]) -> list[str]:
+def in_order(settings: dict[str, int]) -> list[str]:
     # A default route needs the route to its gateway first.
     return sorted(settings, key=lambda name: (_KINDS.index(name.split()[0]), "default" in name))
 
@@ -40,10 +40,10 @@ def _sysctl(link: dict[str, Any], name: str) -> Path:
     return Path("/proc/sys/net/ipv4/conf", link["ifname"], name)
 
 
-def read(link: dict[str, Any], setting: str) -> Any:
+def read(link: dict[str, Any], setting: str) -> int:
     kind, *words = setting.split()
     if kind == "mtu":
-        return link["mtu"]
+        return int(link["mtu"])
     if kind == "enabled":
         return "UP" in link["flags"]
     if kind == "sysctl":
@@ -56,7 +56,7 @@ def read(link: dict[str, Any], setting: str) -> Any:
     return outcome.status == 0 and bool(outcome.output.strip())
 
 
-def write(link: dict[str, Any], setting: str, value: Any) -> None:
+def write(link: dict[str, Any], setting: str, value: int) -> None:
     kind, *words = setting.split()
     device = ["dev", link["ifname"]]
     if kind == "sysctl":
@@ -74,7 +74,7 @@ def write(link: dict[str, Any], setting: str, value: Any) -> None:
         commands.must(_REMEDY, "ip", kind, verb, *words, *([] if kind == "rule" else device))
 
 
-def drift(ports: list[dict[str, Any]]) -> list[str]:
+def drift(ports: list[PortPlan]) -> list[str]:
     found = []
     for port in ports:
         link = find(port["name"], port["mac"])
@@ -87,7 +87,7 @@ def drift(ports: list[dict[str, Any]]) -> list[str]:
     return found
 
 
-def _restore(port: dict[str, Any]) -> None:
+def _restore(port: PortPlan) -> None:
     link = find(port["name"], port["mac"])
     if not link:
         raise Refusal(

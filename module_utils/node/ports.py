@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import json
 import time
-from typing import Any
 
 from ..core.refusal import Refusal
+from ..model.plan import PortPlan
 from ..system import units
 from ..system.ledger import Ledger
 from ..system.links import ip_json
@@ -31,34 +31,37 @@ Type=oneshot
 """
 
 
-def _steps(ledger: Ledger, wanted: list[dict[str, Any]]) -> list[tuple[dict[str, Any], str, Any]]:
+def _steps(ledger: Ledger, wanted: list[PortPlan]) -> list[tuple[PortPlan, str, int]]:
     """First the settings that are no longer wanted go back to what they were."""
-    by_mac = {port["mac"]: port for port in wanted}
-    steps = []
+    kept = {port["mac"]: port["settings"] for port in wanted}
+    steps: list[tuple[PortPlan, str, int]] = []
     for mac, earlier in ledger.section("ports").items():
-        kept = by_mac.get(mac, {}).get("settings", {})
         steps += [
-            ({"name": earlier["name"], "mac": mac}, setting, earlier["before"][setting])
+            (
+                {"name": earlier["name"], "mac": mac, "settings": {}},
+                setting,
+                earlier["before"][setting],
+            )
             for setting in reversed(in_order(earlier["before"]))
-            if setting not in kept
+            if setting not in kept.get(mac, {})
         ]
     for port in wanted:
         steps += [(port, name, port["settings"][name]) for name in in_order(port["settings"])]
     return steps
 
 
-def _describe(name: str, setting: str, value: Any) -> str:
+def _describe(name: str, setting: str, value: int) -> str:
     if isinstance(value, bool):
         return f"{'+' if value else '-'} {name}: {setting}"
     return f"~ {name}: {setting} {value}"
 
 
-def _apply(ledger: Ledger, wanted: list[dict[str, Any]]) -> None:
-    done: list[tuple[dict[str, Any], str, Any]] = []
+def _apply(ledger: Ledger, wanted: list[PortPlan]) -> None:
+    done = []
     try:
         for port, setting, value in _steps(ledger, wanted):
             link = find(port["name"], port["mac"])
-            if not link and "settings" in port:
+            if not link and port["settings"]:
                 raise Refusal(f"The port {port['name']} is gone", "Run the same command again")
             found = read(link, setting) if link else value
             if link and found != value and ledger.did(_describe(port["name"], setting, value)):
@@ -85,11 +88,11 @@ def _apply(ledger: Ledger, wanted: list[dict[str, Any]]) -> None:
             ledger.forget("ports", mac)
 
 
-def _has(port: dict[str, Any], kind: str) -> bool:
+def _has(port: PortPlan, kind: str) -> bool:
     return any(name.split()[0] == kind for name in port["settings"])
 
 
-def _persist(ledger: Ledger, wanted: list[dict[str, Any]]) -> None:
+def _persist(ledger: Ledger, wanted: list[PortPlan]) -> None:
     def write_if(path: str, text: str) -> None:
         ledger.write(path, units.HEADER + text if text else None)
 
@@ -139,7 +142,7 @@ def _wait_for_links(names: list[str]) -> None:
         time.sleep(0.5)
 
 
-def converge(ledger: Ledger, wanted: list[dict[str, Any]]) -> None:
+def converge(ledger: Ledger, wanted: list[PortPlan]) -> None:
     _apply(ledger, wanted)
     touched = bool(ledger.changes) and not ledger.check_mode
     _persist(ledger, wanted)

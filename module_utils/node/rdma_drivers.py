@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 import shutil
 from pathlib import Path
-from typing import Any
 
 from ..core import commands
 from ..core.files import sha256_of
 from ..core.refusal import Refusal
-from ..packages import orders
-from ..packages.model import Order, Tool
+from ..model.facts import Rdma
+from ..model.plan import RdmaPlan, Tarball
+from ..packages import transactions
+from ..packages.model import Tool
 from ..system import kernel, links, units
 from ..system.ledger import Ledger
 
@@ -54,7 +55,7 @@ def devices() -> list[str]:
     return sorted(each.name for each in Path("/sys/class/infiniband").glob("*"))
 
 
-def survey() -> dict[str, Any]:
+def survey() -> Rdma:
     info = commands.system("ofed_info", "-s") if commands.has("ofed_info") else None
     in_kernel = devices()
     opened = commands.system("ibv_devices") if in_kernel and commands.has("ibv_devices") else None
@@ -85,7 +86,7 @@ def keep_port_names(ledger: Ledger) -> None:
                 )
 
 
-def _confirm(ledger: Ledger, wanted: dict[str, Any]) -> None:
+def _confirm(ledger: Ledger, wanted: RdmaPlan) -> None:
     kernel.build_missing("mlx5_core", kernel.DKMS_RDMA)
     if not survey()["version"]:
         raise Refusal("The install ended well, but `ofed_info` is missing", "Check the repository")
@@ -96,7 +97,7 @@ def _confirm(ledger: Ledger, wanted: dict[str, Any]) -> None:
     kernel.outdate_initramfs(ledger)
 
 
-def _unpack(tarball: dict[str, Any], directory: Path) -> Path:
+def _unpack(tarball: Tarball, directory: Path) -> Path:
     archive = Path(tarball["path"])
     if (found := sha256_of(archive)) != tarball["sha256"]:
         archive.unlink()
@@ -129,9 +130,13 @@ def _run_installer(packages: Tool, installer: Path, options: list[str]) -> None:
         raise commands.failure(what, outcome, "Mend that, or set mlnx_ofed_stack: inbox", _LOG)
 
 
-def _from_tarball(ledger: Ledger, wanted: dict[str, Any], lock_seconds: float) -> None:
-    tarball, order = wanted["tarball"], Order(**wanted["order"])
-    directory, packages = Path(tarball["path"]).with_name("mlnx_ofed"), orders.tool(lock_seconds)
+def _from_tarball(ledger: Ledger, wanted: RdmaPlan, lock_seconds: float) -> None:
+    tarball, request = wanted["tarball"], wanted["request"]
+    assert tarball and request
+    directory, packages = (
+        Path(tarball["path"]).with_name("mlnx_ofed"),
+        transactions.tool(lock_seconds),
+    )
     before = packages.installed()
 
     def touched() -> list[str]:
@@ -149,32 +154,32 @@ def _from_tarball(ledger: Ledger, wanted: dict[str, Any], lock_seconds: float) -
         finally:
             earlier, now = ledger.section("snapshots")[NAME], packages.installed()
             names = [name for name in {*earlier, *now} if earlier.get(name) != now.get(name)]
-            orders.account_for(ledger, earlier, names)
+            transactions.account_for(ledger, earlier, names)
             ledger.forget("snapshots", NAME)
         ledger.did(f"+ MLNX_OFED {wanted['version']}")
         _confirm(ledger, wanted)
 
     try:
         installer = _unpack(tarball, directory)
-        orders.carry_out(ledger, order, lock_seconds, install, touched)
+        transactions.carry_out(ledger, request, lock_seconds, install, touched)
     finally:
         shutil.rmtree(directory, ignore_errors=True)
         Path(tarball["path"]).unlink(missing_ok=True)
 
 
-def converge(ledger: Ledger, wanted: dict[str, Any], lock_seconds: float) -> None:
-    orders.ensure(ledger, wanted["packages"], [], lock_seconds)
-    if wanted["order"] and ledger.check_mode:
+def converge(ledger: Ledger, wanted: RdmaPlan, lock_seconds: float) -> None:
+    transactions.ensure(ledger, wanted["packages"], [], lock_seconds)
+    if wanted["request"] and ledger.check_mode:
         ledger.did(f"+ {wanted['summary']}")
     if wanted["tarball"] and not ledger.check_mode:
         _from_tarball(ledger, wanted, lock_seconds)
-    elif wanted["order"]:
+    elif wanted["request"]:
         if wanted["action"] == "rebuild" and not ledger.check_mode:
             ledger.did("~ the vendor's modules, built for this kernel")
-        orders.carry_out(
-            ledger, Order(**wanted["order"]), lock_seconds, lambda: _confirm(ledger, wanted)
+        transactions.carry_out(
+            ledger, wanted["request"], lock_seconds, lambda: _confirm(ledger, wanted)
         )
-    if wanted["order"] and not ledger.check_mode:
+    if wanted["request"] and not ledger.check_mode:
         units.enable_theirs(ledger, "openibd.service")  # its package leaves that to the installer
     kernel.refresh_initramfs(ledger)
 

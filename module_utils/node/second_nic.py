@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import grp
 import json
-from typing import Any
 
+from ..model.facts import VfioBinding
 from ..system import units
 from ..system.ledger import Ledger
 from . import vfio
@@ -31,8 +31,7 @@ def _is_open_to(address: str, group: str) -> bool:
         return False
 
 
-def converge(ledger: Ledger, nic: dict[str, Any] | None) -> None:
-    """`nic` has the PCI address, the MAC, the kernel's name and driver for it, and the group."""
+def converge(ledger: Ledger, nic: VfioBinding | None) -> None:
     for address in ledger.section("second_nic"):
         if not nic or address != nic["address"]:
             if vfio.driver_of(address) == vfio.DRIVER and ledger.did(f"- {address} on vfio-pci"):

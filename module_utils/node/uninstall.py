@@ -12,7 +12,7 @@ from ..core.files import read_text
 from ..core.refusal import Refusal
 from ..model.firmware import assignments
 from ..model.releases import LINKS
-from ..packages import orders, removal
+from ..packages import removal, transactions
 from ..qos import history as qos
 from ..system import jobs, kernel, links, units
 from ..system.ledger import PATH, Ledger
@@ -43,10 +43,7 @@ def _remove_software(ledger: Ledger, prefix: Path, work_dir: Path) -> None:
             for path in (prefix / name,) if name != "store" else _in_store(prefix):
                 _remove(ledger, path)
     for name in LINKS:
-        for path in (
-            *work_dir.glob(f"{name}/{'[0-9a-f]' * 12}"),
-            *work_dir.glob(f"{name}-*.tar*"),
-        ):
+        for path in (*work_dir.glob(f"{name}/{'[0-9a-f]' * 12}"), *work_dir.glob(f"{name}-*.tar*")):
             _remove(ledger, path)
     if (work_dir / "bundle" / STAMP).exists():
         _remove(ledger, work_dir / "bundle")
@@ -71,7 +68,7 @@ def _in_store(prefix: Path) -> list[Path]:
 
 
 def _remove_packages(ledger: Ledger, lock_seconds: float) -> list[str]:
-    packages, before = orders.tool(lock_seconds), ledger.section("packages")
+    packages, before = transactions.tool(lock_seconds), ledger.section("packages")
     installed = packages.installed()
     for earlier in ledger.section("snapshots").values():  # a vendor's installer was cut off
         before = {**{name: earlier.get(name) for name in {*earlier, *installed}}, **before}
@@ -108,7 +105,7 @@ def uninstall(
                 "Connect by the management port",
             )
     if ledger.section("packages") and not ledger.check_mode:
-        orders.tool(lock_seconds).wait_until_free()
+        transactions.tool(lock_seconds).wait_until_free()
     notes = []
     if cards := ledger.section("firmware"):
         if "firmware" in consents:
@@ -139,7 +136,9 @@ def uninstall(
     if staying := _remove_packages(ledger, lock_seconds):
         notes.append(f"other packages now need {', '.join(staying)}, so they stay")
     kernel.refresh_initramfs(ledger)
-    if had_drivers and any((each["loaded"] or {}).get("vendor") for each in modules.values()):
+    if had_drivers and any(
+        each["loaded"] and each["loaded"]["vendor"] for each in modules.values()
+    ):
         notes.append("the removed drivers stay loaded until the next reboot")
     if not ledger.check_mode:
         units.reload()

@@ -7,11 +7,11 @@ import shutil
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
 from ..core import commands
 from ..core.files import read_text
 from ..core.refusal import Refusal
+from ..model.facts import VfioBinding
 from ..system import pci
 
 STORED = "/etc/shorttail/second-nic.json"
@@ -43,7 +43,7 @@ def rebind(address: str, driver: str) -> None:
     Path("/sys/bus/pci/drivers_probe").write_text(address)
 
 
-def bind(nic: dict[str, Any]) -> None:
+def bind(nic: VfioBinding) -> None:
     address = nic["address"]
     if driver_of(address) == DRIVER:
         return

@@ -5,22 +5,22 @@ Ansible's apt module must install python3-apt before it can answer, which check 
 
 from __future__ import annotations
 
-import dataclasses
 import re
 import shutil
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from ..core import commands
 from ..core.files import read_text
 from ..core.redaction import redact
 from ..core.refusal import Refusal
+from ..model.plan import PackageRequest
+from ..model.version_table import Repository
 from ..system import offline
 from ..system.units import HEADER
 from . import apt_sources, keys
 from .apt_sources import Source
-from .model import LOG, Changes, Order, Tool, describe
+from .model import LOG, Changes, PackageRecord, Tool, describe
 
 _FIELDS = "${db:Status-Status}\\t${Architecture}\\t${Package}\\t${Version}\\t${Provides}\\n"
 _KERNEL_SERIES = re.compile(r"linux-image-(?!unsigned|extra)([a-z].*)")
@@ -105,11 +105,15 @@ class Apt(Tool):
     def repositories(self) -> list[str]:
         return list(dict.fromkeys(source.url for source in apt_sources.configured([])))
 
-    def settings(self, order: Order, armoured: dict[str, str], ours: list[str]) -> dict[str, bytes]:
+    def settings(
+        self, request: PackageRequest, armoured: dict[str, str], ours: list[str]
+    ) -> dict[str, bytes]:
         theirs = apt_sources.configured(ours)
         texts, files = {}, {}
         added = [
-            each for each in order.repositories if each["url"] not in (one.url for one in theirs)
+            each
+            for each in request["repositories"]
+            if each["url"] not in (one.url for one in theirs)
         ]
         for repository in added:
             key = f"/etc/apt/keyrings/shorttail-{repository['name']}.gpg"
@@ -118,16 +122,16 @@ class Apt(Tool):
             texts[f"sources.list.d/shorttail-{repository['name']}.sources"] = apt_sources.stanza(
                 source
             )
-        if order.components:
+        if request["components"]:
             codename = re.search(r'VERSION_CODENAME="?(\w+)', read_text(Path("/etc/os-release")))
             further = apt_sources.further_components(
-                theirs, codename[1] if codename else "", order.components
+                theirs, codename[1] if codename else "", request["components"]
             )
             texts["sources.list.d/shorttail-components.sources"] = "\n".join(
                 map(apt_sources.stanza, further)
             )
-        pins = apt_sources.preferences(order, [each["name"] for each in added])
-        texts[f"preferences.d/shorttail-{order.name}"] = pins
+        pins = apt_sources.preferences(request, [each["name"] for each in added])
+        texts[f"preferences.d/shorttail-{request['name']}"] = pins
         return {
             **files,
             **{
@@ -135,18 +139,20 @@ class Apt(Tool):
             },
         }
 
-    def bundled_settings(self, order: Order) -> dict[str, bytes]:
-        labelled = [{"label": each["name"], "priority": 500, **each} for each in order.repositories]
+    def bundled_settings(self, request: PackageRequest) -> dict[str, bytes]:
+        labelled: list[Repository] = [
+            {"label": each["name"], "priority": 500, **each} for each in request["repositories"]
+        ]
         pins = apt_sources.preferences(
-            dataclasses.replace(order, repositories=labelled), [each["name"] for each in labelled]
+            {**request, "repositories": labelled}, [each["name"] for each in labelled]
         )
-        path = f"/etc/apt/preferences.d/shorttail-{order.name}"
+        path = f"/etc/apt/preferences.d/shorttail-{request['name']}"
         return {path: (HEADER + pins).encode()} if pins else {}
 
-    def refresh(self, order: Order) -> None:
+    def refresh(self, request: PackageRequest) -> None:
         output = self.run("apt-get", "update", *self._options).output
         self._update_errors = "".join(re.findall(r"(?m)^[EW]: .*\n", output))
-        for repository in order.repositories:
+        for repository in request["repositories"]:
             place = repository["url"].partition("://")[2].rpartition("@")[2]
             lines = [line for line in self._update_errors.splitlines() if place in line]
             # A weak digest or an old keyring is a warning that leaves the repository usable.
@@ -167,20 +173,24 @@ class Apt(Tool):
                 to_hold.append(image[0])
         return wanted, to_hold
 
-    def _command(self, order: Order, wanted: dict[str, str], remove: list[str]) -> list[str]:
+    def _command(
+        self, request: PackageRequest, wanted: dict[str, str], remove: list[str]
+    ) -> list[str]:
         options = ["--yes", "--no-install-recommends", "-o", "Dpkg::Options::=--force-confold"]
         options += ["-o", "APT::Get::AutomaticRemove=false"]
-        if order.name:  # what may go, and whose holds, is judged on the simulation
+        if request["name"]:  # what may go, and whose holds, is judged on the simulation
             options += ["--allow-downgrades", "--ignore-hold", "--allow-change-held-packages"]
         else:
             options.append("--no-remove")
         names = [f"{name}={version}" if version else name for name, version in wanted.items()]
         names += [f"{name}-" for name in remove]
-        purge = ["--purge"] if remove and not order.together else []
+        purge = ["--purge"] if remove and not request["together"] else []
         return ["apt-get", "install", *self._options, *options, *purge, "--", *names]
 
-    def simulate(self, order: Order, wanted: dict[str, str], remove: list[str]) -> Changes:
-        apt, *rest = self._command(order, wanted, remove)
+    def simulate(
+        self, request: PackageRequest, wanted: dict[str, str], remove: list[str]
+    ) -> Changes:
+        apt, *rest = self._command(request, wanted, remove)
         outcome = self.run(apt, "--simulate", *rest)
         if outcome.status != 0:
             outcome = _why_unresolved(outcome)
@@ -189,11 +199,13 @@ class Apt(Tool):
             raise commands.failure(what, outcome, _REMEDY, None if self.scratch else LOG)
         return parse_simulation(outcome.output)
 
-    def apply(self, order: Order, wanted: dict[str, str], remove: list[str]) -> None:
+    def apply(self, request: PackageRequest, wanted: dict[str, str], remove: list[str]) -> None:
         what = describe("Installing" if wanted else "Removing", wanted or remove)
-        self.must(what, _REMEDY, *self._command(order, wanted, remove))
+        self.must(what, _REMEDY, *self._command(request, wanted, remove))
 
-    def download(self, order: Order, wanted: dict[str, str], into: Path) -> dict[Path, str]:
+    def download(
+        self, request: PackageRequest, wanted: dict[str, str], into: Path
+    ) -> dict[Path, str]:
         assert self.scratch
         (self.scratch / "status").touch()
         bare = [
@@ -202,7 +214,7 @@ class Apt(Tool):
             "-o",
             f"Dir::Cache::archives={into}",
         ]
-        apt, *rest = self._command(order, wanted, [])
+        apt, *rest = self._command(request, wanted, [])
         needed = parse_simulation(
             self.must("Finding the packages", _REMEDY, apt, "--simulate", *bare, *rest)
         ).install
@@ -212,7 +224,7 @@ class Apt(Tool):
         sources = dict(line.split() for line in listed.splitlines())
         urls: dict[Path, str] = {}
         for names in filter(None, (wanted, self.siblings(needed, sources))):
-            apt, *rest = self._command(order, names, [])
+            apt, *rest = self._command(request, names, [])
             what = describe("Downloading", names)
             listed = self.must(what, _REMEDY, apt, "--print-uris", *bare, *rest)
             urls.update(
@@ -224,7 +236,7 @@ class Apt(Tool):
                 shutil.copy(unquote(urlsplit(url).path), path)
         return urls
 
-    def record(self, package: Path) -> dict[str, Any]:
+    def record(self, package: Path) -> PackageRecord:
         control = commands.must("Run the same command again", "dpkg-deb", "--field", str(package))
         fields = dict(re.findall(r"(?m)^(Package|Version): (.*)", control))
         return {

@@ -1,4 +1,4 @@
-"""apt's sources and preferences: reading the node's, and writing an order's."""
+"""apt's sources and preferences: reading the node's, and writing a request's."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Iterator
 
 from ..core.files import read_text
-from .model import Order
+from ..model.plan import PackageRequest
 
 _ONE_LINE = re.compile(r"deb\s+(?:\[([^]]*)\]\s*)?(\S+)\s+(\S+)(.*)")
 _OWN_KEYS = re.compile(r"^$|debian-archive|ubuntu-archive")
@@ -84,10 +84,10 @@ def further_components(sources: list[Source], codename: str, wanted: list[str]) 
     ]
 
 
-def preferences(order: Order, added: list[str]) -> str:
+def preferences(request: PackageRequest, added: list[str]) -> str:
     """For each version of a package, apt takes the first record that fits it."""
     records = []
-    if together := order.together:
+    if together := request["together"]:
         names = " ".join(together["names"])
         if label := together.get("not_from"):
             records.append((names, f"release l={label}", -1))
@@ -97,7 +97,7 @@ def preferences(order: Order, added: list[str]) -> str:
             exact = together["version"].count(".") > 0
             records.append((names, f"version {together['version']}{'-' if exact else '.'}*", 1000))
             records.append((names, f"version {_DRIVER_VERSION}", -1))
-    for repository in order.repositories:
+    for repository in request["repositories"]:
         if label := repository.get("label"):
             if repository.get("shuns"):
                 records.append((" ".join(repository["shuns"]), f"release l={label}", -1))

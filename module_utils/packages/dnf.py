@@ -6,15 +6,15 @@ import configparser
 import re
 import shutil
 from pathlib import Path
-from typing import Any
 
 from ..core import commands
 from ..core.files import read_text
 from ..core.refusal import Refusal
 from ..core.versions import numbers
+from ..model.plan import PackageRequest, empty_request
 from ..system import offline
 from ..system.units import HEADER
-from .model import LOG, Changes, Order, Tool, describe
+from .model import LOG, Changes, PackageRecord, Tool, describe
 
 _DIRECTORY = "etc/yum.repos.d"
 _LOCK_LIST = Path("/etc/dnf/plugins/versionlock.list")
@@ -95,7 +95,7 @@ class Dnf(Tool):
         self._options = [f"--setopt={each}" for each in settings]
         self._options += ["--disableplugin=subscription-manager"] if self._bundled else []
 
-    def _dnf(self, order: Order) -> list[str]:
+    def _dnf(self, request: PackageRequest) -> list[str]:
         further = (
             [
                 name
@@ -106,11 +106,11 @@ class Dnf(Tool):
             else [
                 name
                 for name in _configured([])
-                if any(re.fullmatch(each, name) for each in order.components)
+                if any(re.fullmatch(each, name) for each in request["components"])
             ]
         )
         words = ["dnf", *self._options, *(f"--enablerepo={name}" for name in further)]
-        return [*words, "--disableplugin=versionlock"] if order.name else words
+        return [*words, "--disableplugin=versionlock"] if request["name"] else words
 
     def installed(self) -> dict[str, str]:
         command = ("rpm", "--query", "--all", f"--queryformat=%{{NAME}}\\t{_VERSION}\\n")
@@ -134,9 +134,11 @@ class Dnf(Tool):
     def repositories(self) -> list[str]:
         return [url for url in _in_use([]).values() if url]
 
-    def settings(self, order: Order, armoured: dict[str, str], ours: list[str]) -> dict[str, bytes]:
+    def settings(
+        self, request: PackageRequest, armoured: dict[str, str], ours: list[str]
+    ) -> dict[str, bytes]:
         theirs, files = _in_use(ours), {}
-        for repository in order.repositories:
+        for repository in request["repositories"]:
             name = f"shorttail-{repository['name']}"
             if repository["url"] in theirs.values() or repository.get("same_as") in theirs:
                 continue
@@ -157,19 +159,19 @@ class Dnf(Tool):
             files[f"/{_DIRECTORY}/{name}.repo"] = f"{HEADER}[{name}]\n{lines}".encode()
         return files
 
-    def bundled_settings(self, order: Order) -> dict[str, bytes]:
+    def bundled_settings(self, request: PackageRequest) -> dict[str, bytes]:
         text = f"{HEADER}# While this file is here, this node takes that repository's packages from a bundle.\n"
         return {
             f"/{_DIRECTORY}/shorttail-{each['name']}.repo": text.encode()
-            for each in order.repositories
+            for each in request["repositories"]
         }
 
-    def refresh(self, order: Order) -> None:
+    def refresh(self, request: PackageRequest) -> None:
         remedy = "Check the version and the node's network, or name a mirror in shorttail_versions"
         self.must(
             "Reading the repositories",
             remedy,
-            *self._dnf(order),
+            *self._dnf(request),
             "--assumeyes",
             "makecache",
             "--refresh",
@@ -178,16 +180,20 @@ class Dnf(Tool):
     def following_kernel(self) -> tuple[dict[str, str], list[str]]:
         return {}, []  # dnf updates an installed kernel-devel along with the kernel
 
-    def _commands(self, order: Order, wanted: dict[str, str], remove: list[str]) -> list[list[str]]:
+    def _commands(
+        self, request: PackageRequest, wanted: dict[str, str], remove: list[str]
+    ) -> list[list[str]]:
         names = [f"{name}-{version}" if version else name for name, version in wanted.items()]
-        erasing = ["--allowerasing"] if order.name else []
+        erasing = ["--allowerasing"] if request["name"] else []
         steps = [["install", *erasing, "--best", *names]] if wanted else []
         steps += [["remove", *remove]] if remove else []
-        return [[*self._dnf(order), *step] for step in steps]
+        return [[*self._dnf(request), *step] for step in steps]
 
-    def simulate(self, order: Order, wanted: dict[str, str], remove: list[str]) -> Changes:
+    def simulate(
+        self, request: PackageRequest, wanted: dict[str, str], remove: list[str]
+    ) -> Changes:
         changes = Changes()
-        for command in self._commands(order, wanted, remove):
+        for command in self._commands(request, wanted, remove):
             outcome = self.run(*command, "--assumeno")
             if outcome.status != 0 and "Operation aborted" not in outcome.output:
                 found = re.findall(r"(?m)^(?:Error: \S|No match| +Problem| +- ).*", outcome.output)
@@ -199,12 +205,14 @@ class Dnf(Tool):
             changes.remove += step.remove
         return changes
 
-    def apply(self, order: Order, wanted: dict[str, str], remove: list[str]) -> None:
+    def apply(self, request: PackageRequest, wanted: dict[str, str], remove: list[str]) -> None:
         what = describe("Installing" if wanted else "Removing", wanted or remove)
-        for command in self._commands(order, wanted, remove):
+        for command in self._commands(request, wanted, remove):
             self.must(what, _REMEDY, *command, "--assumeyes")
 
-    def download(self, order: Order, wanted: dict[str, str], into: Path) -> dict[Path, str]:
+    def download(
+        self, request: PackageRequest, wanted: dict[str, str], into: Path
+    ) -> dict[Path, str]:
         """dnf checks the signatures too, and keeps the keys in the empty root."""
         assert self.scratch
         release = read_text(Path("/etc/dnf/vars/releasever")) or "".join(
@@ -220,7 +228,7 @@ class Dnf(Tool):
         def fetch(names: dict[str, str]) -> dict[str, str]:
             outputs = (
                 self.must(describe("Downloading", names), _REMEDY, *command, *bare)
-                for command in self._commands(order, names, [])
+                for command in self._commands(request, names, [])
             )
             return dict(_ORIGIN.findall("".join(outputs)))
 
@@ -236,7 +244,7 @@ class Dnf(Tool):
             for path in sorted(set(into.glob("*.rpm")) - before)
         }
 
-    def record(self, package: Path) -> dict[str, Any]:
+    def record(self, package: Path) -> PackageRecord:
         lines = [
             f"name\\t%{{NAME}}\\narch\\t%{{ARCH}}\\nversion\\t{_VERSION}\\n[files\\t%{{FILENAMES}}\\n]"
         ]
@@ -254,14 +262,16 @@ class Dnf(Tool):
         ):
             found.setdefault(kind, []).append(value)
         return {
-            **{name: found[name][0] for name in ("name", "arch", "version")},
+            "name": found["name"][0],
+            "arch": found["arch"][0],
+            "version": found["version"][0],
             "files": found.get("files", []),
             "relations": {kind: found[kind] for kind in _RELATIONS if kind in found},
         }
 
     def available(self, name: str) -> list[str]:
         query = ("--quiet", "repoquery", "--available", "--queryformat=%{name} %{evr}", name)
-        output = self.run(*self._dnf(Order("any")), *query).output
+        output = self.run(*self._dnf(empty_request("any")), *query).output
         return sorted(
             re.findall(rf"(?m)^{re.escape(name)} (\S+)$", output), key=numbers, reverse=True
         )

@@ -7,11 +7,12 @@ import hashlib
 import re
 import tempfile
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Iterator
 
 from ..core.downloads import Unavailable, download
 from ..core.redaction import redact
 from ..core.refusal import Refusal
+from ..model.version_table import Repository
 
 _BLOCK = re.compile(r"-----BEGIN PGP PUBLIC KEY BLOCK-----\n(.*?)-----END", re.DOTALL)
 _PRIMARY_KEY = 6
@@ -55,7 +56,7 @@ def fingerprints(text: str) -> list[str]:
     return [hashlib.sha1(each).hexdigest().upper() for each in signed]
 
 
-def fetch(repository: dict[str, Any]) -> str:
+def fetch(repository: Repository) -> str:
     where, pinned = redact(repository["key"]), repository["fingerprints"]
     if not pinned and not repository["key"].startswith(("https://", "file://")):
         raise Refusal(

@@ -1,4 +1,4 @@
-"""What the plan orders from a package tool, and what apt and dnf have in common."""
+"""What the plan asks of a package tool, and what apt and dnf have in common."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ import re
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Iterable
+from typing import ClassVar, Iterable, TypedDict
 
 from ..core import commands
 from ..core.files import read_text
 from ..core.refusal import Refusal
+from ..core.text import some_of
+from ..model.plan import PackageRequest
 
 LOG = commands.LOG_DIRECTORY / "packages.log"
 _SECONDS_TO_RUN = 5400  # a driver's package compiles it, once for each kernel
@@ -25,24 +27,19 @@ _ENVIRONMENT = {
 }
 
 
-@dataclass
-class Order:
-    """Lists of names below `support` may hold shell patterns."""
+class PackageRecord(TypedDict, total=False):
+    """What an index says of one file. A bundle's archives of packages carry it as JSON."""
 
-    name: str = ""
-    # Brought to the version given, as a pattern, or else to the newest.
-    packages: dict[str, str] = field(default_factory=dict)
-    support: list[str] = field(default_factory=list)  # installed only if missing
-    # Each with a name, url, key, fingerprints and, for apt, a priority by its label.
-    repositories: list[dict[str, Any]] = field(default_factory=list)
-    components: list[str] = field(default_factory=list)  # further parts of the distribution
-    follows_kernel: bool = False  # headers have to come with every later kernel
-    # Packages that only work together: their `names`, their `version`, and a repository's
-    # label that they must not come from (`not_from`), or only as a last resort (`rather_not_from`).
-    together: dict[str, Any] | None = None
-    forbidden: list[str] = field(default_factory=list)
-    replaces: list[str] = field(default_factory=list)
-    hold: list[str] = field(default_factory=list)
+    name: str
+    version: str
+    file: str
+    size: int
+    sha256: str
+    kind: str  # as in a package URL
+    control: str  # for apt. The rest is for dnf
+    arch: str
+    files: list[str]
+    relations: dict[str, list[str]]
 
 
 @dataclass
@@ -56,9 +53,7 @@ def matching(names: Iterable[str], patterns: list[str]) -> list[str]:
 
 
 def describe(verb: str, names: Iterable[str]) -> str:
-    listed = list(names)
-    more = f" and {len(listed) - 4} more" if len(listed) > 4 else ""
-    return f"{verb} {', '.join(listed[:4])}{more}"
+    return f"{verb} {some_of(list(names), 4)}"
 
 
 class Tool(abc.ABC):
@@ -113,36 +108,42 @@ class Tool(abc.ABC):
         """The URLs of those in use."""
 
     @abc.abstractmethod
-    def settings(self, order: Order, armoured: dict[str, str], ours: list[str]) -> dict[str, bytes]:
-        """The files that the order needs. `armoured` has the keys; `ours` are files that we wrote."""
+    def settings(
+        self, request: PackageRequest, armoured: dict[str, str], ours: list[str]
+    ) -> dict[str, bytes]:
+        """The files that the request needs. `armoured` has the keys; `ours` are files that we wrote."""
 
     @abc.abstractmethod
-    def bundled_settings(self, order: Order) -> dict[str, bytes]:
-        """The files that open a bundle's copies of the order's repositories to this node."""
+    def bundled_settings(self, request: PackageRequest) -> dict[str, bytes]:
+        """The files that open a bundle's copies of the request's repositories to this node."""
 
     @abc.abstractmethod
-    def refresh(self, order: Order) -> None:
-        """Reads the repositories. Only a failure of the order's own is an error."""
+    def refresh(self, request: PackageRequest) -> None:
+        """Reads the repositories. Only a failure of the request's own is an error."""
 
     @abc.abstractmethod
     def following_kernel(self) -> tuple[dict[str, str], list[str]]:
         """Packages that bring each later kernel's headers; failing those, the kernels to hold."""
 
     @abc.abstractmethod
-    def simulate(self, order: Order, wanted: dict[str, str], remove: list[str]) -> Changes: ...
+    def simulate(
+        self, request: PackageRequest, wanted: dict[str, str], remove: list[str]
+    ) -> Changes: ...
 
     @abc.abstractmethod
-    def apply(self, order: Order, wanted: dict[str, str], remove: list[str]) -> None: ...
+    def apply(self, request: PackageRequest, wanted: dict[str, str], remove: list[str]) -> None: ...
 
     @abc.abstractmethod
-    def download(self, order: Order, wanted: dict[str, str], into: Path) -> dict[Path, str]:
+    def download(
+        self, request: PackageRequest, wanted: dict[str, str], into: Path
+    ) -> dict[Path, str]:
         """As for a machine with nothing installed; and what has to move along with that on one like this.
 
         Returns the files that are new in `into`, each with a URL in its repository.
         """
 
     @abc.abstractmethod
-    def record(self, package: Path) -> dict[str, Any]:
+    def record(self, package: Path) -> PackageRecord:
         """The file's `name` and `version`, and all else that an index says of it."""
 
     def siblings(self, needed: Iterable[str], sources: dict[str, str]) -> dict[str, str]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from ..model.plan import empty_request
 from ..system import kernel
-from .model import Order, Tool
+from .model import Tool
 
-_RESTORING = Order("restore")
+_RESTORING = empty_request("restore")
 
 
 def _removable(
@@ -29,7 +30,7 @@ def restore(packages: Tool, before: dict[str, str | None], exactly: bool) -> lis
     differing = {name: was for name, was in before.items() if installed.get(name) != was}
     if not differing:
         return []
-    packages.refresh(Order())
+    packages.refresh(empty_request())
     wanted = {}
     for name, was in differing.items():
         offered = packages.available(name) if was else []

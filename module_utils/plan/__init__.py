@@ -1,1 +1,1 @@
-"""Pure functions from facts and wishes to what each host gets."""
+"""Pure functions from facts and settings to what each host gets."""

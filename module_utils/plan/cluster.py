@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-from typing import Any
+from dataclasses import replace
+from typing import TypedDict
 
+from ..core.text import words
+from ..model.facts import Facts
+from ..model.plan import BasePlan, DeadNode, Drivers, DryRun, FabricPlan, Note, Peer, Plan
+from ..model.settings import Settings
+from ..model.version_table import VersionTable
 from . import (
     datapath,
     drivers,
@@ -19,9 +24,10 @@ from . import (
     software,
     unmanaged,
 )
-from .model import Host, Notes, listed
+from .model import Host, Notes, Reading, listed
 
 _CONNECTION_REMEDIES = [
+    ("Its discovery has", "Please report this, with the node's system and its NICs"),
     (
         "Host key verification failed",
         "Check its host key, then accept it by logging in once with ssh",
@@ -36,6 +42,17 @@ _CONNECTION_REMEDIES = [
     ("nterpreter", "Install python3 on it"),
     ("", "Check that it is on and that ssh reaches it, or leave it out with LIMIT"),
 ]
+
+
+class ClusterPlan(TypedDict):
+    hosts: dict[str, BasePlan]  # empty if anything is refused
+    drafts: dict[str, BasePlan]  # the same, also then
+    dead: dict[str, DeadNode]
+    problems: list[Note]
+    cautions: list[Note]
+    proposal: list[str]
+    address_map: list[dict[str, str]]
+    peers: dict[str, dict[str, str]]  # the place of each deployed node outside the limit
 
 
 def _unreadable(name: str, error: str, selected: bool, notes: Notes, dead: Notes) -> None:
@@ -54,221 +71,170 @@ def _unreadable(name: str, error: str, selected: bool, notes: Notes, dead: Notes
     )
 
 
-def _address_map(
-    hosts: list[Host], chosen: dict[str, list[rails.Attachment]]
-) -> list[dict[str, str]]:
+def _host(reading: Reading, facts: Facts, table: VersionTable) -> Host:
+    given = reading["settings"]
+    settings: Settings = {
+        **given,
+        "fabric_rails": words(given["fabric_rails"]),
+        "cluster_allow": words(given["cluster_allow"]),
+        "optireduce_users": words(given["optireduce_users"]),
+        "dpdk_extra_drivers": words(given["dpdk_extra_drivers"]),
+    }
+    return Host(reading["name"], facts, settings, table, reading["selected"])
+
+
+def _drivers(
+    host: Host, dry_runs: dict[str, DryRun], parts: list[str], controller: str, notes: Notes
+) -> Drivers | None:
+    """None for a host that nothing can be installed on."""
+    node.check_settings(host, notes)
+    second_nic.check_stranded(host, notes)
+    if host.is_unmanaged:
+        return drivers.choose(host, parts, controller, Notes())
+    if not software.is_supported(host, notes):
+        return None
+    if "hadamard" in parts and "cuda" not in parts:
+        hadamard.check_gpus(host, notes)
+    chosen = drivers.choose(host, parts, controller, notes)
+    drivers.check_dry_runs(host, dry_runs, notes)
+    return chosen
+
+
+def _base_plans(
+    hosts: list[Host],
+    chosen: dict[str, Drivers],
+    digests: dict[str, str],
+    parts: list[str],
+    notes: Notes,
+) -> dict[str, BasePlan]:
+    if not hosts:
+        return {}
+    # A driver that has been refused is not refused again for PyTorch's sake.
+    refused = {name for names in notes.problems.values() for name in names}
+    branches = {name: chosen[name]["driver"]["branch"] for name in chosen.keys() - refused}
+    heard = notes if "conda" in parts else Notes()
+    build, plans = pytorch.choose(hosts, branches, hosts[0].table, heard), {}
+    for host in (host for host in hosts if host.name in chosen):
+        plans[host.name] = node.base(host, chosen[host.name], build, digests, heard)
+        original.explain(host, build.python, heard)
+    return plans
+
+
+def _attach(
+    found: list[Host], bases: dict[str, BasePlan], parts: list[str], notes: Notes
+) -> tuple[list[Host], rails.Fabric, dict[str, FabricPlan]]:
+    """The hosts as they will be, their rails, and the plans of those that have any."""
+    hosts = [ports.as_it_will_be(host, notes if host.selected else Notes()) for host in found]
+    if "ports" not in parts:  # they get no address, but fabric_ports still names their rails
+        hosts = [replace(after, facts=before.facts) for before, after in zip(found, hosts)]
+    fabric, plans = rails.choose(hosts, notes), {}
+    intent = qos.check(hosts, notes)
+    for before, host in zip(found, hosts):
+        if not host.selected or not (own := fabric.rails.get(host.name)):
+            continue
+        is_probed = not parts and qos.has_rdma(host, [each.port for each in own])
+        datapath.check_rails(
+            host, own, len(hosts) > 1, Notes() if host.is_unmanaged else notes, is_probed
+        )
+        if base := bases.get(host.name):
+            plans[host.name] = node.attached(base, before, host, fabric, intent, parts, notes)
+    return hosts, fabric, plans
+
+
+def _joined(members: list[Host], plans: dict[str, FabricPlan], master: str) -> dict[str, Plan]:
+    """Each plan with its place in the whole cluster, and in this run's proof."""
+    on_dpdk = [name for name, plan in plans.items() if plan["steering"] != "socket"]
+    targets: dict[str, Peer] = {
+        name: {"address": plans[following]["address"], "mac": plans[following]["mac"]}
+        for name, following in zip(on_dpdk, on_dpdk[1:] + on_dpdk[:1])
+        if following != name
+    }
+    joined: dict[str, Plan] = {}
+    planned = [(rank, host) for rank, host in enumerate(members) if host.name in plans]
+    for place, (rank, host) in enumerate(planned):
+        plan, first = plans[host.name], plans[planned[0][1].name]["address"]
+        options = [f"--nnodes={len(plans)}", f"--node-rank={place}", f"--master-addr={first}"]
+        joined[host.name] = {
+            **plan,
+            "environment": node.environment(host, plan, rank, len(members), master),
+            "probe_target": targets.get(host.name),
+            # With every node in the run, the proof starts its jobs exactly as the user will.
+            "torchrun_options": [] if len(plans) == len(members) else options,
+        }
+    return joined
+
+
+def _address_map(hosts: list[Host], fabric: rails.Fabric) -> list[dict[str, str]]:
     entries = []
     for host in hosts:
         second = second_nic.find(host, Notes())
-        for number, rail in enumerate(chosen[host.name]):
-            port = second if second and number == 0 else host.port(rail.port)
-            if port and port.get("type", "ether") == "ether":
-                entries.append(
-                    {"host": host.name, "address": str(rail.address.ip), "mac": port["mac"]}
-                )
+        for number, rail in enumerate(fabric.rails[host.name]):
+            port, mac = host.ports.get(rail.port), host.ports[rail.port]["mac"]
+            if second and number == 0:
+                port, mac = second.port, second.mac
+            if not port or port["type"] == "ether":
+                entries.append({"host": host.name, "address": str(rail.address.ip), "mac": mac})
     return entries
 
 
-def _check_installs(
-    hosts: list[Host],
-    plans: dict[str, dict[str, Any]],
-    parts: list[str],
-    cached: set[str],
-    notes: Notes,
-) -> None:
-    built = set(cached)
-    for host in hosts:
-        wanted = plans[host.name]["releases"]
-        lacking = [
-            name for name in wanted if host.facts["releases"].get(name) != wanted[name]["key"]
-        ]
-        steps = [name for name in software.parts_of(parts, wanted) if name in lacking]
-        identities = {
-            name: f"{name}-{wanted[name]['key']}" for name in steps if "script" in wanted[name]
-        }
-        if to_build := [name for name, identity in identities.items() if identity not in built]:
-            built.update(identities.values())
-            steps += software.compile_steps(host, to_build, notes)
-        drivers = plans[host.name]["drivers"]
-        steps += [f"order {order['name']}" for order in drivers["orders"]]
-        steps += ["tarball"] if drivers["rdma"]["tarball"] else []
-        steps += ["conda for GPUs"] if "conda" in steps and wanted["conda"]["for_gpus"] else []
-        software.check_space(host, steps, notes)
-        if "conda" in steps and "pytorch" in lacking and "pytorch" not in steps:
-            notes.refuse(
-                host.name,
-                "the conda environment needs the compiled PyTorch, which this run leaves out",
-                "Run `make install`, with no INSTALL_ flag turned off",
-            )
-        needed = [name for name in ("conda", "runtime") if name in lacking and name not in parts]
-        if "benchmark" in parts and needed:
-            notes.refuse(
-                host.name,
-                f"its {' and '.join(needed)} is missing or out of date",
-                "Run `make deploy` first",
-            )
-        if "benchmark" in parts and "models" not in wanted:
-            notes.refuse(
-                host.name,
-                "there is no lock file of models for its PyTorch",
-                "Use a PyTorch that Shorttail comes with",
-            )
-        absent = [name for name in ("dpdk", "conda") if name not in parts and name in lacking]
-        if "runtime" in parts and absent:
-            notes.refuse(
-                host.name,
-                f"the runtime needs {' and '.join(absent)}, which this run leaves out",
-                "Run `make install`, with no INSTALL_ flag turned off",
-            )
-
-
-def _join(members: list[Host], plans: dict[str, dict[str, Any]], master: str) -> None:
-    """Give each planned host its place in the whole cluster, and in this run's proof."""
-    for rank, host in enumerate(members):
-        if host.name in plans:
-            plans[host.name]["environment"] = node.environment(
-                host, plans[host.name], rank, len(members), master
-            )
-    ring = list(plans.values())
-    on_dpdk = [plan for plan in ring if plan["steering"] != "socket"]
-    for plan, following in zip(on_dpdk, on_dpdk[1:] + on_dpdk[:1]):
-        if following is not plan:
-            plan["probe_target"] = {"address": following["address"], "mac": following["mac"]}
-    for rank, plan in enumerate(ring):
-        # With every node in the run, the proof starts its jobs exactly as the user will.
-        plan["torchrun_options"] = (
-            []
-            if len(ring) == len(members)
-            else [
-                f"--nnodes={len(ring)}",
-                f"--node-rank={rank}",
-                f"--master-addr={ring[0]['address']}",
-            ]
-        )
-
-
-def _on_fabric(
-    found: list[Host],
-    plans: dict[str, dict[str, Any]],
-    table: dict[str, Any],
-    parts: list[str],
-    notes: Notes,
-) -> tuple[list[Host], rails.Fabric]:
-    """Adds each host's ports to its plan. Returns the hosts as they will be, and their rails."""
-    hosts = [ports.as_it_will_be(host, notes if host.selected else Notes()) for host in found]
-    if "ports" not in parts:
-        hosts = [
-            before.with_settings(fabric_rails=after.settings["fabric_rails"])
-            for before, after in zip(found, hosts)
-        ]
-    fabric = rails.choose(hosts, notes)
-    chosen = fabric.rails
-    for name in plans:
-        plans[name]["rail_findings"] = []
-    for each in (each for each in fabric.findings if each.host in plans):
-        plans[each.host]["rail_findings"].append(asdict(each))
-        notes.warn(each.host, each.cause, each.remedy)
-    intent = qos.check(hosts, notes)
-    for before, host in zip(found, hosts):
-        if host.selected and host.name in chosen:
-            is_probed = not parts and qos.has_rdma(host, [each.port for each in chosen[host.name]])
-            heard = Notes() if host.is_unmanaged else notes
-            datapath.check_rails(host, chosen[host.name], len(hosts) > 1, heard, is_probed)
-        if host.name in plans and host.name in chosen:
-            plan = plans[host.name]
-            # A run for some other part is not left waiting for a port's consent.
-            waiting = plan["drivers"] if "ports" in parts or not parts else {"withheld": []}
-            plan["is_deployed"] = "runtime" in parts
-            plan["ports"] = ports.choose(before, chosen[host.name], waiting, notes)
-            is_ours = (
-                plan["has_port_settings"]
-                or host.settings["fabric_mtu"]
-                or host.settings["fabric_ports"]
-            )
-            if host.is_unmanaged and not is_ours:
-                plan["ports"] = []
-            plan.update(node.on_fabric(host, chosen[host.name], table, notes))
-            waiting, heard = (
-                (plan["drivers"], notes) if "qos" in parts else ({"withheld": []}, Notes())
-            )
-            plan["qos"] = qos.choose(host, plan["rails"], intent, table, waiting, heard)
-    return hosts, fabric
-
-
 def plan(
-    readings: list[dict[str, Any]],
-    table: dict[str, Any],
+    readings: list[Reading],
+    table: VersionTable,
     digests: dict[str, str],
     parts: list[str],
     cached: set[str],
     controller: str = "",
-) -> dict[str, Any]:
+) -> ClusterPlan:
     """`readings` are in inventory order. `parts` are what this run will install."""
-    notes, dead = Notes(), Notes()
-    hosts = []
+    notes, dead, hosts = Notes(), Notes(), []
     for reading in readings:
-        if reading.get("facts"):
-            hosts.append(
-                Host(reading["name"], reading["facts"], reading["settings"], reading["selected"])
-            )
+        if facts := reading["facts"]:
+            hosts.append(_host(reading, facts, table))
         else:
-            _unreadable(
-                reading["name"], reading.get("error") or "", reading["selected"], notes, dead
-            )
-    hosts = unmanaged.adapt(hosts, parts, table)
-    rehearsals = {reading["name"]: reading.get("rehearsal") or {} for reading in readings}
-
+            _unreadable(reading["name"], reading["error"], reading["selected"], notes, dead)
+    hosts = unmanaged.adapt(hosts, parts)
     pytorch.check_settings(hosts, digests, notes)
-    stacks = {}
+    dry_runs, chosen = {each["name"]: each["dry_runs"] for each in readings}, {}
     for host in (host for host in hosts if host.selected):
-        node.check_settings(host, notes)
-        second_nic.check_stranded(host, notes)
-        if host.is_unmanaged:
-            stacks[host.name] = drivers.choose(host, table, parts, controller, Notes())
-        elif software.is_supported(host, table, notes):
-            if "hadamard" in parts and "cuda" not in parts:
-                hadamard.check_gpus(host, table, notes)
-            stacks[host.name] = drivers.choose(host, table, parts, controller, notes)
-            drivers.check_rehearsal(host, rehearsals[host.name], notes)
-    # A driver that the stack has refused is not refused again for PyTorch's sake.
-    refused = {name for names in notes.problems.values() for name in names}
-    branches = {
-        name: each["driver"]["branch"] for name, each in stacks.items() if name not in refused
-    }
-    build = pytorch.choose(hosts, branches, table, notes if "conda" in parts else Notes())
-    plans = {}
-    for host in (host for host in hosts if host.name in stacks):
-        heard = notes if "conda" in parts else Notes()
-        plans[host.name] = node.base(host, stacks[host.name], build, table, digests, heard)
-        original.explain(host, table, build["python"], heard)
+        if own := _drivers(host, dry_runs[host.name], parts, controller, notes):
+            chosen[host.name] = own
+    plans = _base_plans(hosts, chosen, digests, parts, notes)
 
     # Drivers alone need no fabric: a port may only become Ethernet through them.
     needs_fabric = not parts or bool(set(parts) - set(drivers.PARTS))
-    fabric, without_rails = rails.Fabric({}, [], []), {}
-    if needs_fabric:
-        hosts, fabric = _on_fabric(hosts, plans, table, parts, notes)
+    hosts, fabric, attached = (
+        _attach(hosts, plans, parts, notes)
+        if needs_fabric
+        else (hosts, rails.Fabric({}, {}, []), {})
+    )
+    plans, lost = {**plans, **attached}, {}
     if needs_fabric and not notes.problems:
         # A node that has lost every rail is as good as dead.
-        hosts = [host for host in hosts if host.name in fabric.rails]
-        for name in [name for name in plans if name not in fabric.rails]:
-            without_rails[name] = plans.pop(name)["rail_findings"]
-            dead.refuse(name, without_rails[name][0]["cause"], without_rails[name][0]["remedy"])
-    chosen = fabric.rails
-    _check_installs([host for host in hosts if host.name in plans], plans, parts, cached, notes)
-
-    for each in stacks.values():
-        each["pending"] = drivers.pending(each["restart"], each["withheld"])
+        lost = {name: fabric.findings[name] for name in plans if name not in attached}
+        for name, findings in lost.items():
+            dead.refuse(name, findings[0]["cause"], findings[0]["remedy"])
+        hosts, plans = [host for host in hosts if host.name in fabric.rails], dict(attached)
+    software.check_installs(hosts, plans, parts, cached, notes)
 
     # A dead node holds no other up. If the run is refused anyway, it is one more reason.
     if notes.problems or not plans:
         notes.add(dead)
-    result: dict[str, Any] = {
+    address_map, peers = [], {}
+    if needs_fabric and not notes.problems:
+        master = str(fabric.rails[hosts[0].name][0].address.ip)
+        plans, address_map = dict(_joined(hosts, attached, master)), _address_map(hosts, fabric)
+        peers = {
+            host.name: node.place(rank, len(hosts), master)
+            for rank, host in enumerate(hosts)
+            if not host.selected and "runtime" in host.facts["releases"]
+        }
+    return {
         "dead": {
             name: {
                 "name": name,
                 "cause": cause,
                 "remedy": remedy,
-                "rail_findings": without_rails.get(name, []),
+                "rail_findings": lost.get(name, []),
             }
             for (cause, remedy), names in dead.problems.items()
             for name in names
@@ -276,18 +242,8 @@ def plan(
         "problems": listed(notes.problems),
         "cautions": listed(notes.warnings),
         "proposal": fabric.proposal,
-        "drafts": plans,  # also where something is refused
+        "drafts": plans,
         "hosts": {} if notes.problems else plans,
-        "address_map": [],
-        "peers": {},
+        "address_map": address_map,
+        "peers": peers,
     }
-    if needs_fabric and not notes.problems:
-        master = str(chosen[hosts[0].name][0].address.ip)
-        _join(hosts, plans, master)
-        result["address_map"] = _address_map(hosts, chosen)
-        result["peers"] = {
-            host.name: node.place(rank, len(hosts), master)
-            for rank, host in enumerate(hosts)
-            if not host.selected and "runtime" in host.facts["releases"]
-        }
-    return result

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass, field
-from typing import Any
-
+from ..core.versions import numbers
 from ..model.capabilities import NUMBERS
+from ..model.facts import Port
+from ..model.plan import Datapath
 from . import second_nic
 from .model import Host, Notes
 from .rails import Attachment
@@ -18,95 +17,83 @@ _LARGEST_NATIVE_XDP_MTU = 3300
 _USE_UDP = "set optireduce_datapath: udp"
 
 
-@dataclass
-class Datapath:
-    steering: str  # rte_flow, xdp, dedicated or socket
-    mac: str
-    numa_node: int | None
-    device: str = ""
-    capabilities: list[str] = field(default_factory=list)
-    xdp_mode: str = "generic"
-    vfio: dict[str, Any] | None = None
+def _on_sockets(port: Port) -> Datapath:
+    return {
+        "steering": "socket",
+        "mac": port["mac"],
+        "numa_node": port["pci"]["numa_node"] if port["pci"] else None,
+        "device": "",
+        "capabilities": [],
+        "xdp_mode": "generic",
+        "vfio": None,
+    }
 
 
-def _kernel(host: Host) -> tuple[int, ...]:
-    return tuple(int(part) for part in re.findall(r"\d+", host.facts["kernel"])[:2])
+def _xdp_mode(host: Host, port: Port, notes: Notes) -> str:
+    if host.settings["optireduce_xdp_mode"] != "native":
+        return "generic"
+    if port["mtu"] > _LARGEST_NATIVE_XDP_MTU:
+        cause = f"native XDP cannot carry {port['name']}'s MTU of {port['mtu']}"
+        notes.refuse(host.name, cause, "Set optireduce_xdp_mode: generic")
+    elif not host.allows("link_flap"):
+        cause = "XDP stays in generic mode, since native mode may bounce the link at each job"
+        notes.warn(host.name, cause, "Add ALLOW=link_flap to use it")
+    else:
+        return "native"
+    return "generic"
 
 
-def _numa_node(port: dict[str, Any]) -> int | None:
-    return port["pci"]["numa_node"] if port["pci"] else None
-
-
-def _sharing(host: Host, port: dict[str, Any], table: dict[str, Any], notes: Notes) -> Datapath:
+def _sharing(host: Host, port: Port, notes: Notes) -> Datapath:
     """DPDK beside the kernel on one port."""
-    path = Datapath(
-        "rte_flow", port["mac"], _numa_node(port), capabilities=["net_admin", "net_raw", "ipc_lock"]
+    if port["type"] != "ether":
+        cause = f"{port['name']} is {port['type']}, and DPDK here needs Ethernet"
+        notes.refuse(host.name, cause, f"Choose another port, or {_USE_UDP}")
+    capabilities, device = (
+        ["net_admin", "net_raw", "ipc_lock"],
+        port["pci"] and port["pci"]["device"],
     )
-    if (
-        port["driver"] == "mlx5_core"
-        and port["pci"]
-        and port["pci"]["device"] in table["dpdk"]["mlx5_devices"]
-    ):
-        return path
+    if port["driver"] == "mlx5_core" and device in host.table["dpdk"]["mlx5_devices"]:
+        return {**_on_sockets(port), "steering": "rte_flow", "capabilities": capabilities}
 
-    path.steering = "xdp"
-    path.capabilities += (
-        ["bpf"] if _kernel(host) >= _PLAIN_BOUNDS_CHECK_SINCE else ["bpf", "perfmon"]
-    )
-    if _kernel(host) < _XDP_LINKS_SINCE:
+    kernel = numbers(host.facts["kernel"])
+    capabilities += ["bpf"] if kernel >= _PLAIN_BOUNDS_CHECK_SINCE else ["bpf", "perfmon"]
+    if kernel < _XDP_LINKS_SINCE:
         cause = f"{port['name']} is no ConnectX, and kernel {host.facts['kernel']} is too old for AF_XDP"
         notes.refuse(host.name, cause, f"Boot Linux 5.9 or later, or {_USE_UDP}")
-    if host.settings["optireduce_xdp_mode"] == "native":
-        if port["mtu"] > _LARGEST_NATIVE_XDP_MTU:
-            notes.refuse(
-                host.name,
-                f"native XDP cannot carry {port['name']}'s MTU of {port['mtu']}",
-                "Set optireduce_xdp_mode: generic",
-            )
-        elif "link_flap" not in host.settings["cluster_allow"]:
-            notes.warn(
-                host.name,
-                "XDP stays in generic mode, since native mode may bounce the link at each job",
-                "Add ALLOW=link_flap to use it",
-            )
-        else:
-            path.xdp_mode = "native"
-    return path
+    mode = _xdp_mode(host, port, notes)
+    return {**_on_sockets(port), "steering": "xdp", "capabilities": capabilities, "xdp_mode": mode}
 
 
-def choose(host: Host, rails: list[Attachment], table: dict[str, Any], notes: Notes) -> Datapath:
-    port = host.port(rails[0].port)
-    assert port is not None
-    if host.settings["optireduce_datapath"] == "udp":
-        return Datapath("socket", port["mac"], _numa_node(port))
+def _on_dpdk(host: Host, port: Port, notes: Notes) -> Datapath:
     second = second_nic.find(host, notes)
-    bound = second_nic.binding(host, second, table, notes) if second else None
-    if second and bound:
-        numa_node = second["pci"]["numa_node"]
-        path = Datapath(
-            "dedicated", bound["mac"], numa_node, bound["address"], ["ipc_lock"], vfio=bound
-        )
-    else:
-        used = second or port
-        if used["type"] != "ether":
-            notes.refuse(
-                host.name,
-                f"{used['name']} is {used['type']}, and DPDK here needs Ethernet",
-                f"Choose another port, or {_USE_UDP}",
-            )
-        path = _sharing(host, used, table, notes)
-        if second:
-            path.device = second["name"]
-            if not second["up"]:
-                notes.refuse(
-                    host.name,
-                    f"the second NIC {second['name']} has no link",
-                    "Bring it up (it needs no address), and check its cable",
-                )
+    bound = second_nic.binding(host, second, notes) if second else None
+    if second and second.function and bound:
+        return {
+            **_on_sockets(port),
+            "steering": "dedicated",
+            "mac": bound["mac"],
+            "numa_node": second.function["numa_node"],
+            "device": bound["address"],
+            "capabilities": ["ipc_lock"],
+            "vfio": bound,
+        }
+    if not second or not second.port:
+        return _sharing(host, port, notes)
+    path, name = _sharing(host, second.port, notes), second.port["name"]
+    if not second.port["up"]:
+        remedy = "Bring it up (it needs no address), and check its cable"
+        notes.refuse(host.name, f"the second NIC {name} has no link", remedy)
+    return {**path, "device": name}
 
+
+def choose(host: Host, port: Port, notes: Notes) -> Datapath:
+    """`port` is the first rail's."""
+    if host.settings["optireduce_datapath"] == "udp":
+        return _on_sockets(port)
+    path = _on_dpdk(host, port, notes)
     lacking = [
         name
-        for name in path.capabilities
+        for name in path["capabilities"]
         if not host.facts["capability_bound"] >> NUMBERS[name] & 1
     ]
     if lacking:
@@ -129,26 +116,21 @@ def check_rails(
 ) -> None:
     """With `is_probed`, RDMA's probes will name a dead link among whatever else is wrong."""
     for rail in rails:
-        port = host.port(rail.port)
-        if port and not port["up"]:
+        if not host.ports[rail.port]["up"]:
             (notes.warn if is_probed else notes.refuse)(
                 host.name,
                 f"the fabric port {rail.port} has no link",
                 "Bring it up, and check its cable",
             )
     first = rails[0]
-    primary = (host.port(first.port) or {})["addresses"][0]
+    primary = host.ports[first.port]["addresses"][0]
     if primary != str(first.address):
         notes.refuse(
             host.name,
             f"Gloo would use {first.port}'s first address, {primary}, not {first.address}",
             "Make the fabric address the port's first",
         )
-    if (
-        several_nodes
-        and first.address.ip.is_global
-        and "public_address" not in host.settings["cluster_allow"]
-    ):
+    if several_nodes and first.address.ip.is_global and not host.allows("public_address"):
         cause = f"{first.port} has a public address, and neither the transport nor torchrun authenticates its peers"
         notes.refuse(
             host.name, cause, "Use a private network, or firewall it and add ALLOW=public_address"

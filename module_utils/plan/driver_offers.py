@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from ..core.versions import numbers
+from ..model.settings import Settings
+from ..model.version_table import DriverOffer
 from . import gpus, system
 from .model import Host
 
 SOURCES = {"nvidia": "NVIDIA's repository", "distribution": "the distribution"}
-UNSET = {"cuda_driver_version": "", "cuda_driver_modules": "auto", "cuda_driver_source": "auto"}
 OPT_OUT = "set cuda_gpus: off to train on the CPU alone"
 
 
@@ -28,6 +28,12 @@ class Driver:
         return f"driver {self.version}" + (f" ({self.modules})" if self.modules else "")
 
 
+def offers(host: Host) -> dict[str, DriverOffer]:
+    """By source, for those that have drivers for its system."""
+    found = {"nvidia": host.system.get("nvidia"), "distribution": host.system.get("distribution")}
+    return {source: offer for source, offer in found.items() if offer is not None}
+
+
 def existing(host: Host) -> Driver | None:
     """What the next boot would load counts before what is loaded."""
     module = system.on_disk(host, "nvidia") or host.facts["modules"]["nvidia"]["loaded"]
@@ -38,9 +44,9 @@ def existing(host: Host) -> Driver | None:
     return Driver(version, "open" if "open" in source else "") if numbers(version) else None
 
 
-def rival_repositories(host: Host, table: dict[str, Any]) -> list[str]:
+def rival_repositories(host: Host) -> list[str]:
     """NVIDIA's repository for another system, as an upgrade or a copied guide leaves it."""
-    own = f"/repos/{system.entry(host, table)['nvidia']['name']}/"
+    own = f"/repos/{host.system['nvidia']['name']}/"
     return [
         url
         for url in host.facts["repositories"]
@@ -48,22 +54,22 @@ def rival_repositories(host: Host, table: dict[str, Any]) -> list[str]:
     ]
 
 
-def has_nvswitch(host: Host, table: dict[str, Any]) -> bool:
-    return bool(host.facts["nvswitches"]) or gpus.has_hidden_nvswitch(host, table)
+def has_nvswitch(host: Host) -> bool:
+    return bool(host.facts["nvswitches"]) or gpus.has_hidden_nvswitch(host)
 
 
-def conflicts(host: Host, table: dict[str, Any], driver: Driver) -> list[str]:
+def conflicts(host: Host, driver: Driver) -> list[str]:
     found = []
     floor = max(
-        table["hadamard"]["driver"],
+        host.table["hadamard"]["driver"],
         min(
-            table["cuda"]["driver_floors"][each["cuda"].partition(".")[0]]
-            for each in table["pytorch_for_gpus"].values()
+            host.table["cuda"]["driver_floors"][each["cuda"].partition(".")[0]]
+            for each in host.table["pytorch_for_gpus"].values()
         ),
     )
     if driver.branch < floor:
         found.append(f"{driver} is too old for PyTorch and the Hadamard kernel, which need {floor}")
-    for gpu, demand in gpus.demands(host, table).items():
+    for gpu, demand in gpus.demands(host).items():
         oldest, newest = demand["drivers"]
         if not oldest <= driver.branch <= newest:
             limit = f"{oldest} or later" if driver.branch < oldest else f"{newest} or earlier"
@@ -72,45 +78,45 @@ def conflicts(host: Host, table: dict[str, Any], driver: Driver) -> list[str]:
             found.append(
                 f"a GPU of {gpu} needs the {demand['modules'][0]} kernel modules, not the {driver.modules} ones"
             )
-    if (
-        driver.source
-        and has_nvswitch(host, table)
-        and not system.entry(host, table)[driver.source]["fabric_manager"]
-    ):
+    if driver.source and has_nvswitch(host) and not offers(host)[driver.source]["fabric_manager"]:
         found.append(
             f"its NVSwitches need the fabric manager, which {SOURCES[driver.source]} does not have"
         )
-    if driver.source == "nvidia" and (rivals := rival_repositories(host, table)):
+    if driver.source == "nvidia" and (rivals := rival_repositories(host)):
         found.append(f"its package sources have {rivals[0]}, which is for another system")
     return found
 
 
-def candidates(host: Host, table: dict[str, Any]) -> list[Driver]:
-    """In order of preference, and within the host's wishes."""
-    own, wishes = system.entry(host, table), host.settings
-    version, found = wishes["cuda_driver_version"], []
-    sources = [
-        each for each in SOURCES if each in own and wishes["cuda_driver_source"] in ("auto", each)
-    ]
+def candidates(host: Host) -> list[Driver]:
+    """In order of preference, and within the host's settings."""
+    own, settings = offers(host), host.settings
+    version, found = settings["cuda_driver_version"], []
+    sources = [each for each in own if settings["cuda_driver_source"] in ("auto", each)]
     offering = [each for each in sources if version and numbers(version)[0] in own[each]["drivers"]]
     for source in offering or sources:
         for each in [version] if version else map(str, own[source]["drivers"]):
             open_first = (
-                numbers(each)[0] >= table["cuda"]["open_by_default"]
-                or wishes["cuda_gpudirect"] == "dmabuf"
+                numbers(each)[0] >= host.table["cuda"]["open_by_default"]
+                or settings["cuda_gpudirect"] == "dmabuf"
             )
             kinds = ("open", "proprietary") if open_first else ("proprietary", "open")
             found += [
                 Driver(each, kind, source)
                 for kind in kinds
-                if wishes["cuda_driver_modules"] in ("auto", kind)
+                if settings["cuda_driver_modules"] in ("auto", kind)
             ]
     return found
 
 
-def what_works(host: Host, table: dict[str, Any]) -> str:
-    for driver in candidates(host.with_settings(**UNSET), table):
-        if not conflicts(host, table, driver):
+def what_works(host: Host) -> str:
+    unset: Settings = {
+        **host.settings,
+        "cuda_driver_version": "",
+        "cuda_driver_modules": "auto",
+        "cuda_driver_source": "auto",
+    }
+    for driver in candidates(replace(host, settings=unset)):
+        if not conflicts(host, driver):
             return (
                 f"This works: cuda_driver_version: {driver.version} with cuda_driver_modules: {driver.modules} "
                 f"and cuda_driver_source: {driver.source}"

@@ -2,130 +2,129 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ..model.plan import (
+    Drivers,
+    DriverSteps,
+    DryRun,
+    GpuDriverPlan,
+    RdmaPlan,
+    ToolkitPlan,
+    Withheld,
+)
 from . import firmware, gpu_driver, original, rdma_drivers, restart, system, toolkit
 from .model import Host, Notes
 
 PARTS = ("rdma", "cuda")
+# For each package request, what it installs, and how to do without it.
+_REQUESTS = {
+    "rdma": ("the RDMA stack", "mlnx_ofed_stack: inbox needs none of it"),
+    "cuda-toolkit": ("the CUDA toolkit", "cuda_toolkit_source: conda-forge needs none of it"),
+}
 
 
-def withhold(stack: dict[str, Any], step: str, consent: str, why: str = "") -> None:
-    stack["withheld"].append(
-        {"step": step, "remedy": f"{why}{'add' if why else 'Add'} ALLOW={consent}"}
-    )
+def withheld(step: str, consent: str, why: str = "") -> Withheld:
+    return {"step": step, "remedy": f"{why}{'add' if why else 'Add'} ALLOW={consent}"}
 
 
-def spare(host: Host, stack: dict[str, Any], step: str) -> None:
-    withhold(
-        stack,
-        step,
-        "busy_nodes",
-        f"It is running {', '.join(host.facts['jobs'][:3])}: wait for that, or ",
-    )
+def spared(host: Host, step: str) -> Withheld:
+    why = f"It is running {', '.join(host.facts['jobs'][:3])}: wait for that, or "
+    return withheld(step, "busy_nodes", why)
 
 
-def _drivers(host: Host, table: dict[str, Any], parts: list[str], notes: Notes) -> dict[str, Any]:
-    stack: dict[str, Any] = {"withheld": []}
-    rdma = (
-        rdma_drivers.choose(host, table, notes) if "rdma" in parts else rdma_drivers.as_found(host)
-    )
-    if rdma["order"] and system.is_spared(host):
-        spare(host, stack, f"installing {rdma['summary']}")
-        rdma = rdma_drivers.as_found(host)
-    elif rdma["flashes"] and not host.allows("firmware"):
-        withhold(stack, f"installing {rdma['summary']}", "firmware")
-        rdma = rdma_drivers.as_found(host)
-    if "cuda" not in parts:
-        return {
-            **stack,
-            "rdma": rdma,
-            "driver": gpu_driver.untouched(host, rdma),
-            "toolkit": toolkit.nothing("as it is"),
-        }
+def _rdma(host: Host, notes: Notes) -> tuple[RdmaPlan, list[Withheld]]:
+    rdma = rdma_drivers.choose(host, notes)
+    step = f"installing {rdma['summary']}"
+    if rdma["request"] and host.is_spared:
+        return rdma_drivers.as_found(host), [spared(host, step)]
+    if rdma["flashes"] and not host.allows("firmware"):
+        return rdma_drivers.as_found(host), [withheld(step, "firmware")]
+    return rdma, []
 
-    driver = gpu_driver.choose(host, table, rdma, notes)
-    kit = toolkit.choose(host, table, driver, notes)
-    waiting = len(stack["withheld"])
-    if driver["order"] and system.is_spared(host):
-        spare(host, stack, f"installing {driver['summary']}")
+
+def _cuda(
+    host: Host, rdma: RdmaPlan, notes: Notes
+) -> tuple[GpuDriverPlan, ToolkitPlan, list[Withheld]]:
+    driver = gpu_driver.choose(host, rdma, notes)
+    kit, step = toolkit.choose(host, driver, notes), f"installing {driver['summary']}"
+    if driver["request"] and host.is_spared:
+        waiting = spared(host, step)
     elif driver["replaces_loaded"] and not host.allows("reboot"):
-        why = "No CUDA program could start until the next boot, so "
-        withhold(stack, f"installing {driver['summary']}", "reboot", why)
-    if len(stack["withheld"]) > waiting:
-        driver, kit = (
-            {**gpu_driver.as_found(host), "action": "withheld"},
-            toolkit.nothing("as it is"),
-        )
-    return {**stack, "rdma": rdma, "driver": driver, "toolkit": kit}
-
-
-def _firmware(
-    host: Host, table: dict[str, Any], parts: list[str], stack: dict[str, Any], notes: Notes
-) -> None:
-    cards = firmware.cards(host, notes)
-    differing = firmware.differences(host, cards, notes) if "rdma" in parts else []
-    stack.update(
-        firmware=cards,
-        firmware_changes=[],
-        firmware_tool=system.packages(host, table, "firmware") if cards else [],
-    )
-    step = f"setting {', '.join(differing)} in the NICs' firmware"
-    if differing and not host.allows("firmware"):
-        withhold(stack, step, "firmware")
-    elif differing and system.is_spared(host):
-        spare(host, stack, step)
+        waiting = withheld(step, "reboot", "No CUDA program could start until the next boot, so ")
     else:
-        stack["firmware_changes"] = differing
-
-
-def choose(
-    host: Host, table: dict[str, Any], parts: list[str], controller: str, notes: Notes
-) -> dict[str, Any]:
-    if set(parts) & set(PARTS):
-        host = original.adopt(
-            host, lambda each, heard: _drivers(each, table, list(PARTS), heard), notes
-        )
-    stack = _drivers(host, table, parts, notes)
-    _firmware(host, table, parts, stack, notes)
-    stack["is_controller"] = host.facts["identity"] == controller
-    found = restart.foreseen(host, stack)
-    stack["restart"] = {"reasons": found, **restart.way(host, found, stack["is_controller"])}
-    stack["orders"] = [
-        stack[part]["order"] for part in ("rdma", "driver", "toolkit") if stack[part]["order"]
-    ]
-    stack["has_steps"] = bool(
-        stack["orders"] or stack["firmware_changes"] or (stack["firmware"] and "rdma" in parts)
+        return driver, kit, []
+    return (
+        {**gpu_driver.as_found(host), "action": "withheld"},
+        toolkit.nothing("as it is"),
+        [waiting],
     )
-    has_drivers = (
-        stack["rdma"]["series"] or stack["driver"]["action"] != "none" or stack["firmware"]
-    )
-    stack["watches_drivers"] = bool(has_drivers and set(parts) & set(PARTS))
-    if stack["restart"]["how"] in ("reboot", "reload") and not stack["watches_drivers"]:
-        stack["restart"].update(how="wait", remedy="Run `make deploy`")
-    return stack
 
 
-def pending(restart: dict[str, Any], withheld: list[dict[str, str]]) -> list[str]:
-    """What will still be outstanding when the run ends."""
-    waiting = (
-        [f"reboot pending: {'; '.join(restart['reasons'])}. {restart['remedy']}."]
-        if restart["how"] == "wait"
-        else []
-    )
-    return waiting + [f"not done: {each['step']}. {each['remedy']}." for each in withheld]
+def _try_out(host: Host, notes: Notes) -> tuple[RdmaPlan, GpuDriverPlan, ToolkitPlan]:
+    rdma, _ = _rdma(host, notes)
+    return (rdma, *_cuda(host, rdma, notes)[:2])
 
 
-def check_rehearsal(host: Host, rehearsal: dict[str, Any], notes: Notes) -> None:
-    """What the node's own package tool said when it tried the orders on paper."""
-    escapes = {
-        "rdma": "mlnx_ofed_stack: inbox needs none of it",
-        "cuda-toolkit": "cuda_toolkit_source: conda-forge needs none of it",
+def _steps(host: Host, parts: list[str], notes: Notes) -> tuple[DriverSteps, list[Withheld]]:
+    rdma, waiting = _rdma(host, notes) if "rdma" in parts else (rdma_drivers.as_found(host), [])
+    if "cuda" in parts:
+        driver, kit, more = _cuda(host, rdma, notes)
+    else:
+        driver, kit, more = gpu_driver.untouched(host, rdma), toolkit.nothing("as it is"), []
+    cards = firmware.cards(host, notes)
+    changes = firmware.differences(host, cards, notes) if "rdma" in parts else []
+    step = f"setting {', '.join(changes)} in the NICs' firmware"
+    if changes and not host.allows("firmware"):
+        changes, more = [], [*more, withheld(step, "firmware")]
+    elif changes and host.is_spared:
+        changes, more = [], [*more, spared(host, step)]
+    return {
+        "rdma": rdma,
+        "driver": driver,
+        "toolkit": kit,
+        "firmware": cards,
+        "firmware_changes": changes,
+    }, waiting + more
+
+
+def choose(host: Host, parts: list[str], controller: str, notes: Notes) -> Drivers:
+    installs = bool(set(parts) & set(PARTS))
+    host = original.adopt(host, _try_out, notes) if installs else host
+    steps, waiting = _steps(host, parts, notes)
+    rdma, driver, cards = steps["rdma"], steps["driver"], steps["firmware"]
+    requests = list(filter(None, (rdma["request"], driver["request"], steps["toolkit"]["request"])))
+    is_controller = host.facts["identity"] == controller
+    watches = installs and bool(rdma["series"] or driver["action"] != "none" or cards)
+    reasons, consents = restart.foreseen(host.facts, steps), host.settings["cluster_allow"]
+    way = restart.way(host.facts, reasons, consents, host.management_ports, is_controller)
+    if way["how"] in ("reboot", "reload") and not watches:
+        way = {**way, "how": "wait", "remedy": "Run `make deploy`"}
+    reboot = f"reboot pending: {'; '.join(reasons)}. {way['remedy']}."
+    drivers: Drivers = {
+        **steps,
+        "firmware_tool": system.packages(host, "firmware") if cards else [],
+        "requests": requests,
+        "is_controller": is_controller,
+        "has_steps": bool(requests or steps["firmware_changes"] or (cards and "rdma" in parts)),
+        "watches_drivers": watches,
+        "restart": way,
+        "withheld": [],
+        "pending": [reboot] if way["how"] == "wait" else [],
     }
-    for name, outcome in rehearsal.items():
+    return waiting_for(drivers, waiting)
+
+
+def waiting_for(drivers: Drivers, steps: list[Withheld]) -> Drivers:
+    pending = [
+        *drivers["pending"],
+        *(f"not done: {each['step']}. {each['remedy']}." for each in steps),
+    ]
+    return {**drivers, "withheld": drivers["withheld"] + steps, "pending": pending}
+
+
+def check_dry_runs(host: Host, dry_runs: dict[str, DryRun], notes: Notes) -> None:
+    """What the node's own package tool said of each request."""
+    for name, outcome in dry_runs.items():
         if "cause" in outcome:
-            remedy = "; ".join(filter(None, [outcome["remedy"], escapes.get(name)]))
-            subject = {"rdma": "the RDMA stack", "cuda-toolkit": "the CUDA toolkit"}.get(
-                name, "the GPU driver"
-            )
+            subject, escape = _REQUESTS.get(name, ("the GPU driver", ""))
+            remedy = "; ".join(filter(None, [outcome["remedy"], escape]))
             notes.refuse(host.name, f"{subject} cannot be installed. {outcome['cause']}", remedy)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from ..core.versions import is_within, numbers
-from . import driver_offers, driver_order, gpus, system
+from ..model.plan import GpuDriverPlan, RdmaPlan
+from . import driver_offers, driver_packages, gpus, system
 from .driver_offers import OPT_OUT, SOURCES, Driver
-from .driver_order import ORDER
+from .driver_packages import REQUEST
 from .model import Host, Notes
 from .restart import peermem_is_stale
 
@@ -18,9 +18,13 @@ _KERNEL_PACKAGE = re.compile(r"nvidia.*(dkms|kernel)|kmod-nvidia|linux-modules-n
 
 
 def _gpudirect(host: Host, driver: Driver, vendor_rdma: bool, buildable: bool, notes: Notes) -> str:
-    wish = host.settings["cuda_gpudirect"]
+    setting = host.settings["cuda_gpudirect"]
     has_nic = host.facts["rdma"]["devices"] or vendor_rdma
-    if wish == "off" or host.settings["fabric_rdma"] == "off" or (wish == "auto" and not has_nic):
+    if (
+        setting == "off"
+        or host.settings["fabric_rdma"] == "off"
+        or (setting == "auto" and not has_nic)
+    ):
         return "off"
     obstacles = {
         "peermem": None
@@ -35,10 +39,10 @@ def _gpudirect(host: Host, driver: Driver, vendor_rdma: bool, buildable: bool, n
         else "dma-buf needs the open kernel modules",
     }
     usable = [way for way, obstacle in obstacles.items() if not obstacle]
-    if wish != "auto" and wish not in usable:
+    if setting != "auto" and setting not in usable:
         notes.refuse(
             host.name,
-            f"cuda_gpudirect is {wish}, but {obstacles[wish]}",
+            f"cuda_gpudirect is {setting}, but {obstacles[setting]}",
             f"This works: cuda_gpudirect: {usable[0] if usable else 'off'}",
         )
     elif not usable:
@@ -53,35 +57,29 @@ def _gpudirect(host: Host, driver: Driver, vendor_rdma: bool, buildable: bool, n
             "ACS is on in its PCIe switches, which sends GPUDirect traffic the long way round",
             "Turn ACS off in the BIOS",
         )
-    return wish if wish in usable else usable[0] if usable else "off"
+    return setting if setting in usable else usable[0] if usable else "off"
 
 
-def _plan(action: str, summary: str, driver: Driver | None, **more: Any) -> dict[str, Any]:
-    blank: dict[str, Any] = {
-        "order": None,
+def as_found(host: Host) -> GpuDriverPlan:
+    if gpus.are_used(host):
+        driver = driver_offers.existing(host)
+        summary = f"{driver}, already installed" if driver else "no driver"
+    else:
+        driver, summary = None, "left alone" if host.facts["gpus"] else "no NVIDIA GPU"
+    return {
+        "action": "keep" if gpus.are_used(host) else "none",
+        "summary": summary,
+        "branch": driver.branch if driver else None,
+        "source": "",
+        "request": None,
         "gpudirect": "off",
         "sets_up": False,
         "services": [],
         "replaces_loaded": False,
     }
-    return {
-        "action": action,
-        "summary": summary,
-        "branch": driver.branch if driver else None,
-        "source": driver.source if driver else "",
-        **blank,
-        **more,
-    }
 
 
-def as_found(host: Host) -> dict[str, Any]:
-    if not gpus.are_used(host):
-        return _plan("none", "left alone" if host.facts["gpus"] else "no NVIDIA GPU", None)
-    driver = driver_offers.existing(host)
-    return _plan("keep", f"{driver}, already installed" if driver else "no driver", driver)
-
-
-def untouched(host: Host, rdma: dict[str, Any]) -> dict[str, Any]:
+def untouched(host: Host, rdma: RdmaPlan) -> GpuDriverPlan:
     """For a run that leaves the driver alone, with the GPUDirect that a proof should find."""
     driver = driver_offers.existing(host) if gpus.are_used(host) else None
     buildable = bool(
@@ -91,28 +89,23 @@ def untouched(host: Host, rdma: dict[str, Any]) -> dict[str, Any]:
     return {**as_found(host), "gpudirect": way}
 
 
-def _keep(
-    host: Host, table: dict[str, Any], driver: Driver, rdma: dict[str, Any], notes: Notes
-) -> dict[str, Any]:
+def _keep(host: Host, driver: Driver, rdma: RdmaPlan, notes: Notes) -> GpuDriverPlan:
     facts, plan = host.facts, as_found(host)
     has_dkms, works = bool(facts["dkms"]["nvidia"]), "error" not in facts["gpu_driver"]
     bare = [
         kernel for kernel, module in facts["modules"]["nvidia"]["on_disk"].items() if not module
     ]
-    stale = bool(rdma["order"]) or any(
+    stale = bool(rdma["request"]) or any(
         peermem_is_stale(facts["modules"], each) for each in facts["kernels"]
     )
     buildable = has_dkms or (bool(system.on_disk(host, "nvidia_peermem")) and not stale)
     plan["gpudirect"] = _gpudirect(host, driver, bool(rdma["series"]), buildable, notes)
     # Someone else's driver that works is theirs to set up.
-    plan["sets_up"] = ORDER in facts["ledger"]["holds"] or not works or facts["has_gpu_unit"]
+    plan["sets_up"] = REQUEST in facts["ledger"]["holds"] or not works or facts["has_gpu_unit"]
     if has_dkms and (bare or (stale and plan["gpudirect"] == "peermem")):
         why = f"for {' and '.join(bare)}" if bare else "against the RDMA stack"
-        plan.update(
-            action="rebuild",
-            summary=f"{driver}, rebuilt {why}",
-            order=system.module_order(host, table, "cuda-rebuild"),
-        )
+        plan["action"], plan["summary"] = "rebuild", f"{driver}, rebuilt {why}"
+        plan["request"] = system.module_request(host, "cuda-rebuild")
     elif facts["kernel"] in bare and not works:
         notes.refuse(
             host.name,
@@ -120,7 +113,7 @@ def _keep(
             "Install it again for this kernel, or remove it",
         )
     if (
-        driver_offers.has_nvswitch(host, table)
+        driver_offers.has_nvswitch(host)
         and not works
         and not any("fabric" in name for name in facts["packages"])
     ):
@@ -138,20 +131,18 @@ def _keep(
     return plan
 
 
-def _is_as_wished(host: Host, driver: Driver) -> bool:
-    wishes = host.settings
-    return is_within(driver.version, wishes["cuda_driver_version"]) and wishes[
-        "cuda_driver_modules"
-    ] in ("auto", driver.modules)
+def _is_as_asked(host: Host, driver: Driver) -> bool:
+    version, modules = host.settings["cuda_driver_version"], host.settings["cuda_driver_modules"]
+    return is_within(driver.version, version) and modules in ("auto", driver.modules)
 
 
-def _check_replacement(host: Host, table: dict[str, Any], old: Driver, notes: Notes) -> None:
+def _check_replacement(host: Host, old: Driver, notes: Notes) -> None:
     asked = host.settings["cuda_driver_version"] or host.settings["cuda_driver_modules"] != "auto"
     if host.facts["driver_from_runfile"] or not any(
         map(_KERNEL_PACKAGE.search, host.facts["packages"])
     ):
         cause = (
-            "; ".join(driver_offers.conflicts(host, table, old))
+            "; ".join(driver_offers.conflicts(host, old))
             or f"{old} is not the one that was asked for"
         )
         notes.refuse(
@@ -160,30 +151,25 @@ def _check_replacement(host: Host, table: dict[str, Any], old: Driver, notes: No
             f"Remove it with nvidia-uninstall, or {OPT_OUT}",
         )
     elif not asked:  # nobody's working driver is replaced on our own judgement
-        for conflict in driver_offers.conflicts(host, table, old):
-            notes.refuse(
-                host.name, f"the installed {conflict}", driver_offers.what_works(host, table)
-            )
+        for conflict in driver_offers.conflicts(host, old):
+            notes.refuse(host.name, f"the installed {conflict}", driver_offers.what_works(host))
 
 
-def _install(
-    host: Host, table: dict[str, Any], rdma: dict[str, Any], notes: Notes
-) -> dict[str, Any]:
-    candidates = driver_offers.candidates(host, table)
+def _install(host: Host, rdma: RdmaPlan, notes: Notes) -> GpuDriverPlan:
+    candidates = driver_offers.candidates(host)
     if not candidates:
         notes.refuse(
             host.name,
             f"the table has no NVIDIA driver from that source for {host.facts['system']}",
-            driver_offers.what_works(host, table),
+            driver_offers.what_works(host),
         )
         return as_found(host)
     driver = next(
-        (each for each in candidates if not driver_offers.conflicts(host, table, each)),
-        candidates[0],
+        (each for each in candidates if not driver_offers.conflicts(host, each)), candidates[0]
     )
-    for conflict in driver_offers.conflicts(host, table, driver):
-        notes.refuse(host.name, conflict, driver_offers.what_works(host, table))
-    if driver.branch not in system.entry(host, table)[driver.source]["drivers"]:
+    for conflict in driver_offers.conflicts(host, driver):
+        notes.refuse(host.name, conflict, driver_offers.what_works(host))
+    if driver.branch not in driver_offers.offers(host)[driver.source]["drivers"]:
         notes.warn(
             host.name,
             f"the table does not know driver {driver.branch} in {SOURCES[driver.source]}, so it is installed on your word",
@@ -195,19 +181,21 @@ def _install(
             "the kernel would reject NVIDIA's modules, which Secure Boot does not trust",
             f"{system.SIGNING_REMEDY}; or install a signed driver, which is then kept",
         )
-    return _plan(
-        "install",
-        f"{driver} from {SOURCES[driver.source]}",
-        driver,
-        order=driver_order.of(host, table, driver),
-        gpudirect=_gpudirect(host, driver, bool(rdma["series"]), True, notes),
-        sets_up=True,
-        replaces_loaded=bool(host.facts["modules"]["nvidia"]["loaded"])
-        and bool(driver_offers.existing(host)),
-    )
+    is_loaded = host.facts["modules"]["nvidia"]["loaded"] and driver_offers.existing(host)
+    return {
+        "action": "install",
+        "summary": f"{driver} from {SOURCES[driver.source]}",
+        "branch": driver.branch,
+        "source": driver.source,
+        "request": driver_packages.of(host, driver),
+        "gpudirect": _gpudirect(host, driver, bool(rdma["series"]), True, notes),
+        "sets_up": True,
+        "services": [],
+        "replaces_loaded": bool(is_loaded),
+    }
 
 
-def choose(host: Host, table: dict[str, Any], rdma: dict[str, Any], notes: Notes) -> dict[str, Any]:
+def choose(host: Host, rdma: RdmaPlan, notes: Notes) -> GpuDriverPlan:
     if not gpus.are_used(host):
         return as_found(host)
     version = host.settings["cuda_driver_version"]
@@ -218,14 +206,14 @@ def choose(host: Host, table: dict[str, Any], rdma: dict[str, Any], notes: Notes
             'Use a branch such as 580, or a full version in quotes, such as "580.65.06"',
         )
         return as_found(host)
-    for each in gpus.unknown(host, table):
+    for each in gpus.unknown(host):
         notes.warn(
             host.name,
             f"the table does not know the GPU with {each}, so nothing was checked against it",
             "Add it to shorttail_versions",
         )
-    least = min(map(int, table["cuda"]["architectures"]))
-    if too_old := [each for each in gpus.architectures(host, table) if each < least]:
+    least = min(map(int, host.table["cuda"]["architectures"]))
+    if too_old := [each for each in gpus.architectures(host) if each < least]:
         notes.refuse(
             host.name,
             f"it has a GPU of {gpus.capability(too_old[0])}, and PyTorch and the Hadamard kernel need {least / 10}",
@@ -233,15 +221,12 @@ def choose(host: Host, table: dict[str, Any], rdma: dict[str, Any], notes: Notes
         )
         return as_found(host)
 
-    old = None if ORDER in host.facts["ledger"]["unfinished"] else driver_offers.existing(host)
-    if old and _is_as_wished(host, old) and not driver_offers.conflicts(host, table, old):
-        plan = _keep(host, table, old, rdma, notes)
+    old = None if REQUEST in host.facts["ledger"]["unfinished"] else driver_offers.existing(host)
+    if old and _is_as_asked(host, old) and not driver_offers.conflicts(host, old):
+        plan = _keep(host, old, rdma, notes)
     else:
         if old:
-            _check_replacement(host, table, old, notes)
-        plan = _install(host, table, rdma, notes)
-    plan["services"] = [
-        "nvidia-persistenced",
-        *(["nvidia-fabricmanager"] if driver_offers.has_nvswitch(host, table) else []),
-    ]
-    return plan
+            _check_replacement(host, old, notes)
+        plan = _install(host, rdma, notes)
+    fabric_manager = ["nvidia-fabricmanager"] if driver_offers.has_nvswitch(host) else []
+    return {**plan, "services": ["nvidia-persistenced", *fabric_manager]}

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Iterable
 
+from ..model.version_table import GpuNeeds, VersionTable
 from .model import Host
 
 
+def are_present(host: Host) -> bool:
+    return bool(host.facts["gpus"] or host.facts["gpu_driver"].get("architectures"))
+
+
 def are_used(host: Host) -> bool:
-    has_any = host.facts["gpus"] or host.facts["gpu_driver"].get("architectures")
-    return bool(has_any) and host.settings["cuda_gpus"] != "off"
+    return are_present(host) and host.settings["cuda_gpus"] != "off"
 
 
-def architecture_of(device: str, table: dict[str, Any]) -> int | None:
+def architecture_of(device: str, table: VersionTable) -> int | None:
     for chip in table["cuda"]["chips"].values():
         for first, _, last in (str(each).partition("-") for each in chip["ids"]):
             if int(first, 16) <= int(device, 16) <= int(last or first, 16):
@@ -20,40 +24,37 @@ def architecture_of(device: str, table: dict[str, Any]) -> int | None:
     return None
 
 
-def architectures(host: Host, table: dict[str, Any]) -> list[int]:
+def architectures(host: Host) -> list[int]:
     """The driver's word where there is one, else the table's."""
-    found = host.facts["gpu_driver"].get("architectures") or [
-        architecture_of(gpu["device"], table) for gpu in host.facts["gpus"]
-    ]
+    listed = (architecture_of(gpu["device"], host.table) for gpu in host.facts["gpus"])
+    found: Iterable[int | None] = host.facts["gpu_driver"].get("architectures") or listed
     return sorted({each for each in found if each}) if are_used(host) else []
 
 
-def unknown(host: Host, table: dict[str, Any]) -> list[str]:
+def unknown(host: Host) -> list[str]:
     if found := host.facts["gpu_driver"].get("architectures"):
-        least = min(map(int, table["cuda"]["architectures"]))
+        least = min(map(int, host.table["cuda"]["architectures"]))
         return sorted(
             {
                 capability(each)
                 for each in found
-                if each >= least and str(each) not in table["cuda"]["architectures"]
+                if each >= least and str(each) not in host.table["cuda"]["architectures"]
             }
         )
     return sorted(
         {
             f"10de:{gpu['device']}"
             for gpu in host.facts["gpus"]
-            if not architecture_of(gpu["device"], table)
+            if not architecture_of(gpu["device"], host.table)
         }
     )
 
 
-def demands(host: Host, table: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def demands(host: Host) -> dict[str, GpuNeeds]:
     """By the GPU's description."""
-    known = table["cuda"]["architectures"]
+    known = host.table["cuda"]["architectures"]
     return {
-        capability(each): known[str(each)]
-        for each in architectures(host, table)
-        if str(each) in known
+        capability(each): known[str(each)] for each in architectures(host) if str(each) in known
     }
 
 
@@ -61,7 +62,7 @@ def capability(architecture: int) -> str:
     return f"compute capability {architecture / 10}"
 
 
-def has_hidden_nvswitch(host: Host, table: dict[str, Any]) -> bool:
+def has_hidden_nvswitch(host: Host) -> bool:
     """A guest with a part of the board leaves the switches to its host."""
-    ids = table["cuda"]["hidden_nvswitch"]["ids"]
+    ids = host.table["cuda"]["hidden_nvswitch"]["ids"]
     return sum(gpu["device"] in ids for gpu in host.facts["gpus"]) >= 8

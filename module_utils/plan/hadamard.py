@@ -2,37 +2,33 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from . import gpus
 from .model import Host, Notes
 
 _OR_OPT_OUT = "or set cuda_gpus: off to train on the CPU alone"
 
 
-def gpu_wish(host: Host) -> str:
+def gpu_use(host: Host) -> str:
     """`required`, `off`, or `absent` on a host with no GPU."""
-    if not gpus.are_used(host.with_settings(cuda_gpus="auto")):
+    if not gpus.are_present(host):
         return "absent"
     return "required" if host.settings["hadamard_gpu"] and gpus.are_used(host) else "off"
 
 
-def architectures(host: Host, table: dict[str, Any]) -> list[int]:
+def architectures(host: Host) -> list[int]:
     """A GPU that nvcc does not know gets the nearest older one, whose PTX the driver compiles."""
-    known = table["hadamard"]["architectures"]
+    known = host.table["hadamard"]["architectures"]
     usable = [
-        own
-        for own in gpus.architectures(host, table)
-        if own >= min(known) and gpu_wish(host) == "required"
+        own for own in gpus.architectures(host) if own >= min(known) and gpu_use(host) == "required"
     ]
     return sorted({max(each for each in known if each <= own) for own in usable})
 
 
-def check_gpus(host: Host, table: dict[str, Any], notes: Notes) -> None:
+def check_gpus(host: Host, notes: Notes) -> None:
     """For a run that does not install the driver itself."""
-    if gpu_wish(host) != "required":
+    if gpu_use(host) != "required":
         return
-    driver, limits = host.facts["gpu_driver"], table["hadamard"]
+    driver, limits = host.facts["gpu_driver"], host.table["hadamard"]
     install = f"Run `make cuda-only` for driver {limits['driver']} or later, {_OR_OPT_OUT}"
     if "error" in driver:
         cause = f"it has an NVIDIA GPU, but no driver for the Hadamard kernel ({driver['error']})"
@@ -41,7 +37,7 @@ def check_gpus(host: Host, table: dict[str, Any], notes: Notes) -> None:
     if int(driver["version"].split(".")[0]) < limits["driver"]:
         cause = f"its NVIDIA driver {driver['version']} is too old for the Hadamard kernel"
         notes.refuse(host.name, cause, install)
-    oldest, least = min(gpus.architectures(host, table)), min(limits["architectures"])
+    oldest, least = min(gpus.architectures(host)), min(limits["architectures"])
     if oldest < least:
         notes.refuse(
             host.name,

@@ -67,6 +67,5 @@ def check(
         )
     if limit and not set(limited_to) & set(enough):
         raise Refusal(
-            f"The limit '{limit}' matches no host in '{GROUP}'",
-            f"Choose from {some_of(enough)}",
+            f"The limit '{limit}' matches no host in '{GROUP}'", f"Choose from {some_of(enough)}"
         )

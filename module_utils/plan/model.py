@@ -2,60 +2,87 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypedDict
 
-from ..core.text import some_of, words
+from ..core.text import some_of
+from ..model.facts import Facts, Network, Port
+from ..model.plan import DryRun, Note
+from ..model.settings import Settings
+from ..model.version_table import System, VersionTable
 
 # What a whole deploy installs. Each is also a tag.
 PARTS = ["rdma", "cuda", "ports", "dpdk", "conda", "runtime", "hadamard", "qos"]
-_LISTS = {"fabric_rails", "cluster_allow", "optireduce_users", "dpdk_extra_drivers"}
 
 
-@dataclass
+class Reading(TypedDict):
+    """What the controller has learnt of one node."""
+
+    name: str
+    selected: bool  # False outside --limit: a peer, but not to be changed
+    settings: Settings
+    facts: Facts | None
+    error: str  # why there are no facts
+    dry_runs: dict[str, DryRun]  # by the name of the package request
+
+
+def with_lower_ports(ports: list[Port], upper: list[str]) -> list[str]:
+    """These ports, and all that they are built on."""
+    names = list(dict.fromkeys(upper))
+    for name in names:  # grows as it goes: a VLAN on a bond of two ports
+        below = [port["name"] for port in ports if port["master"] == name]
+        below += filter(None, (port["parent"] for port in ports if port["name"] == name))
+        names += [each for each in dict.fromkeys(below) if each not in names]
+    return names
+
+
+def management_ports(network: Network, ansible_host: str | None = None) -> list[str]:
+    """Those that carry SSH or the default route, and all that they are built on."""
+    ways_in, names = {ansible_host, *network["ssh_addresses"]}, list(network["default_route_ports"])
+    for port in network["ports"]:
+        own = {each.partition("/")[0] for each in (*port["addresses"], *port["global_ipv6"])}
+        names += [port["name"]] if own & ways_in else []
+    return with_lower_ports(network["ports"], names)
+
+
+@dataclass(frozen=True)
 class Host:
     name: str
-    facts: dict[str, Any]
-    settings: dict[str, Any]
-    selected: bool = True  # False outside --limit: a peer, but not to be changed
+    facts: Facts
+    settings: Settings
+    table: VersionTable
+    selected: bool = True
     is_unmanaged: bool = False  # someone else set it up, and it is only to be verified
 
-    def __post_init__(self) -> None:
-        self.settings = {
-            name: words(wish) if name in _LISTS else wish for name, wish in self.settings.items()
-        }
+    @cached_property
+    def ports(self) -> dict[str, Port]:
+        return {port["name"]: port for port in self.facts["ports"]}
 
-    def port(self, name: str) -> dict[str, Any] | None:
-        return next((port for port in self.facts["ports"] if port["name"] == name), None)
+    @cached_property
+    def management_ports(self) -> list[str]:
+        return management_ports(self.facts, self.settings["ansible_host"])
+
+    @property
+    def os(self) -> str:
+        """Its name in the table. Nothing is installed on an unmanaged node, so any will do there."""
+        name, known = self.facts["system"], self.table["systems"]
+        return next(iter(known)) if self.is_unmanaged and name not in known else name
+
+    @property
+    def system(self) -> System:
+        return self.table["systems"][self.os]
+
+    @property
+    def is_spared(self) -> bool:
+        return bool(self.facts["jobs"]) and not self.allows("busy_nodes")
 
     def allows(self, consent: str) -> bool:
         return consent in self.settings["cluster_allow"]
 
-    def with_settings(self, **changes: Any) -> Host:
-        return replace(self, settings={**self.settings, **changes})
-
-    def management_ports(self) -> list[str]:
-        """Those that carry SSH or the default route, and all that they are built on."""
-        ways_in = {self.settings.get("ansible_host"), *self.facts.get("ssh_addresses", [])}
-        ports = self.facts["ports"]
-        names = list(self.facts["default_route_ports"])
-        for port in ports:
-            own = {each.partition("/")[0] for each in (*port["addresses"], *port["global_ipv6"])}
-            names += [port["name"]] if own & ways_in else []
-        return self.with_lower_ports(names)
-
-    def with_lower_ports(self, upper: list[str]) -> list[str]:
-        """These ports, and all that they are built on."""
-        names = list(dict.fromkeys(upper))
-        for name in names:  # grows as it goes: a VLAN on a bond of two ports
-            below = [port["name"] for port in self.facts["ports"] if port["master"] == name]
-            below += filter(None, [(self.port(name) or {}).get("parent")])
-            names += [each for each in dict.fromkeys(below) if each not in names]
-        return names
-
     def has_rdma(self, name: str) -> bool:
         """A ConnectX counts before its RDMA driver is installed."""
-        ports = filter(None, map(self.port, self.with_lower_ports([name])))
+        ports = filter(None, map(self.ports.get, with_lower_ports(self.facts["ports"], [name])))
         return any(port["rdma_devices"] or port["driver"] == "mlx5_core" for port in ports)
 
 
@@ -78,12 +105,12 @@ class Notes:
                 ours.setdefault(note, []).extend(hosts)
 
 
-def listed(notes: dict[tuple[str, str], list[str]]) -> list[dict[str, Any]]:
+def listed(notes: dict[tuple[str, str], list[str]]) -> list[Note]:
     return [
         {"hosts": list(dict.fromkeys(hosts)), "cause": cause, "remedy": remedy}
         for (cause, remedy), hosts in notes.items()
     ]
 
 
-def sentence(note: dict[str, Any]) -> str:
+def sentence(note: Note) -> str:
     return f"{some_of(note['hosts'])}: {note['cause']}. {note['remedy']}."

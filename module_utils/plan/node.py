@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..core.text import nearest
 from ..model import applications, intent
 from ..model.capabilities import for_setpriv
 from ..model.consents import CONSENTS
+from ..model.facts import Port
+from ..model.plan import BasePlan, Datapath, Drivers, FabricPlan
 from ..model.releases import LINKS
-from . import datapath, hadamard, memory, rails, second_nic, software
+from . import datapath, drivers, hadamard, memory, ports, qos, rails, second_nic, software
 from .inventory import MOST_RAILS
 from .model import Host, Notes
+from .pytorch import Pytorch
 
 ADDRESS_MAP = "/etc/optireduce/dpdk.cfg"
 
 
 def check_settings(host: Host, notes: Notes) -> None:
-    facts, wishes = host.facts, host.settings
-    for consent in wishes["cluster_allow"]:
+    facts, settings = host.facts, host.settings
+    for consent in settings["cluster_allow"]:
         if consent not in CONSENTS:
             notes.refuse(
                 host.name,
                 f"'{consent}' is no consent that cluster_allow or ALLOW knows",
                 f"Use {nearest(consent, CONSENTS)}",
             )
-    if len(wishes["fabric_rails"]) > MOST_RAILS:
+    if len(settings["fabric_rails"]) > MOST_RAILS:
         notes.refuse(
             host.name,
             f"fabric_rails has more than {MOST_RAILS} rails",
@@ -59,84 +60,102 @@ def _conda_dir(host: Host, notes: Notes) -> str | None:
     return directory if found["present"] else None
 
 
-def _libraries(host: Host, stack: dict[str, Any]) -> list[str]:
+def _libraries(host: Host, chosen: Drivers) -> list[str]:
     """Those that jobs load by name as they run."""
     uses_rdma = host.facts["rdma"]["devices"] and host.settings["fabric_rdma"] != "off"
-    has_driver = stack["driver"]["action"] != "none" and "version" in host.facts["gpu_driver"]
+    has_driver = chosen["driver"]["action"] != "none" and "version" in host.facts["gpu_driver"]
     return [*(["libibverbs.so.1"] if uses_rdma else []), *(["libcuda.so.1"] if has_driver else [])]
 
 
 def base(
-    host: Host,
-    stack: dict[str, Any],
-    build: dict[str, Any],
-    table: dict[str, Any],
-    digests: dict[str, str],
-    notes: Notes,
-) -> dict[str, Any]:
-    """What does not depend on the fabric."""
+    host: Host, chosen: Drivers, build: Pytorch, digests: dict[str, str], notes: Notes
+) -> BasePlan:
     prefix = host.settings["shorttail_prefix"].rstrip("/")
     paths = {name: f"{prefix}/{link}" for name, link in LINKS.items()}
     return {
-        "system": f"{host.facts.get('true_system', host.facts['system'])}, kernel {host.facts['kernel']}",
-        "os": host.facts["system"],
-        "family": table["systems"][host.facts["system"]]["family"],
-        "drivers": stack,
-        "pytorch": build["summary"],
-        "packages": software.packages(host, table),
-        "releases": {
-            name: {**each, "is_active": host.facts["releases"].get(name) == each["key"]}
-            for name, each in software.releases(host, stack, build, table, digests).items()
-        },
+        "system": f"{host.facts['system']}, kernel {host.facts['kernel']}",
+        "os": host.os,
+        "family": host.system["family"],
+        "drivers": chosen,
+        "pytorch": build.summary,
+        "packages": software.packages(host),
+        "releases": software.releases(host, chosen, build, digests),
         "prefix": prefix,
         "paths": {
             **paths,
-            "site_packages": f"{paths['conda']}/lib/python{build['python']}/site-packages",
+            "site_packages": f"{paths['conda']}/lib/python{build.python}/site-packages",
         },
         "work_dir": host.settings["shorttail_work_dir"].rstrip("/"),
         "conda_dir": _conda_dir(host, notes),
         "users": host.settings["optireduce_users"] or [host.facts["login_user"]],
         "lock_timeout": host.settings["shorttail_lock_timeout"],
         "consents": host.settings["cluster_allow"],
-        "ansible_host": host.settings.get("ansible_host"),
+        "ansible_host": host.settings["ansible_host"],
         "uses_rdma": host.settings["fabric_rdma"] != "off",
         "has_port_settings": host.facts["has_port_settings"],
         "has_rdma_device": bool(host.facts["rdma"]["devices"]),
-        "trains_on_gpus": bool(build["cuda"]) and stack["driver"]["action"] != "none",
-        "libraries": _libraries(host, stack),
+        "trains_on_gpus": build.is_for_gpus and chosen["driver"]["action"] != "none",
+        "libraries": _libraries(host, chosen),
         "lifts_memlock": host.facts["can_lift_memlock"],
-        "hadamard_gpu": hadamard.gpu_wish(host),
+        "hadamard_gpu": hadamard.gpu_use(host),
         "busy": host.facts["busy"],
         "stand_in": host.settings["stand_in"],
         "stand_in_note": host.settings["stand_in_note"],
     }
 
 
-def on_fabric(
-    host: Host, own: list[rails.Attachment], table: dict[str, Any], notes: Notes
-) -> dict[str, Any]:
-    port = host.port(own[0].port) or {}
-    path = datapath.choose(host, own, table, notes)
-    if path.vfio and not second_nic.dpdk_drivers(host, table):
-        choices = ", ".join(table["dpdk"]["optional_drivers"])
-        notes.refuse(
-            host.name,
-            f"DPDK needs a driver for the second NIC {path.device}",
-            f"Set dpdk_extra_drivers to one of: {choices}",
+def _check_first_rail(host: Host, port: Port, path: Datapath, notes: Notes) -> None:
+    if path["vfio"] and not second_nic.dpdk_drivers(host):
+        remedy = (
+            f"Set dpdk_extra_drivers to one of: {', '.join(host.table['dpdk']['optional_drivers'])}"
         )
-    if host.settings["fabric_rdma"] == "required" and not (
+        notes.refuse(host.name, f"DPDK needs a driver for the second NIC {path['device']}", remedy)
+    has_rdma = (
         port["rdma_devices"] or port["driver"] == "mlx5_core" or host.facts["rdma"]["devices"]
-    ):
-        notes.refuse(
-            host.name,
-            f"fabric_rdma is 'required', but {port['name']} has no RDMA device",
-            "Load the NIC's RDMA driver, or set it to 'auto'",
-        )
-    functions = [(host.port(rail.port) or {})["pci"] for rail in own[1:]]
-    near = [path.numa_node, *(each["numa_node"] for each in functions if each)]
+    )
+    if host.settings["fabric_rdma"] == "required" and not has_rdma:
+        cause = f"fabric_rdma is 'required', but {port['name']} has no RDMA device"
+        notes.refuse(host.name, cause, "Load the NIC's RDMA driver, or set it to 'auto'")
+
+
+def attached(
+    plan: BasePlan,
+    found: Host,
+    host: Host,
+    fabric: rails.Fabric,
+    agreed: intent.Intent,
+    parts: list[str],
+    notes: Notes,
+) -> FabricPlan:
+    """`found` is the host as it is now, and `host` as it will be with its addresses."""
+    own = fabric.rails[host.name]
+    names, first = [rail.port for rail in own], host.ports[own[0].port]
+    settings, waiting = ports.choose(found, own, notes)
+    is_ours = (
+        plan["has_port_settings"] or host.settings["fabric_mtu"] or host.settings["fabric_ports"]
+    )
+    path = datapath.choose(host, first, notes)
+    _check_first_rail(host, first, path, notes)
+    functions = filter(None, (host.ports[name]["pci"] for name in names[1:]))
+    near = [path["numa_node"], *(each["numa_node"] for each in functions)]
+    core = memory.core(host, path["numa_node"], notes)
+    pages = memory.hugepages(host, near, notes) if path["steering"] != "socket" else {}
+    nic_qos = qos.choose(host, names, agreed, notes if "qos" in parts else Notes())
+    # A run for some other part is not left waiting for these consents.
+    waiting = waiting if "ports" in parts or not parts else []
+    if "qos" in parts and nic_qos["spared"]:
+        waiting = [*waiting, drivers.spared(host, "setting QoS on the NICs")]
+    # A rank uses one rail, and there is a rank for each GPU.
+    used = names[: max(len(host.facts["gpus"]), 1)]
     return {
-        "port": port["name"],
-        "rails": [rail.port for rail in own],
+        **plan,
+        **path,
+        "drivers": drivers.waiting_for(plan["drivers"], waiting),
+        "port": first["name"],
+        "address": str(own[0].address.ip),
+        "driver": first["driver"],
+        "mtu": first["mtu"],
+        "rails": names,
         "rail_ports": [
             {
                 "name": rail.port,
@@ -146,21 +165,15 @@ def on_fabric(
             }
             for rail in own
         ],
-        "address": str(own[0].address.ip),
-        "driver": port["driver"],
-        "mtu": port["mtu"],
-        # A rank uses one rail, and there is a rank for each GPU.
-        "line_gbps": sum(
-            (host.port(rail.port) or {}).get("megabits") or 0
-            for rail in own[: max(len(host.facts["gpus"]), 1)]
-        )
-        / 1000,
+        "rail_findings": fabric.findings.get(host.name, []),
+        "ports": settings if is_ours or not host.is_unmanaged else [],
+        "qos": nic_qos,
+        "line_gbps": sum(host.ports[name]["megabits"] or 0 for name in used) / 1000,
         "cores": host.facts["cores"],
-        **vars(path),
-        "core": memory.core(host, path.numa_node, notes),
-        "hugepages": memory.hugepages(host, near, notes) if path.steering != "socket" else {},
-        "probe_target": None,
+        "core": core,
+        "hugepages": pages,
         "rdma_required": host.settings["fabric_rdma"] == "required",
+        "is_deployed": "runtime" in parts,
     }
 
 
@@ -172,9 +185,7 @@ def place(rank: int, nodes: int, master: str) -> dict[str, str]:
     }
 
 
-def environment(
-    host: Host, plan: dict[str, Any], rank: int, nodes: int, master: str
-) -> dict[str, str]:
+def environment(host: Host, plan: FabricPlan, rank: int, nodes: int, master: str) -> dict[str, str]:
     # A second NIC stands beside the first rail alone.
     several_rails = len(plan["rails"]) > 1 and not plan["device"]
     numbers = applications.numbers(intent.parse(host.settings["fabric_qos"]))

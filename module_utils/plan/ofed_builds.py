@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 from ..core.versions import is_within, numbers
 from ..model.hardware import MELLANOX
-from . import system
+from ..model.version_table import Vendor, VersionTable
 from .model import Host, Notes
 
-VENDORS = ("mlnx_ofed", "doca")
+VENDORS: tuple[Vendor, ...] = ("mlnx_ofed", "doca")
 _VERSIONS = {
     "mlnx_ofed": re.compile(r"\d{1,2}\.\d{1,2}-\d+(\.\d+){3}"),
     "doca": re.compile(r"\d\.\d+\.\d+"),
@@ -21,9 +21,9 @@ INBOX_WORKS = "mlnx_ofed_stack: inbox"
 
 @dataclass(frozen=True)
 class Build:
-    stack: str
+    stack: Vendor
     version: str
-    system: str  # in the vendor's spelling; empty if it has no such build
+    system: str  # as the vendor names it; empty if it has no such build
     known: bool = True
 
     @property
@@ -31,30 +31,32 @@ class Build:
         return ".".join(re.findall(r"\d+", self.version)[:2])
 
 
-def cards(host: Host, table: dict[str, Any]) -> list[str]:
+def cards(host: Host) -> list[str]:
     found = [nic["device"] for nic in host.facts["pci_nics"] if nic["vendor"] == MELLANOX]
-    return list(dict.fromkeys(table["rdma"]["cards"].get(each, f"15b3:{each}") for each in found))
-
-
-def title_of(build: Build, table: dict[str, Any]) -> str:
-    return f"{table['rdma'][build.stack]['title']} {build.version}"
-
-
-def _point_name(host: Host, table: dict[str, Any]) -> str:
-    own = system.entry(host, table)
-    return (
-        f"rhel{host.facts['point_release']}"
-        if own["family"] == "rpm"
-        else str(own.get("vendor_name", ""))
+    return list(
+        dict.fromkeys(host.table["rdma"]["cards"].get(each, f"15b3:{each}") for each in found)
     )
 
 
-def _build(host: Host, table: dict[str, Any], stack: str, version: str) -> Build:
-    systems, point = table["rdma"][stack]["builds"].get(version), _point_name(host, table)
-    major = system.entry(host, table).get("vendor_name", "")
+def title_of(build: Build, table: VersionTable) -> str:
+    return f"{table['rdma'][build.stack]['title']} {build.version}"
+
+
+def _point_name(host: Host) -> str:
+    own = host.system
+    return (
+        f"rhel{host.facts['point_release']}"
+        if own["family"] == "rpm"
+        else own.get("vendor_name", "")
+    )
+
+
+def _build(host: Host, stack: Vendor, version: str) -> Build:
+    systems, point = host.table["rdma"][stack]["builds"].get(version), _point_name(host)
+    major = host.system.get("vendor_name", "")
     if systems is None:
         # Debian's builds carry a point release in their name, and one serves all the others.
-        names = [name for each in table["rdma"][stack]["builds"].values() for name in each]
+        names = [name for each in host.table["rdma"][stack]["builds"].values() for name in each]
         newest = max(
             (name for name in names if name.startswith(f"{major}.")), key=numbers, default=point
         )
@@ -68,42 +70,48 @@ def _build(host: Host, table: dict[str, Any], stack: str, version: str) -> Build
     return Build(stack, version, fitting[0] if fitting else "")
 
 
-def candidates(host: Host, table: dict[str, Any], stacks: list[str]) -> list[Build]:
+def candidates(host: Host, stacks: list[Vendor]) -> list[Build]:
     builds = [
-        _build(host, table, stack, version)
+        _build(host, stack, version)
         for stack in stacks
-        for version in sorted(table["rdma"][stack]["builds"], key=numbers, reverse=True)
+        for version in sorted(host.table["rdma"][stack]["builds"], key=numbers, reverse=True)
     ]
     return [build for build in builds if build.system]
 
 
-def url_of(build: Build, table: dict[str, Any], kind: str = "url") -> str:
-    template: str = table["rdma"][build.stack][kind]
-    return (
-        template.replace("{version}", build.version).replace("{system}", build.system).rstrip("/")
-    )
+def url_of(build: Build, table: VersionTable, kind: Literal["url", "tarball"] = "url") -> str:
+    url = table["rdma"][build.stack][kind].replace("{version}", build.version)
+    return url.replace("{system}", build.system).rstrip("/")
 
 
-def conflicts(host: Host, table: dict[str, Any], build: Build) -> list[str]:
-    title, facts = title_of(build, table), host.facts
-    series = table["rdma"][build.stack]["series"].get(build.series, {})
+def ofed_series(build: Build, table: VersionTable) -> str:
+    """DOCA has numbers of its own, and an OFED inside."""
+    series = table["rdma"][build.stack]["series"].get(build.series)
+    return series["ofed"] if series else build.series
+
+
+def conflicts(host: Host, build: Build) -> list[str]:
+    title, facts = title_of(build, host.table), host.facts
+    series = host.table["rdma"][build.stack]["series"].get(build.series)
     found = (
         []
         if build.system
         else [f"{title} has no build for {facts['system']} ({facts['point_release']})"]
     )
-    if too_new := [
-        each
-        for each in facts["kernels"]
-        if series and numbers(each)[:2] > numbers(series["newest_kernel"])
-    ]:
+    if series and (
+        too_new := [
+            each
+            for each in facts["kernels"]
+            if numbers(each)[:2] > numbers(series["newest_kernel"])
+        ]
+    ):
         found.append(
             f"{title} is too old for kernel {too_new[0]}: it builds up to {series['newest_kernel']}"
         )
     if lacking := [
         card
-        for card in cards(host, table)
-        if card in table["rdma"]["inbox_only"] + series.get("lacks", [])
+        for card in cards(host)
+        if card in host.table["rdma"]["inbox_only"] + (series["lacks"] if series else [])
     ]:
         found.append(f"{title} does not drive the {' or the '.join(lacking)}")
     if facts["security"]["rejects_own_modules"]:
@@ -113,12 +121,12 @@ def conflicts(host: Host, table: dict[str, Any], build: Build) -> list[str]:
         for port in facts["ports"]
         if port["rdma_devices"]
         and port["driver"] != "mlx5_core"
-        and port["name"] not in host.management_ports()
-        if not port["driver"].startswith("mlx4")
+        and port["name"] not in host.management_ports
+        if not (port["driver"] or "").startswith("mlx4")
     ] + [name for name in facts["rdma"]["devices"] if name.startswith(("rxe", "siw"))]
     if others:
         found.append(f"{title} would take RDMA away from {', '.join(others)}, which is no ConnectX")
-    ours = url_of(build, table).rpartition("/")[0].partition("://")[2]
+    ours = url_of(build, host.table).rpartition("/")[0].partition("://")[2]
     rivals = [
         url
         for url in facts["repositories"]
@@ -131,9 +139,9 @@ def conflicts(host: Host, table: dict[str, Any], build: Build) -> list[str]:
     return found
 
 
-def what_works(host: Host, table: dict[str, Any]) -> str:
-    for build in candidates(host, table, list(system.entry(host, table).get("rdma", []))):
-        if not conflicts(host, table, build):
+def what_works(host: Host) -> str:
+    for build in candidates(host, host.system.get("rdma", [])):
+        if not conflicts(host, build):
             return f"This works: mlnx_ofed_stack: {build.stack} with mlnx_ofed_version: {build.version}; so does {INBOX_WORKS}"
     return f"This works: {INBOX_WORKS}"
 
@@ -149,7 +157,7 @@ def by_tarball(host: Host) -> bool:
     )
 
 
-def matches(installed: str, build: Build, table: dict[str, Any]) -> bool:
+def matches(installed: str, build: Build, table: VersionTable) -> bool:
     """From a repository, `ofed_info` leaves the last digit out. DOCA's names the OFED inside."""
     if build.stack == "mlnx_ofed":
         return numbers(installed)[:5] == numbers(build.version)[:5]
@@ -157,29 +165,30 @@ def matches(installed: str, build: Build, table: dict[str, Any]) -> bool:
     return not series or is_within(installed, series["ofed"])
 
 
-def asked_for(host: Host, table: dict[str, Any], notes: Notes) -> list[Build] | None:
-    """The builds that would meet the host's wishes. None if it has left the choice to us."""
+def asked_for(host: Host, notes: Notes) -> list[Build] | None:
+    """The builds that would meet the host's settings. None if it has left the choice to us."""
     stack, version = host.settings["mlnx_ofed_stack"], host.settings["mlnx_ofed_version"]
     if stack == "auto" and not version and not by_tarball(host):
         return None
-    stacks = [stack] if stack != "auto" else list(VENDORS) if version else ["mlnx_ofed"]
+    named = [each for each in VENDORS if each == stack]
+    stacks = named or list(VENDORS if version else VENDORS[:1])
     if not version:
-        if not (builds := candidates(host, table, stacks)):
-            title = table["rdma"][stacks[0]]["title"]
+        if not (builds := candidates(host, stacks)):
+            title = host.table["rdma"][stacks[0]]["title"]
             notes.refuse(
                 host.name,
                 f"the table has no {title} for {host.facts['system']} ({host.facts['point_release']})",
-                what_works(host, table),
+                what_works(host),
             )
         return builds
-    if series := [each for each in candidates(host, table, stacks) if each.series == version]:
+    if series := [each for each in candidates(host, stacks) if each.series == version]:
         return series
     for each in stacks:
         if _VERSIONS[each].fullmatch(version):
-            return [_build(host, table, each, version)]
+            return [_build(host, each, version)]
     notes.refuse(
         host.name,
         f"mlnx_ofed_version is '{version}', which names no build for this host",
-        what_works(host, table),
+        what_works(host),
     )
     return []

@@ -6,13 +6,18 @@ choice, so one that does not fit is explained and passed over, where ours would 
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from dataclasses import replace
+from typing import Callable, Literal
 
 from ..core.versions import is_within, numbers
+from ..model.plan import GpuDriverPlan, RdmaPlan, ToolkitPlan
 from .model import Host, Notes
 
+_Ours = Literal[
+    "mlnx_ofed_version", "cuda_driver_version", "cuda_toolkit_version", "cuda_cudnn_version"
+]
 # In the order in which they depend on each other.
-VERSIONS = {
+VERSIONS: dict[str, _Ours] = {
     "ofed_version": "mlnx_ofed_version",
     "nvidia_version": "cuda_driver_version",
     "cuda_version": "cuda_toolkit_version",
@@ -34,15 +39,22 @@ NAMES = [*READ, *_NOT_NEEDED]
 _REMEDY = "Remove it to silence this"
 
 
-def adopt(host: Host, try_out: Callable[[Host, Notes], Any], notes: Notes) -> Host:
+def adopt(
+    host: Host,
+    try_out: Callable[[Host, Notes], tuple[RdmaPlan, GpuDriverPlan, ToolkitPlan]],
+    notes: Notes,
+) -> Host:
     """`try_out` plans a host's drivers."""
     given = host.settings["original"]
     for theirs, ours in VERSIONS.items():
         value = str(given.get(theirs) or "").strip()
         if not value:
             continue
-        trial, without, with_it = host.with_settings(**{ours: value}), Notes(), Notes()
-        before, after = try_out(host, without), try_out(trial, with_it)
+        settings = host.settings.copy()
+        settings[ours] = value
+        trial, without, with_it = replace(host, settings=settings), Notes(), Notes()
+        old_rdma, old_driver, _ = try_out(host, without)
+        rdma, driver, toolkit = try_out(trial, with_it)
         causes = [
             cause
             for cause, _ in with_it.problems
@@ -55,14 +67,14 @@ def adopt(host: Host, try_out: Callable[[Host, Notes], Any], notes: Notes) -> Ho
         ]
         if host.settings[ours]:
             causes = [f"{ours} is set"]
-        for part in ("rdma", "driver"):
-            if before[part]["action"] != "install" and after[part]["action"] == "install":
+        for before, after in ((old_rdma, rdma), (old_driver, driver)):
+            if before["action"] != "install" and after["action"] == "install":
                 causes.append(
-                    "a working one is installed, and is not replaced unless " + f"{ours} says so"
+                    f"a working one is installed, and is not replaced unless {ours} says so"
                 )
-        if theirs != "ofed_version" and after["driver"]["action"] == "none":
+        if theirs != "ofed_version" and driver["action"] == "none":
             causes = ["no GPU is in use here"]
-        elif theirs == "cudnn_version" and after["toolkit"]["source"] != "nvidia":
+        elif theirs == "cudnn_version" and toolkit["source"] != "nvidia":
             causes = ["the toolkit does not come from NVIDIA's repository"]
         if causes:
             notes.warn(host.name, f"{theirs} ({value}) cannot be used: {causes[0]}", _REMEDY)
@@ -71,21 +83,21 @@ def adopt(host: Host, try_out: Callable[[Host, Notes], Any], notes: Notes) -> Ho
     return host
 
 
-def explain(host: Host, table: dict[str, Any], python: str, notes: Notes) -> None:
+def explain(host: Host, python: str, notes: Notes) -> None:
     given = host.settings["original"]
     for reason in dict.fromkeys(_NOT_NEEDED.values()):
         if names := [name for name in given if _NOT_NEEDED.get(name) == reason]:
             notes.warn(host.name, f"{', '.join(names)} cannot be used: {reason}", _REMEDY)
-    if (wish := given.get("python_version")) and numbers(wish)[:2] != numbers(python):
+    if (setting := given.get("python_version")) and numbers(setting)[:2] != numbers(python):
         notes.warn(
             host.name,
-            f"python_version ({wish}) cannot be used: PyTorch is locked together with Python {python}",
+            f"python_version ({setting}) cannot be used: PyTorch is locked together with Python {python}",
             _REMEDY,
         )
-    ours = table["sources"]["dpdk"]["version"]
-    if (wish := given.get("dpdk_version")) and not is_within(ours, wish):
+    ours = host.table["sources"]["dpdk"]["version"]
+    if (setting := given.get("dpdk_version")) and not is_within(ours, setting):
         notes.warn(
             host.name,
-            f"dpdk_version ({wish}) cannot be used: the patches are for DPDK {ours}",
+            f"dpdk_version ({setting}) cannot be used: the patches are for DPDK {ours}",
             _REMEDY,
         )

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..core.files import sha256_of
 from ..core.versions import numbers
+from ..model.plan import Patch
+from ..model.version_table import PytorchForGpus, VersionTable
 from . import gpus
-from .model import Host, Notes
+from .model import Host, Notes, Reading
 from .pytorch_recipe import GIB_A_JOB
 
 CPU_LOCK = "files/conda/linux-64.lock"
@@ -17,50 +19,49 @@ _LEAST_MEMORY_MIB = 3500  # what a machine with 4 GB has left
 _CORE_HOURS = 8
 
 
+@dataclass(frozen=True)
+class Pytorch:
+    lock: str
+    python: str
+    summary: str
+    is_for_gpus: bool = False
+
+
 def is_compiled(host: Host) -> bool:
-    return bool(host.settings["optireduce_pytorch"] == "source")
+    return host.settings["optireduce_pytorch"] == "source"
 
 
-def _misfit(
-    host: Host, branch: int | None, build: dict[str, Any], table: dict[str, Any]
-) -> str | None:
+def _misfit(host: Host, branch: int | None, build: PytorchForGpus) -> str | None:
     title, version = f"PyTorch {build['version']} for CUDA {build['cuda']}", numbers(build["cuda"])
-    floor = table["cuda"]["driver_floors"].get(str(version[0]), 0)
+    floor = host.table["cuda"]["driver_floors"].get(str(version[0]), 0)
     if branch and branch < floor:
         return f"{title} needs driver {floor} or later, not {branch}"
-    for gpu, demand in gpus.demands(host, table).items():
+    for gpu, demand in gpus.demands(host).items():
         if not numbers(demand["toolkits"][0]) <= version <= numbers(demand["toolkits"][1]):
             return f"{title} does not run on a GPU of {gpu}"
     return None
 
 
 def choose(
-    hosts: list[Host], branches: dict[str, int | None], table: dict[str, Any], notes: Notes
-) -> dict[str, Any]:
+    hosts: list[Host], branches: dict[str, int | None], table: VersionTable, notes: Notes
+) -> Pytorch:
     """One build for all, since a job's ranks must agree. `branches` are the drivers that they will have."""
     with_gpus = [host for host in hosts if gpus.are_used(host)]
-    wish = hosts[0].settings["optireduce_pytorch"] if hosts else "cpu"
-    for host in with_gpus if wish != "stock" else []:
+    setting = hosts[0].settings["optireduce_pytorch"] if hosts else "cpu"
+    for host in with_gpus if setting != "stock" else []:
         notes.warn(
             host.name,
-            f"training will not use its GPUs: with optireduce_pytorch: {wish}, PyTorch is for the CPU",
+            f"training will not use its GPUs: with optireduce_pytorch: {setting}, PyTorch is for the CPU",
             "Unset that, or see docs/pytorch.md on bringing your own",
         )
-    if wish == "source":
+    if setting == "source":
         summary = f"{table['sources']['pytorch']['version']} for the CPU, compiled here"
-        return {
-            "lock": SOURCE_LOCK,
-            "python": table["pytorch"]["python"],
-            "cuda": None,
-            "summary": summary,
-        }
-    if wish == "cpu" or not with_gpus:
-        return {"lock": CPU_LOCK, "python": table["python"], "cuda": None, "summary": "for the CPU"}
+        return Pytorch(SOURCE_LOCK, table["pytorch"]["python"], summary)
+    if setting == "cpu" or not with_gpus:
+        return Pytorch(CPU_LOCK, table["python"], "for the CPU")
 
-    def misfits(build: dict[str, Any]) -> dict[str, str]:
-        found = {
-            host.name: _misfit(host, branches.get(host.name), build, table) for host in with_gpus
-        }
+    def misfits(build: PytorchForGpus) -> dict[str, str]:
+        found = {host.name: _misfit(host, branches.get(host.name), build) for host in with_gpus}
         return {name: cause for name, cause in found.items() if cause}
 
     builds = sorted(
@@ -73,18 +74,19 @@ def choose(
             cause,
             "Change its driver, add a build to shorttail_versions, or set optireduce_pytorch: cpu",
         )
-    return {**build, "summary": f"{build['version']} for CUDA {build['cuda']}"}
+    summary = f"{build['version']} for CUDA {build['cuda']}"
+    return Pytorch(build["lock"], build["python"], summary, is_for_gpus=True)
 
 
 def _digest_name(path: str) -> str:
     return f"patch {path}"
 
 
-def patch_digests(readings: list[dict[str, Any]]) -> dict[str, str]:
+def patch_digests(readings: list[Reading]) -> dict[str, str]:
     """Reads the operator's patches on the controller. One that cannot serve has no entry."""
     digests = {}
     for reading in readings:
-        for path in (reading.get("settings") or {}).get("optireduce_pytorch_patches", []):
+        for path in reading["settings"]["optireduce_pytorch_patches"]:
             try:
                 if Path(path).is_file() and Path(path).stat().st_size:
                     digests[_digest_name(path)] = sha256_of(Path(path))
@@ -93,7 +95,7 @@ def patch_digests(readings: list[dict[str, Any]]) -> dict[str, str]:
     return digests
 
 
-def patches(host: Host, digests: dict[str, str]) -> list[dict[str, str]]:
+def patches(host: Host, digests: dict[str, str]) -> list[Patch]:
     return [
         {"path": path, "sha256": digests.get(_digest_name(path), "")}
         for path in host.settings["optireduce_pytorch_patches"]

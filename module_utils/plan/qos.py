@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..model import intent
-from . import drivers, system
+from ..model.plan import QosPlan
+from . import system
 from .model import Host, Notes
 
 
@@ -46,36 +45,26 @@ def _summary(host: Host, agreed: intent.Intent) -> str:
     return f"RoCE on DSCP {roce.dscp} and priority {roce.priority}, {flow}"
 
 
-def choose(
-    host: Host,
-    rails: list[str],
-    agreed: intent.Intent,
-    table: dict[str, Any],
-    waiting: dict[str, Any],
-    notes: Notes,
-) -> dict[str, Any]:
-    """A step that lacks consent is added to `waiting`."""
+def choose(host: Host, rails: list[str], agreed: intent.Intent, notes: Notes) -> QosPlan:
     applies = has_rdma(host, rails)
-    ready, spared = host.settings["fabric_switches_ready"], applies and system.is_spared(host)
+    ready, spared = host.settings["fabric_switches_ready"], applies and host.is_spared
     if (
         applies
         and not ready
         and not host.settings["has_switches"]
-        and any((host.port(name) or {})["type"] == "ether" for name in rails)
+        and any(host.ports[name]["type"] == "ether" for name in rails)
     ):
         notes.warn(
             host.name,
             "its NICs' flow control is left alone, since nothing says that the switches agree",
             "List them in the group switches; or set them up, and set fabric_switches_ready: true",
         )
-    if spared:
-        drivers.spare(host, waiting, "setting QoS on the NICs")
     return {
         "applies": applies,
         "spared": spared,
-        "is_busy": system.is_spared(host),
+        "is_busy": host.is_spared,
         "summary": _summary(host, agreed) if applies else "left out, as the fabric has no RDMA",
-        "packages": system.packages(host, table, "qos"),
+        "packages": system.packages(host, "qos"),
         "arguments": {
             "interfaces": rails,
             "intent": host.settings["fabric_qos"],

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ipaddress
 from dataclasses import dataclass, replace
-from typing import Any, Iterator
+from typing import Iterator
 
 from ..core.text import some_of
+from ..model.facts import Port
+from ..model.plan import RailFinding
 from . import rdma_rails
 from .model import Host, Notes
-from .rdma_rails import Finding
+from .rdma_rails import finding
 
 # Ports that a host's own software made, for containers, guests and tunnels.
 _LOCAL_KINDS = {"bridge", "dummy", "tun", "wireguard", "vxlan", "ipip", "openvswitch"}
@@ -25,11 +27,11 @@ class Attachment:
 @dataclass(frozen=True)
 class Fabric:
     rails: dict[str, list[Attachment]]  # of each host for which they are clear
-    findings: list[Finding]  # for the report's check host.rails
+    findings: dict[str, list[RailFinding]]  # by host, for the report's check host.rails
     proposal: list[str]  # the rails to choose from, where they are not clear
 
 
-def _attachments(port: dict[str, Any]) -> list[Attachment]:
+def _attachments(port: Port) -> list[Attachment]:
     return [Attachment(port["name"], ipaddress.ip_interface(each)) for each in port["addresses"]]
 
 
@@ -44,13 +46,9 @@ def _described(host: Host) -> str:
     )
 
 
-def is_management(host: Host, attachment: Attachment) -> bool:
-    return attachment.port in host.management_ports()
-
-
-def _named(host: Host, rail: str, faults: list[Finding], notes: Notes) -> Attachment | None:
+def _named(host: Host, rail: str, faults: list[RailFinding], notes: Notes) -> Attachment | None:
     """`faults` are of this host's RDMA ports, and say why a rail may be missing."""
-    port, hint = host.port(rail), "".join(f"; {each.cause}" for each in faults)
+    port, hint = host.ports.get(rail), "".join(f"; {each['cause']}" for each in faults)
     if port and not port["addresses"]:
         cause = f"the fabric port {rail} has no IPv4 address" + " and no link" * (not port["up"])
         notes.refuse(host.name, cause, "Give it one in fabric_ports")
@@ -92,7 +90,7 @@ def _candidates(host: Host) -> list[Attachment]:
 
 def _discover(hosts: list[Host], notes: Notes) -> tuple[str | None, list[str]]:
     """Return the one subnet that can be the fabric, or else the ones to choose from."""
-    seen: dict[Any, dict[str, Attachment]] = {}
+    seen: dict[ipaddress.IPv4Network | ipaddress.IPv6Network, dict[str, Attachment]] = {}
     for host in hosts:
         for each in _candidates(host):
             seen.setdefault(each.address.network, {})[host.name] = each
@@ -106,7 +104,7 @@ def _discover(hosts: list[Host], notes: Notes) -> tuple[str | None, list[str]]:
     spare = {
         net: on
         for net, on in shared.items()
-        if not all(is_management(by_name[name], each) for name, each in on.items())
+        if not all(each.port in by_name[name].management_ports for name, each in on.items())
     }
     # One that most hosts have is a fabric with some hosts missing, and they should be named.
     choices = (
@@ -133,7 +131,9 @@ def _discover(hosts: list[Host], notes: Notes) -> tuple[str | None, list[str]]:
     return None, subnets
 
 
-def _listed(host: Host, names: list[str], faults: list[Finding], notes: Notes) -> list[Attachment]:
+def _listed(
+    host: Host, names: list[str], faults: list[RailFinding], notes: Notes
+) -> list[Attachment]:
     """Empty unless every rail is there, once."""
     found: dict[object, tuple[str, Attachment]] = {}
     for number, name in enumerate(names):
@@ -174,9 +174,11 @@ def _for_an_install(
     }
     if not any(elsewhere.values()):
         return subnet, []
-    if faults := [each for each in survey.findings if each.status == "fail" and each.host in rails]:
+    if faults := [
+        each for each in survey.findings if each["status"] == "fail" and each["host"] in rails
+    ]:
         for each in faults:
-            notes.refuse(each.host, each.cause, each.remedy)
+            notes.refuse(each["host"], each["cause"], each["remedy"])
         return None, []
     passed_over = [name for name, own in rails.items() if own and len(elsewhere[name]) == len(own)]
     for name in passed_over:
@@ -190,11 +192,11 @@ def _for_an_install(
 
 def _unlike_their_peers(
     hosts: list[Host], chosen: dict[str, list[Attachment]]
-) -> Iterator[Finding]:
-    by_rail: dict[int, list[tuple[Host, dict[str, Any]]]] = {}
+) -> Iterator[RailFinding]:
+    by_rail: dict[int, list[tuple[Host, Port]]] = {}
     for host in hosts:
         for each in chosen.get(host.name, []):
-            by_rail.setdefault(each.rail, []).append((host, host.port(each.port) or {}))
+            by_rail.setdefault(each.rail, []).append((host, host.ports[each.port]))
     for members in by_rail.values():
         mode = rdma_rails.usual_mode([rdma_rails.mode_of(port) for _, port in members])
         wanting = [(host, port) for host, port in members if host.settings["fabric_rdma"] != "off"]
@@ -203,11 +205,11 @@ def _unlike_their_peers(
             name, own = port["name"], rdma_rails.mode_of(port)
             if own != mode:
                 cause = f"{name} is in {own} mode, and its peers on the rail are in {mode} mode"
-                yield Finding(
+                yield finding(
                     host.name, name, "fail", cause, "Set the card's LINK_TYPE as on its peers"
                 )
             elif drivers and host.settings["fabric_rdma"] != "off" and not host.has_rdma(name):
-                yield Finding(
+                yield finding(
                     host.name,
                     name,
                     # OptiReduce needs no RDMA, so a cluster of ours may mix kinds of NIC.
@@ -217,8 +219,10 @@ def _unlike_their_peers(
                 )
 
 
-def _on_management(host: Host, rail: Attachment, survey: rdma_rails.Survey) -> Iterator[Finding]:
-    yield Finding(
+def _on_management(
+    host: Host, rail: Attachment, survey: rdma_rails.Survey
+) -> Iterator[RailFinding]:
+    yield finding(
         host.name,
         rail.port,
         "warn",
@@ -226,7 +230,7 @@ def _on_management(host: Host, rail: Attachment, survey: rdma_rails.Survey) -> I
         "Set fabric_rails to a faster one, or to this port",
     )
     if not host.is_unmanaged and host.settings["fabric_rdma"] != "off":
-        yield from (each for each in survey.idle if each.host == host.name)
+        yield from (each for each in survey.idle if each["host"] == host.name)
 
 
 def _check_addresses(chosen: dict[str, list[Attachment]], notes: Notes) -> None:
@@ -242,11 +246,16 @@ def _check_addresses(chosen: dict[str, list[Attachment]], notes: Notes) -> None:
                 )
 
 
+def _by_host(findings: list[RailFinding]) -> dict[str, list[RailFinding]]:
+    grouped: dict[str, list[RailFinding]] = {}
+    for each in findings:
+        grouped.setdefault(each["host"], []).append(each)
+    return grouped
+
+
 def choose(hosts: list[Host], notes: Notes) -> Fabric:
     survey = rdma_rails.survey([host for host in hosts if host.settings["fabric_rdma"] != "off"])
-    faults: dict[str, list[Finding]] = {}
-    for each in (each for each in survey.findings if each.status != "warn"):
-        faults.setdefault(each.host, []).append(each)
+    faults = _by_host([each for each in survey.findings if each["status"] != "warn"])
     undecided = [host for host in hosts if not host.settings["fabric_rails"]]
     surveyed = {
         host.name: _surveyed(host, survey)
@@ -260,7 +269,7 @@ def choose(hosts: list[Host], notes: Notes) -> Fabric:
         if host.name in surveyed
         else _listed(
             host,
-            host.settings["fabric_rails"] or [subnet] * bool(subnet),
+            host.settings["fabric_rails"] or ([subnet] if subnet else []),
             faults.get(host.name, []),
             notes,
         )
@@ -270,13 +279,20 @@ def choose(hosts: list[Host], notes: Notes) -> Fabric:
     _check_addresses(chosen, notes)
 
     unmanaged = {host.name for host in undecided if host.is_unmanaged}
-    findings = [each for each in survey.findings + survey.idle if each.host in unmanaged]
+    findings = [each for each in survey.findings + survey.idle if each["host"] in unmanaged]
     findings += _unlike_their_peers(hosts, chosen)
     for host in undecided if hosts[1:] else []:
         is_all_there_is = survey.is_management or host.name not in surveyed
-        if host.name in chosen and is_all_there_is and is_management(host, chosen[host.name][0]):
+        if (
+            host.name in chosen
+            and is_all_there_is
+            and chosen[host.name][0].port in host.management_ports
+        ):
             findings += _on_management(host, chosen[host.name][0], survey)
-    return Fabric(chosen, findings, proposal)
+    selected = {host.name for host in hosts if host.selected}
+    for each in (each for each in findings if each["host"] in selected):
+        notes.warn(each["host"], each["cause"], each["remedy"])
+    return Fabric(chosen, _by_host(findings), proposal)
 
 
 def proposal_text(subnets: list[str]) -> str:

@@ -3,39 +3,48 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from ..core.versions import numbers
-from . import ofed_builds, ofed_order, system
+from ..model.plan import RdmaPlan
+from . import ofed_builds, ofed_packages, system
 from .model import Host, Notes
 from .ofed_builds import INBOX_WORKS, Build
 
 
-def as_found(host: Host) -> dict[str, Any]:
+def _kept(summary: str, series: str | None = None) -> RdmaPlan:
+    return {
+        "action": "keep",
+        "summary": summary,
+        "series": series,
+        "version": "",
+        "packages": [],
+        "request": None,
+        "tarball": None,
+        "flashes": False,
+    }
+
+
+def as_found(host: Host) -> RdmaPlan:
     """For a run that leaves the stack alone."""
-    version = host.facts["rdma"]["version"]
-    if not version:
-        return ofed_order.step("keep", "the distribution's", None)
-    return ofed_order.step(
-        "keep",
-        f"OFED {version}, already installed",
-        ".".join(re.findall(r"\d+", version)[:2]) or version,
-    )
+    if not (version := host.facts["rdma"]["version"]):
+        return _kept("the distribution's")
+    series = ".".join(re.findall(r"\d+", version)[:2]) or version
+    return _kept(f"OFED {version}, already installed", series)
 
 
-def _keep(host: Host, table: dict[str, Any], notes: Notes) -> dict[str, Any]:
+def _keep(host: Host, notes: Notes) -> RdmaPlan:
     """A vendor's stack is installed. The module is what counts, not the package records."""
     kept, bare = as_found(host), system.kernels_without(host, "mlx5_core")
     if (
         host.settings["mlnx_ofed_update_firmware"]
-        and table["rdma"]["flasher"] not in host.facts["packages"]
+        and host.table["rdma"]["flasher"] not in host.facts["packages"]
     ):
         notes.warn(
             host.name,
             "mlnx_ofed_update_firmware acts only as the stack is installed, and it is there already",
             "Use the vendor's mlxup",
         )
-    if not bare or not ofed_builds.cards(host, table):
+    if not bare or not ofed_builds.cards(host):
         return kept
     if host.facts["dkms"]["rdma"]:
         summary = f"OFED {host.facts['rdma']['version']}, rebuilt for {' and '.join(bare)}"
@@ -43,7 +52,7 @@ def _keep(host: Host, table: dict[str, Any], notes: Notes) -> dict[str, Any]:
             **kept,
             "action": "rebuild",
             "summary": summary,
-            "order": system.module_order(host, table, "rdma"),
+            "request": system.module_request(host, "rdma"),
         }
     notes.refuse(
         host.name,
@@ -53,9 +62,9 @@ def _keep(host: Host, table: dict[str, Any], notes: Notes) -> dict[str, Any]:
     return kept
 
 
-def _automatic(host: Host, table: dict[str, Any], notes: Notes) -> Build | None:
-    found = ofed_builds.cards(host, table)
-    if not set(found) - set(table["rdma"]["inbox_only"]):
+def _automatic(host: Host, notes: Notes) -> Build | None:
+    found = ofed_builds.cards(host)
+    if not set(found) - set(host.table["rdma"]["inbox_only"]):
         return None
     if unknown := [card for card in found if card.startswith("15b3:")]:
         notes.warn(
@@ -64,12 +73,12 @@ def _automatic(host: Host, table: dict[str, Any], notes: Notes) -> Build | None:
             "Set mlnx_ofed_stack, or add the card to shorttail_versions",
         )
         return None
-    builds = ofed_builds.candidates(host, table, list(system.entry(host, table).get("rdma", [])))
+    builds = ofed_builds.candidates(host, host.system.get("rdma", []))
     for build in builds:
-        if not ofed_builds.conflicts(host, table, build):
+        if not ofed_builds.conflicts(host, build):
             return build
     why = (
-        ofed_builds.conflicts(host, table, builds[0])[0]
+        ofed_builds.conflicts(host, builds[0])[0]
         if builds
         else "the table has no vendor's stack for this system"
     )
@@ -81,9 +90,9 @@ def _automatic(host: Host, table: dict[str, Any], notes: Notes) -> Build | None:
     return None
 
 
-def _check_replacement(host: Host, table: dict[str, Any], build: Build, notes: Notes) -> None:
+def _check_replacement(host: Host, build: Build, notes: Notes) -> None:
     installed = host.facts["rdma"]["version"]
-    series = table["rdma"][build.stack]["series"].get(build.series, {}).get("ofed", build.series)
+    series = ofed_builds.ofed_series(build, host.table)
     is_newer = numbers(build.version if build.stack == "mlnx_ofed" else series) > numbers(installed)
     is_ours = (
         any("/repo/" in url for url in host.facts["repositories"])
@@ -92,21 +101,20 @@ def _check_replacement(host: Host, table: dict[str, Any], build: Build, notes: N
     if not ofed_builds.by_tarball(host) and not (is_ours and is_newer):
         notes.refuse(
             host.name,
-            f"OFED {installed} is installed, and a repository cannot safely turn that into {ofed_builds.title_of(build, table)}",
+            f"OFED {installed} is installed, and a repository cannot safely turn that into {ofed_builds.title_of(build, host.table)}",
             "Unset mlnx_ofed_stack and mlnx_ofed_version to keep it, or remove it first (`make uninstall`, or its ofed_uninstall.sh)",
         )
 
 
-def choose(host: Host, table: dict[str, Any], notes: Notes) -> dict[str, Any]:
-    facts, wishes = host.facts, host.settings
+def choose(host: Host, notes: Notes) -> RdmaPlan:
+    facts, settings = host.facts, host.settings
     unfinished = "rdma" in facts["ledger"]["unfinished"]
     installed = None if unfinished else facts["rdma"]["version"]
-    inbox = ofed_order.step(
-        "install", "the distribution's", None, packages=system.packages(host, table, "rdma")
-    )
-    if wishes["fabric_rdma"] == "off":
-        return as_found(host) if installed else ofed_order.step("keep", "left out", None)
-    if wishes["mlnx_ofed_stack"] == "inbox":
+    packages = system.packages(host, "rdma")
+    inbox: RdmaPlan = {**_kept("the distribution's"), "action": "install", "packages": packages}
+    if settings["fabric_rdma"] == "off":
+        return as_found(host) if installed else _kept("left out")
+    if settings["mlnx_ofed_stack"] == "inbox":
         if installed:
             notes.refuse(
                 host.name,
@@ -115,12 +123,12 @@ def choose(host: Host, table: dict[str, Any], notes: Notes) -> dict[str, Any]:
             )
         return inbox
 
-    asked = ofed_builds.asked_for(host, table, notes)
+    asked = ofed_builds.asked_for(host, notes)
     if asked is None:
         if installed:
-            return _keep(host, table, notes)
-        build = _automatic(host, table, notes)
-        return ofed_order.install(host, table, build, notes) if build else inbox
+            return _keep(host, notes)
+        build = _automatic(host, notes)
+        return ofed_packages.install(host, build, notes) if build else inbox
     if not asked:
         return inbox
     needs_tarball_again = (
@@ -130,26 +138,26 @@ def choose(host: Host, table: dict[str, Any], notes: Notes) -> dict[str, Any]:
     )
     if (
         installed
-        and any(ofed_builds.matches(installed, each, table) for each in asked)
+        and any(ofed_builds.matches(installed, each, host.table) for each in asked)
         and not needs_tarball_again
     ):
-        return _keep(host, table, notes)
-    if not ofed_builds.cards(host, table):
+        return _keep(host, notes)
+    if not ofed_builds.cards(host):
         notes.warn(
             host.name,
-            f"it has no ConnectX, so it gets the distribution's RDMA stack and not {ofed_builds.title_of(asked[0], table)}",
+            f"it has no ConnectX, so it gets the distribution's RDMA stack and not {ofed_builds.title_of(asked[0], host.table)}",
             "Nothing more is needed",
         )
         return as_found(host) if installed else inbox
-    build = next((each for each in asked if not ofed_builds.conflicts(host, table, each)), asked[0])
-    for conflict in ofed_builds.conflicts(host, table, build):
-        notes.refuse(host.name, conflict, ofed_builds.what_works(host, table))
+    build = next((each for each in asked if not ofed_builds.conflicts(host, each)), asked[0])
+    for conflict in ofed_builds.conflicts(host, build):
+        notes.refuse(host.name, conflict, ofed_builds.what_works(host))
     if not build.known:
         notes.warn(
             host.name,
-            f"the table does not know {ofed_builds.title_of(build, table)}, so it is installed on your word",
+            f"the table does not know {ofed_builds.title_of(build, host.table)}, so it is installed on your word",
             "Add it to shorttail_versions",
         )
     if installed:
-        _check_replacement(host, table, build, notes)
-    return ofed_order.install(host, table, build, notes)
+        _check_replacement(host, build, notes)
+    return ofed_packages.install(host, build, notes)

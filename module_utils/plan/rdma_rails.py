@@ -8,11 +8,13 @@ from __future__ import annotations
 import ipaddress
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Dict, Iterator, List
+from typing import Dict, Iterator, List
 
 from ..core.text import some_of
+from ..model.facts import Port
 from ..model.hardware import MELLANOX
-from .model import Host
+from ..model.plan import RailFinding
+from .model import Host, with_lower_ports
 
 _NAME_THE_RAILS = "list the rails in fabric_rails"
 
@@ -37,33 +39,28 @@ class Nic:
         return self.slot.rpartition(".")[0] if self.slot else self.name
 
 
-@dataclass(frozen=True)
-class Finding:
-    host: str
-    port: str
-    status: str  # fail, untested or warn
-    cause: str
-    remedy: str
+def finding(host: str, port: str, status: str, cause: str, remedy: str) -> RailFinding:
+    return {"host": host, "port": port, "status": status, "cause": cause, "remedy": remedy}
 
 
 Rail = Dict[str, Nic]  # by host
 ByHost = Dict[str, List[Nic]]
 
 
-def mode_of(port: dict[str, Any]) -> str:
+def mode_of(port: Port) -> str:
     return "InfiniBand" if port["type"] == "infiniband" else "Ethernet"
 
 
 def _nics(host: Host) -> Iterator[Nic]:
-    ports, management = host.facts["ports"], host.management_ports()
-    used = host.with_lower_ports([port["name"] for port in ports if port["addresses"]])
+    ports, management = host.facts["ports"], host.management_ports
+    used = with_lower_ports(ports, [port["name"] for port in ports if port["addresses"]])
     for port in ports:
         subnets = [ipaddress.ip_interface(each).network for each in port["addresses"]]
         subnet = next((str(each) for each in subnets if not each.is_link_local), None)
         if subnet or not (port["pci"] and port["pci"]["virtual"]):
             yield Nic(
                 port["name"],
-                port["pci"] and port["pci"]["address"],
+                port["pci"]["address"] if port["pci"] else None,
                 mode_of(port),
                 host.has_rdma(port["name"]),
                 subnet=subnet,
@@ -145,7 +142,7 @@ def usual_mode(modes: list[str]) -> str:
     return "InfiniBand" if 2 * modes.count("InfiniBand") > len(modes) else "Ethernet"
 
 
-def _judge(rail: Rail, hosts: list[str]) -> tuple[dict[str, str], list[Finding]]:
+def _judge(rail: Rail, hosts: list[str]) -> tuple[dict[str, str], list[RailFinding]]:
     """Returns the ports that can be probed, and what is wrong with the others."""
     mode = usual_mode([each.mode for each in rail.values() if each.subnet])
     faults = {host: _fault(nic, mode) for host, nic in rail.items()}
@@ -154,7 +151,7 @@ def _judge(rail: Rail, hosts: list[str]) -> tuple[dict[str, str], list[Finding]]
     peers = some_of(list(working), 3)
     if len(rail) == 1 and len(hosts) > 2:
         cause = f"{usual} was not probed, since no other node has such a port"
-        return {}, [Finding(host, usual, "warn", cause, "Nothing is needed") for host in rail]
+        return {}, [finding(host, usual, "warn", cause, "Nothing is needed") for host in rail]
     # Only a few nodes may have a port for storage, and that is no fault of the others.
     is_certain = 2 * len(working) >= len(hosts)
     findings = []
@@ -165,7 +162,7 @@ def _judge(rail: Rail, hosts: list[str]) -> tuple[dict[str, str], list[Finding]]
             "Look for the card with `lspci`, and for its driver's errors with `dmesg`",
         )
         findings.append(
-            Finding(
+            finding(
                 host,
                 port,
                 "fail" if is_certain else "untested",
@@ -176,7 +173,7 @@ def _judge(rail: Rail, hosts: list[str]) -> tuple[dict[str, str], list[Finding]]
     return working, findings
 
 
-def _idle(host: str, spare: list[Nic], nics: list[Nic]) -> Iterator[Finding]:
+def _idle(host: str, spare: list[Nic], nics: list[Nic]) -> Iterator[RailFinding]:
     """RDMA hardware that no node uses. A rail whose switch has died looks just so."""
     used = [each for each in nics if each.is_in_use or each not in spare]
     slots, cards = {each.slot for each in used} - {None}, {each.card for each in used}
@@ -185,10 +182,10 @@ def _idle(host: str, spare: list[Nic], nics: list[Nic]) -> Iterator[Finding]:
             continue
         if nic.is_port and nic.card in cards and not nic.is_up and not nic.had_link:
             cause = f"{nic.name}, a card's other port, has had no link since boot, and is taken to be unused"
-            yield Finding(host, nic.name, "warn", cause, f"To say so, {_NAME_THE_RAILS}")
+            yield finding(host, nic.name, "warn", cause, f"To say so, {_NAME_THE_RAILS}")
             continue
         state = "has a link" if nic.is_up else "is down" if nic.is_port else "has no network port"
-        yield Finding(
+        yield finding(
             host,
             nic.name,
             "untested",
@@ -200,8 +197,8 @@ def _idle(host: str, spare: list[Nic], nics: list[Nic]) -> Iterator[Finding]:
 @dataclass(frozen=True)
 class Survey:
     rails: list[dict[str, str]]  # for each rail, each host's port that can be probed
-    findings: list[Finding]
-    idle: list[Finding]  # of the hardware that is in no rail
+    findings: list[RailFinding]
+    idle: list[RailFinding]  # of the hardware that is in no rail
     is_management: bool  # no other RDMA port has an address
 
 
@@ -235,7 +232,7 @@ def survey(hosts: list[Host]) -> Survey:
     judged = [_judge(rail, list(nics)) for rail in rails]
     return Survey(
         [working for working, _ in judged if working],
-        [finding for _, findings in judged for finding in findings],
-        [finding for host in nics for finding in _idle(host, spare[host], nics[host])],
+        [each for _, findings in judged for each in findings],
+        [each for host in nics for each in _idle(host, spare[host], nics[host])],
         is_management,
     )

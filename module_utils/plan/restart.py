@@ -5,106 +5,107 @@ The plan, the node and the report all ask this of the same facts.
 
 from __future__ import annotations
 
-from typing import Any
-
-from .model import Host
+from ..model.facts import DriverFacts, Module, ModuleBuild
+from ..model.plan import DriverSteps, Restart
 
 RELOADABLE = "the RDMA driver that is loaded is not the installed one"
 
 
-def _differs(module: dict[str, Any], kernel: str) -> bool:
-    loaded, on_disk = module["loaded"], module["on_disk"][kernel]
-    return bool(loaded and on_disk) and any(
-        loaded[each] != on_disk[each] for each in ("version", "proprietary")
+_NOUVEAU = "nouveau holds the GPUs"
+
+
+def _differs(loaded: ModuleBuild, on_disk: ModuleBuild) -> bool:
+    return (
+        loaded["version"] != on_disk["version"] or loaded["proprietary"] != on_disk["proprietary"]
     )
 
 
-def reasons(facts: dict[str, Any], stack: dict[str, Any]) -> list[str]:
-    """`stack` is the host's part of the plan."""
+def _has_nouveau(facts: DriverFacts) -> bool:
+    return any(gpu["driver"] in ("nouveau", "nova") for gpu in facts["gpus"])
+
+
+def reasons(facts: DriverFacts, drivers: DriverSteps) -> list[str]:
     modules, kernel, found = facts["modules"], facts["kernel"], []
     loaded, on_disk = modules["mlx5_core"]["loaded"], modules["mlx5_core"]["on_disk"][kernel]
-    if stack["rdma"]["series"] and loaded and on_disk and on_disk["vendor"]:
-        found += (
-            [RELOADABLE] if not loaded["vendor"] or _differs(modules["mlx5_core"], kernel) else []
-        )
-    if stack["driver"]["action"] != "none" and modules["nvidia"]["on_disk"][kernel]:
-        if any(gpu["driver"] in ("nouveau", "nova") for gpu in facts["gpus"]):
-            found.append("nouveau holds the GPUs")
-        elif _differs(modules["nvidia"], kernel):
-            versions = (
-                modules["nvidia"]["loaded"]["version"],
-                modules["nvidia"]["on_disk"][kernel]["version"],
+    if drivers["rdma"]["series"] and loaded and on_disk and on_disk["vendor"]:
+        found += [RELOADABLE] if not loaded["vendor"] or _differs(loaded, on_disk) else []
+    loaded, on_disk = modules["nvidia"]["loaded"], modules["nvidia"]["on_disk"][kernel]
+    if drivers["driver"]["action"] != "none" and on_disk:
+        if _has_nouveau(facts):
+            found.append(_NOUVEAU)
+        elif loaded and _differs(loaded, on_disk):
+            found.append(
+                f"NVIDIA's driver {loaded['version']} is loaded, but {on_disk['version']} is installed"
             )
-            found.append("NVIDIA's driver {} is loaded, but {} is installed".format(*versions))
+    cards = {
+        card: each for card, each in (facts["firmware"] or {}).items() if isinstance(each, dict)
+    }
     waiting = [
         key
-        for card, wanted in stack["firmware"].items()
-        for key, value in (facts["firmware"] or {}).get(card, {}).items()
+        for card, wanted in drivers["firmware"].items()
+        for key, value in cards.get(card, {}).items()
         if key in wanted and value["current"] != value["next"]
     ]
     if waiting:
         found.append(f"the firmware's {', '.join(dict.fromkeys(waiting))} waits for a reset")
-    return found + [
-        why for why, boot in facts["ledger"]["resets"].items() if boot == facts["boot_id"]
-    ]
+    resets = facts["ledger"]["resets"]
+    return found + [why for why, boot in resets.items() if boot == facts["boot_id"]]
 
 
-def foreseen(host: Host, stack: dict[str, Any]) -> list[str]:
+def foreseen(facts: DriverFacts, drivers: DriverSteps) -> list[str]:
     """The same, once this run's steps are done."""
-    facts, found = host.facts, reasons(host.facts, stack)
-    loaded = facts["modules"]["mlx5_core"]["loaded"]
-    if (
-        stack["rdma"]["order"]
-        and loaded
-        and (stack["rdma"]["action"] == "install" or not loaded["vendor"])
-    ):
+    found, rdma, loaded = (
+        reasons(facts, drivers),
+        drivers["rdma"],
+        facts["modules"]["mlx5_core"]["loaded"],
+    )
+    if rdma["request"] and loaded and (rdma["action"] == "install" or not loaded["vendor"]):
         found.append(RELOADABLE)
-    if stack["driver"]["order"] and any(
-        gpu["driver"] in ("nouveau", "nova") for gpu in facts["gpus"]
-    ):
-        found.append("nouveau holds the GPUs")
-    if stack["driver"]["replaces_loaded"]:
+    if drivers["driver"]["request"] and _has_nouveau(facts):
+        found.append(_NOUVEAU)
+    if drivers["driver"]["replaces_loaded"]:
         found.append("another NVIDIA driver is loaded")
-    if stack["firmware_changes"] or stack["rdma"]["flashes"]:
+    if drivers["firmware_changes"] or rdma["flashes"]:
         found.append("the firmware will wait for a reset")
     return list(dict.fromkeys(found))
 
 
-def _why_no_reload(host: Host, found: list[str]) -> str | None:
+def _why_no_reload(facts: DriverFacts, found: list[str], management: list[str]) -> str | None:
     if found != [RELOADABLE]:
         return ""
-    ways_in = [
-        name
-        for name in host.management_ports()
-        if (host.port(name) or {}).get("driver") == "mlx5_core"
-    ]
-    if ways_in:
+    connectx = {port["name"] for port in facts["ports"] if port["driver"] == "mlx5_core"}
+    if ways_in := [name for name in management if name in connectx]:
         return f" (reloading the driver would cut off {ways_in[0]}, the management port)"
-    if holders := host.facts["rdma"]["holders"]:
+    if holders := facts["rdma"]["holders"]:
         return f" (the driver cannot be reloaded while {', '.join(holders)} uses it)"
     return None
 
 
-def way(host: Host, found: list[str], is_controller: bool) -> dict[str, str]:
-    """`how` is none, reboot, reload or wait. For wait, `remedy` says what for."""
+def way(
+    facts: DriverFacts,
+    found: list[str],
+    consents: list[str],
+    management: list[str],
+    is_controller: bool,
+) -> Restart:
     if not found:
-        return {"how": "none", "remedy": ""}
-    no_reload = _why_no_reload(host, found)
-    if host.facts["jobs"] and not host.allows("busy_nodes"):
-        remedy = f"It is running {', '.join(host.facts['jobs'][:3])}: run this again afterwards, or add ALLOW=busy_nodes"
-    elif host.allows("reboot") and not is_controller:
-        return {"how": "reboot", "remedy": ""}
-    elif host.allows("link_flap") and no_reload is None:
-        return {"how": "reload", "remedy": ""}
+        return {"reasons": found, "how": "none", "remedy": ""}
+    no_reload = _why_no_reload(facts, found, management)
+    if facts["jobs"] and "busy_nodes" not in consents:
+        remedy = f"It is running {', '.join(facts['jobs'][:3])}: run this again afterwards, or add ALLOW=busy_nodes"
+    elif "reboot" in consents and not is_controller:
+        return {"reasons": found, "how": "reboot", "remedy": ""}
+    elif "link_flap" in consents and no_reload is None:
+        return {"reasons": found, "how": "reload", "remedy": ""}
     elif is_controller:
         remedy = "This run is on that node: reboot it yourself, then run this again"
     else:
         other = ", or ALLOW=link_flap to reload the driver" if no_reload is None else no_reload
         remedy = f"Reboot it and run this again, or add ALLOW=reboot{other}"
-    return {"how": "wait", "remedy": remedy}
+    return {"reasons": found, "how": "wait", "remedy": remedy}
 
 
-def peermem_is_stale(modules: dict[str, Any], release: str) -> bool:
+def peermem_is_stale(modules: dict[str, Module], release: str) -> bool:
     """Built without the vendor's RDMA stack it depends on none of it, and does not load."""
     peermem, verbs = (
         modules[name]["on_disk"].get(release) for name in ("nvidia_peermem", "ib_uverbs")

@@ -7,10 +7,11 @@ import json
 import re
 from pathlib import Path
 from shlex import quote
-from typing import Any
 
 from ..core.refusal import FREE_SPACE
+from ..model.plan import BasePlan, Drivers, Release
 from ..model.releases import LINKS, USUAL_SECONDS, release_directory
+from ..model.version_table import VersionTable
 from . import hadamard, hadamard_recipe, pytorch, pytorch_recipe, recipes, second_nic, system
 from .model import Host, Notes
 
@@ -39,10 +40,10 @@ _SPACE = {
     "conda": {"prefix": 1400, "work": 1700},
     "conda for GPUs": {"prefix": 6500, "work": 9000},
     "cuda": {"prefix": 7000, "work": 10000},
-    "order rdma": {"system": 1200, "var": 1500, "boot": 120},
-    "order cuda-driver": {"system": 2000, "var": 1500, "boot": 120},
-    "order cuda-rebuild": {"var": 800, "boot": 120},
-    "order cuda-toolkit": {"system": 9000, "var": 4500},
+    "request rdma": {"system": 1200, "var": 1500, "boot": 120},
+    "request cuda-driver": {"system": 2000, "var": 1500, "boot": 120},
+    "request cuda-rebuild": {"var": 800, "boot": 120},
+    "request cuda-toolkit": {"system": 9000, "var": 4500},
     "tarball": {"work": 2000},
     "dpdk": {"prefix": 50, "system": 150},
     "runtime": {"prefix": 10},
@@ -59,22 +60,24 @@ _SPACE = {
 _PLAIN_PATH = re.compile(r"(/[\w.+-]+)+", re.ASCII)
 
 
-def _key(*inputs: Any) -> str:
+def _key(*inputs: object) -> str:
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def is_supported(host: Host, table: dict[str, Any], notes: Notes) -> bool:
+def is_supported(host: Host, notes: Notes) -> bool:
     before = sum(map(len, notes.problems.values()))
     facts = host.facts
-    if facts["system"] not in table["systems"]:
+    if facts["system"] not in host.table["systems"]:
         notes.refuse(
             host.name,
             f"{facts['system']} is not supported",
-            f"Use one of: {', '.join(table['systems'])}",
+            f"Use one of: {', '.join(host.table['systems'])}",
         )
     if facts["architecture"] != "x86_64":
         notes.refuse(host.name, f"{facts['architecture']} is not supported", "Use x86_64 nodes")
-    elif lacking := [flag for flag in table["dpdk"]["cpu_flags"] if flag not in facts["cpu_flags"]]:
+    elif lacking := [
+        flag for flag in host.table["dpdk"]["cpu_flags"] if flag not in facts["cpu_flags"]
+    ]:
         notes.refuse(
             host.name,
             f"the CPU lacks {', '.join(lacking)}, which DPDK needs",
@@ -87,7 +90,7 @@ def is_supported(host: Host, table: dict[str, Any], notes: Notes) -> bool:
                 f"{name} is '{host.settings[name]}'",
                 "Use an absolute path of letters, digits and ._+-",
             )
-    optional = table["dpdk"]["optional_drivers"]
+    optional = host.table["dpdk"]["optional_drivers"]
     for driver in host.settings["dpdk_extra_drivers"]:
         if driver not in optional:
             notes.refuse(
@@ -98,51 +101,49 @@ def is_supported(host: Host, table: dict[str, Any], notes: Notes) -> bool:
     return sum(map(len, notes.problems.values())) == before
 
 
-def locks(table: dict[str, Any]) -> list[str]:
+def locks(table: VersionTable) -> list[str]:
     """Every conda lock file that a plan may name. Each has its digest under its own path."""
     for_gpus = [each["lock"] for each in table["pytorch_for_gpus"].values()]
     plain = [pytorch.CPU_LOCK, pytorch.SOURCE_LOCK, table["cuda"]["conda_forge"]["lock"], *for_gpus]
     return [*plain, *MODEL_LOCKS.values()]
 
 
-def packages(host: Host, table: dict[str, Any]) -> dict[str, list[str]]:
+def packages(host: Host) -> dict[str, list[str]]:
     chosen = {
-        purpose: system.packages(host, table, purpose)
-        for purpose in ("dpdk", "build", "conda", "qos")
+        purpose: system.packages(host, purpose) for purpose in ("dpdk", "build", "conda", "qos")
     }
-    return {**chosen, "components": system.entry(host, table).get("components", [])}
+    return {**chosen, "components": host.system.get("components", [])}
 
 
-def _from_lock(
-    name: str, lock: str, table: dict[str, Any], digests: dict[str, str]
-) -> dict[str, Any]:
+def _release(host: Host, name: str, *inputs: object) -> Release:
+    key = _key(*inputs)
+    return {"name": name, "key": key, "is_active": host.facts["releases"].get(name) == key}
+
+
+def _from_lock(host: Host, name: str, lock: str, digests: dict[str, str]) -> Release:
     return {
-        "name": name,
-        "key": _key(digests[lock]),
+        **_release(host, name, digests[lock]),
         "lock": lock,
-        "source": table["sources"]["micromamba"],
+        "source": host.table["sources"]["micromamba"],
         "compiled_pytorch": None,
     }
 
 
 def releases(
-    host: Host,
-    stack: dict[str, Any],
-    build: dict[str, Any],
-    table: dict[str, Any],
-    digests: dict[str, str],
-) -> dict[str, dict[str, Any]]:
+    host: Host, drivers: Drivers, build: pytorch.Pytorch, digests: dict[str, str]
+) -> dict[str, Release]:
     prefix = Path(host.settings["shorttail_prefix"])
     # A driver compiled against a vendor's verbs library may not load with the distribution's.
-    platform = [host.facts["system"], host.facts["architecture"], stack["rdma"]["series"] or False]
+    platform = [host.os, host.facts["architecture"], drivers["rdma"]["series"] or False]
 
-    def compiled(name: str, source: str | None, script: str, *more_inputs: Any) -> dict[str, Any]:
-        pin = table["sources"][source] if source else None
-        key = _key(platform, str(prefix), pin, digests[name], script, *more_inputs)
-        directory = str(release_directory(prefix, name, key))
+    def compiled(name: str, source: str | None, script: str, *more_inputs: object) -> Release:
+        pin = host.table["sources"][source] if source else None
+        release = _release(
+            host, name, platform, str(prefix), pin, digests[name], script, *more_inputs
+        )
+        directory = str(release_directory(prefix, name, release["key"]))
         return {
-            "name": name,
-            "key": key,
+            **release,
             "directory": directory,
             "source": pin,
             "source_name": source,
@@ -155,8 +156,8 @@ def releases(
             "limit": USUAL_SECONDS,
         }
 
-    options = table["dpdk"]
-    extra = second_nic.dpdk_drivers(host, table)
+    options = host.table["dpdk"]
+    extra = second_nic.dpdk_drivers(host)
     libraries = options["libraries"] + [
         each for driver in extra for each in options["optional_drivers"][driver]
     ]
@@ -165,19 +166,19 @@ def releases(
     )
     from_source = pytorch.is_compiled(host)
     runtime = compiled("runtime", "gloo", recipes.runtime(dpdk["directory"], from_source))
-    conda = {**_from_lock("conda", build["lock"], table, digests), "for_gpus": bool(build["cuda"])}
-    others: dict[str, dict[str, Any]] = {
-        "benchmark": {
-            "name": "benchmark",
-            "key": _key(digests["benchmark"]),
-            "inputs": INPUTS["benchmark"],
-        }
+    conda: Release = {
+        **_from_lock(host, "conda", build.lock, digests),
+        "for_gpus": build.is_for_gpus,
     }
-    if build["lock"] in MODEL_LOCKS:
-        others["models"] = _from_lock("models", MODEL_LOCKS[build["lock"]], table, digests)
-    if stack["toolkit"]["source"] == "conda-forge":
-        others["cuda"] = _from_lock("cuda", table["cuda"]["conda_forge"]["lock"], table, digests)
-    if architectures := hadamard.architectures(host, table):
+    suite = _release(host, "benchmark", digests["benchmark"])
+    others: dict[str, Release] = {"benchmark": {**suite, "inputs": INPUTS["benchmark"]}}
+    if build.lock in MODEL_LOCKS:
+        others["models"] = _from_lock(host, "models", MODEL_LOCKS[build.lock], digests)
+    if drivers["toolkit"]["source"] == "conda-forge":
+        others["cuda"] = _from_lock(
+            host, "cuda", host.table["cuda"]["conda_forge"]["lock"], digests
+        )
+    if architectures := hadamard.architectures(host):
         others["hadamard"] = {
             **compiled("hadamard", None, hadamard_recipe.script(architectures)),
             "tools": hadamard_recipe.TOOLS_LOCK,
@@ -185,14 +186,14 @@ def releases(
     if not from_source:
         return {"dpdk": dpdk, "runtime": runtime, "conda": conda, **others}
 
-    version, landmarks = table["sources"]["pytorch"]["version"], table["pytorch"]["submodules"]
+    version, landmarks = (
+        host.table["sources"]["pytorch"]["version"],
+        host.table["pytorch"]["submodules"],
+    )
     # The environment's records name the version, so another version makes another environment.
-    conda["key"] = _key(conda["key"], version)
-    conda["compiled_pytorch"] = {
-        "version": version,
-        "path": f"{prefix / LINKS['pytorch']}/python",
-    }
-    submodules = {name: table["sources"][name] for name in landmarks}
+    conda = {**conda, **_release(host, "conda", conda["key"], version)}
+    conda["compiled_pytorch"] = {"version": version, "path": f"{prefix / LINKS['pytorch']}/python"}
+    submodules = {name: host.table["sources"][name] for name in landmarks}
     patches = pytorch.patches(host, digests)
     script = pytorch_recipe.script(
         version,
@@ -201,8 +202,8 @@ def releases(
         str(release_directory(prefix, "conda", conda["key"])),
     )
     hashes = [patch["sha256"] for patch in patches]
-    torch = {
-        **compiled("pytorch", "pytorch", script, submodules, table["sources"]["gloo"], hashes),
+    torch: Release = {
+        **compiled("pytorch", "pytorch", script, submodules, host.table["sources"]["gloo"], hashes),
         "submodules": submodules,
         "patches": patches,
         "tools": pytorch_recipe.TOOLS_LOCK,
@@ -211,14 +212,14 @@ def releases(
     return {"dpdk": dpdk, "runtime": runtime, "pytorch": torch, "conda": conda, **others}
 
 
-def parts_of(parts: list[str], wanted: dict[str, dict[str, Any]]) -> list[str]:
+def _parts_of(parts: list[str], wanted: dict[str, Release]) -> list[str]:
     """A compiled PyTorch is installed with the runtime that it is linked to, and the models with the suite."""
     along = {"pytorch": "runtime", "models": "benchmark"}
     return [*parts, *(name for name, part in along.items() if name in wanted and part in parts)]
 
 
-def compile_steps(host: Host, names: list[str], notes: Notes) -> list[str]:
-    """What it takes for this host to compile those releases, as steps for check_space."""
+def _compile_steps(host: Host, names: list[str], notes: Notes) -> list[str]:
+    """What it takes for this host to compile those releases, as steps for _check_space."""
     steps = ["compile"] if host.facts["has_compiler"] else ["compile", "compiler"]
     if "hadamard" in names:
         steps.append("compile hadamard")
@@ -228,7 +229,7 @@ def compile_steps(host: Host, names: list[str], notes: Notes) -> list[str]:
     return [*steps, "compile pytorch"]
 
 
-def check_space(host: Host, steps: list[str], notes: Notes) -> None:
+def _check_space(host: Host, steps: list[str], notes: Notes) -> None:
     """`steps` are keys of _SPACE. Directories on one file system share its room."""
     needed: dict[int, dict[str, int]] = {}
     for step in steps:
@@ -244,3 +245,49 @@ def check_space(host: Host, steps: list[str], notes: Notes) -> None:
                 f"the disk under {where} has {disks[0]['free_mib']} MiB free, and {sum(share.values())} MiB are needed",
                 FREE_SPACE,
             )
+
+
+def _check_needs(host: Host, plan: BasePlan, parts: list[str], notes: Notes) -> None:
+    """What this run installs may need what it leaves out."""
+    lacking = [name for name, release in plan["releases"].items() if not release["is_active"]]
+    left_out = [name for name in lacking if name not in _parts_of(parts, plan["releases"])]
+    install = "Run `make install`, with no INSTALL_ flag turned off"
+    if "conda" in parts and "conda" in lacking and "pytorch" in left_out:
+        cause = "the conda environment needs the compiled PyTorch, which this run leaves out"
+        notes.refuse(host.name, cause, install)
+    if "benchmark" in parts and (
+        needed := [name for name in ("conda", "runtime") if name in left_out]
+    ):
+        cause = f"its {' and '.join(needed)} is missing or out of date"
+        notes.refuse(host.name, cause, "Run `make deploy` first")
+    if "benchmark" in parts and "models" not in plan["releases"]:
+        cause = "there is no lock file of models for its PyTorch"
+        notes.refuse(host.name, cause, "Use a PyTorch that Shorttail comes with")
+    if "runtime" in parts and (absent := [name for name in ("dpdk", "conda") if name in left_out]):
+        cause = f"the runtime needs {' and '.join(absent)}, which this run leaves out"
+        notes.refuse(host.name, cause, install)
+
+
+def check_installs(
+    hosts: list[Host], plans: dict[str, BasePlan], parts: list[str], cached: set[str], notes: Notes
+) -> None:
+    """The first host that lacks a build which is not `cached` will compile it."""
+    built = set(cached)
+    for host, plan in ((host, plans[host.name]) for host in hosts if host.name in plans):
+        wanted = plan["releases"]
+        steps = [
+            name
+            for name in _parts_of(parts, wanted)
+            if name in wanted and not wanted[name]["is_active"]
+        ]
+        builds = {
+            name: f"{name}-{wanted[name]['key']}" for name in steps if "script" in wanted[name]
+        }
+        if to_build := [name for name, identity in builds.items() if identity not in built]:
+            built.update(builds.values())
+            steps += _compile_steps(host, to_build, notes)
+        steps += [f"request {each['name']}" for each in plan["drivers"]["requests"]]
+        steps += ["tarball"] if plan["drivers"]["rdma"]["tarball"] else []
+        steps += ["conda for GPUs"] if "conda" in steps and wanted["conda"]["for_gpus"] else []
+        _check_space(host, steps, notes)
+        _check_needs(host, plan, parts, notes)

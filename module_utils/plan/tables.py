@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..core.text import aligned, some_of
+from ..model.plan import BasePlan, FabricPlan, Note, on_fabric
 from .memory import HUGEPAGE_MIB
+from .model import Reading
 
 STEERING = {
     "rte_flow": "DPDK, flow isolation",
@@ -15,33 +15,13 @@ STEERING = {
 }
 
 _ORDER = [
-    *(
-        "system",
-        "RDMA",
-        "firmware",
-        "GPU",
-        "toolkit",
-        "PyTorch",
-        "fabric",
-        "ports",
-        "datapath",
-        "hugepages",
-    ),
-    *(
-        "QoS",
-        "proof",
-        "stand-in",
-        "reload",
-        "reboot",
-        "reboot pending",
-        "needs consent",
-        "warning",
-        "CONFLICT",
-    ),
+    *("system", "RDMA", "firmware", "GPU", "toolkit", "PyTorch", "fabric", "ports", "datapath"),
+    *("hugepages", "QoS", "proof", "stand-in", "reload", "reboot", "reboot pending"),
+    *("needs consent", "warning", "CONFLICT"),
 ]
 
 
-def _fabric_rows(plan: dict[str, Any]) -> list[tuple[str, str]]:
+def _fabric_rows(plan: FabricPlan) -> list[tuple[str, str]]:
     numa = "" if plan["numa_node"] is None else f", NUMA node {plan['numa_node']}"
     pages = [
         f"{count * HUGEPAGE_MIB} MiB on NUMA node {node}"
@@ -75,27 +55,27 @@ def _fabric_rows(plan: dict[str, Any]) -> list[tuple[str, str]]:
     return rows
 
 
-def _rows(plan: dict[str, Any]) -> list[tuple[str, str]]:
-    stack = plan["drivers"]
-    restart, gpudirect = stack["restart"], stack["driver"]["gpudirect"]
+def _rows(plan: BasePlan) -> list[tuple[str, str]]:
+    drivers = plan["drivers"]
+    restart, gpudirect = drivers["restart"], drivers["driver"]["gpudirect"]
     rows = [
         ("system", plan["system"]),
-        ("RDMA", stack["rdma"]["summary"]),
+        ("RDMA", drivers["rdma"]["summary"]),
         (
             "GPU",
-            stack["driver"]["summary"]
+            drivers["driver"]["summary"]
             + ("" if gpudirect == "off" else f", GPUDirect by {gpudirect}"),
         ),
         ("PyTorch", plan["pytorch"]),
-        *(_fabric_rows(plan) if "port" in plan else []),
-        *(("needs consent", f"{each['step']}. {each['remedy']}.") for each in stack["withheld"]),
+        *(_fabric_rows(attached) if (attached := on_fabric(plan)) else []),
+        *(("needs consent", f"{each['step']}. {each['remedy']}.") for each in drivers["withheld"]),
     ]
-    if stack["toolkit"]["summary"] not in ("none", "as it is"):
-        rows.append(("toolkit", stack["toolkit"]["summary"]))
+    if drivers["toolkit"]["summary"] not in ("none", "as it is"):
+        rows.append(("toolkit", drivers["toolkit"]["summary"]))
     if plan["stand_in_note"]:
         rows.append(("stand-in", plan["stand_in_note"]))
-    if stack["firmware_changes"]:
-        rows.append(("firmware", ", ".join(stack["firmware_changes"])))
+    if drivers["firmware_changes"]:
+        rows.append(("firmware", ", ".join(drivers["firmware_changes"])))
     if restart["how"] == "wait":
         rows.append(("reboot pending", f"{'; '.join(restart['reasons'])}. {restart['remedy']}."))
     elif restart["reasons"]:
@@ -103,9 +83,7 @@ def _rows(plan: dict[str, Any]) -> list[tuple[str, str]]:
     return rows
 
 
-def plan_table(
-    plans: dict[str, dict[str, Any]], cautions: list[dict[str, Any]], problems: list[dict[str, Any]]
-) -> list[str]:
+def plan_table(plans: dict[str, BasePlan], cautions: list[Note], problems: list[Note]) -> list[str]:
     """Hosts that get the same share a row."""
     shared: dict[tuple[str, str], list[str]] = {}
     for name, plan in plans.items():
@@ -120,20 +98,21 @@ def plan_table(
     return [f"{part.ljust(width)}  {some_of(hosts)}: {text}" for (part, text), hosts in ordered]
 
 
-def status_table(readings: list[dict[str, Any]], plans: dict[str, dict[str, Any]]) -> list[str]:
+def status_table(readings: list[Reading], plans: dict[str, BasePlan]) -> list[str]:
     names = ["dpdk", "conda", "runtime"]
     for name in ("pytorch", "hadamard"):
         if any(name in plan["releases"] for plan in plans.values()):
             names.append(name)
     rows = [["host", "system", *names, "hugepages", "job", "RDMA", "GPU driver"]]
     for reading in (each for each in readings if each["selected"]):
-        facts = reading.get("facts")
+        facts = reading["facts"]
         if not facts:
             rows.append([reading["name"], "unreachable", *["?"] * (len(names) + 4)])
             continue
-        wanted = plans.get(reading["name"], {}).get("releases", {})
+        releases = plans[reading["name"]]["releases"] if reading["name"] in plans else {}
+        wanted = {name: release["key"] for name, release in releases.items()}
         states = [
-            _state(facts["releases"].get(name), wanted.get(name, {}).get("key"))
+            _state(facts["releases"].get(name), wanted.get(name))
             if name in wanted or not wanted
             else "-"
             for name in names

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from ..core.versions import is_within, numbers
-from . import driver_offers, driver_order, gpus, system
+from ..model.plan import GpuDriverPlan, PackageRequest, ToolkitPlan, empty_request
+from . import driver_offers, driver_packages, gpus, system
 from .model import Host, Notes
 
-ORDER = "cuda-toolkit"
+REQUEST = "cuda-toolkit"
 SOURCES = {
     "nvidia": "NVIDIA's repository",
     "conda-forge": "conda-forge",
@@ -26,12 +26,10 @@ class Toolkit:
     source: str  # empty for one that is there
 
 
-def _conflicts(
-    host: Host, table: dict[str, Any], toolkit: Toolkit, driver: dict[str, Any]
-) -> list[str]:
-    cuda, own, title = table["cuda"], system.entry(host, table), f"CUDA {toolkit.version}"
+def _conflicts(host: Host, toolkit: Toolkit, driver: GpuDriverPlan) -> list[str]:
+    cuda, own, title = host.table["cuda"], host.system, f"CUDA {toolkit.version}"
     version, found = numbers(toolkit.version), []
-    for gpu, demand in gpus.demands(host, table).items():
+    for gpu, demand in gpus.demands(host).items():
         oldest, newest = demand["toolkits"]
         if not numbers(oldest) <= version <= numbers(newest):
             limit = f"{oldest} or later" if version < numbers(oldest) else f"{newest} or earlier"
@@ -40,19 +38,16 @@ def _conflicts(
     if driver["branch"] and driver["branch"] < floor:
         found.append(f"{title} needs driver {floor} or later, not {driver['branch']}")
     if toolkit.source == "nvidia":
-        gcc, newest_gcc = (
-            host.facts["gcc"] or own["gcc"],
-            cuda["toolkits"].get(toolkit.version, {}).get("gcc"),
-        )
-        if newest_gcc and gcc > newest_gcc:
-            found.append(f"{title} accepts gcc {newest_gcc} at most, and this system has {gcc}")
+        gcc, needs = host.facts["gcc"] or own["gcc"], cuda["toolkits"].get(toolkit.version)
+        if needs and gcc > needs["gcc"]:
+            found.append(f"{title} accepts gcc {needs['gcc']} at most, and this system has {gcc}")
         if version < numbers(own["nvidia"]["oldest_toolkit"]):
             found.append(
                 f"NVIDIA's repository for {host.facts['system']} starts at CUDA {own['nvidia']['oldest_toolkit']}"
             )
         found += [
             f"its package sources have {url}, which is for another system"
-            for url in driver_offers.rival_repositories(host, table)
+            for url in driver_offers.rival_repositories(host)
         ]
     if toolkit.source == "distribution" and driver["source"] == "nvidia":
         found.append(
@@ -61,15 +56,15 @@ def _conflicts(
     return found
 
 
-def _offered(host: Host, table: dict[str, Any], source: str, branch: int | None) -> list[str]:
-    own, cuda = system.entry(host, table), table["cuda"]
+def _offered(host: Host, source: str, branch: int | None) -> list[str]:
+    own, cuda = driver_offers.offers(host), host.table["cuda"]
     if source == "conda-forge":
         return [cuda["conda_forge"]["version"]]
     if source not in own or source == "distribution":
         return [own[source]["toolkit"]] if source in own else []
     # PyTorch's extensions must be compiled with its own major version. A toolkit newer than the
     # driver runs, but without PTX.
-    majors = {each["cuda"].partition(".")[0] for each in table["pytorch_for_gpus"].values()}
+    majors = {each["cuda"].partition(".")[0] for each in host.table["pytorch_for_gpus"].values()}
     versions = [
         each
         for each in cuda["toolkits"]
@@ -86,17 +81,13 @@ def _offered(host: Host, table: dict[str, Any], source: str, branch: int | None)
     )
 
 
-def _candidates(
-    host: Host, table: dict[str, Any], version: str, branch: int | None
-) -> list[Toolkit]:
-    wish, own = host.settings["cuda_toolkit_source"], system.entry(host, table)
-    sources = [source for source in SOURCES if wish in ("auto", source)]
+def _candidates(host: Host, version: str, branch: int | None) -> list[Toolkit]:
+    setting, own = host.settings["cuda_toolkit_source"], host.system
+    sources = [source for source in SOURCES if setting in ("auto", source)]
     offered = [
-        Toolkit(each, source)
-        for source in sources
-        for each in _offered(host, table, source, branch)
+        Toolkit(each, source) for source in sources for each in _offered(host, source, branch)
     ]
-    majors = {each["cuda"].partition(".")[0] for each in table["pytorch_for_gpus"].values()}
+    majors = {each["cuda"].partition(".")[0] for each in host.table["pytorch_for_gpus"].values()}
     if not version:
         return sorted(offered, key=lambda each: each.version.partition(".")[0] not in majors)
     exact = [each for each in offered if each.version == version]
@@ -105,21 +96,23 @@ def _candidates(
     )
 
 
-def _works(host: Host, table: dict[str, Any], driver: dict[str, Any]) -> str:
+def _works(host: Host, driver: GpuDriverPlan) -> str:
     for toolkit in _candidates(
-        host.with_settings(cuda_toolkit_source="auto"), table, "", driver["branch"]
+        replace(host, settings={**host.settings, "cuda_toolkit_source": "auto"}),
+        "",
+        driver["branch"],
     ):
-        if not _conflicts(host, table, toolkit, driver):
+        if not _conflicts(host, toolkit, driver):
             return f'This works: cuda_toolkit_version: "{toolkit.version}" with cuda_toolkit_source: {toolkit.source}'
     return "This works: cuda_toolkit_source: none"
 
 
-def _cudnn(host: Host, table: dict[str, Any], toolkit: Toolkit, notes: Notes) -> dict[str, str]:
-    wish, major = host.settings["cuda_cudnn_version"], toolkit.version.partition(".")[0]
+def _cudnn(host: Host, toolkit: Toolkit, notes: Notes) -> dict[str, str]:
+    setting, major = host.settings["cuda_cudnn_version"], toolkit.version.partition(".")[0]
     if not host.settings["cuda_cudnn"]:
         return {}
     if toolkit.source != "nvidia":
-        if wish:
+        if setting:
             notes.refuse(
                 host.name,
                 "cuda_cudnn_version can only be chosen with the toolkit from NVIDIA's repository",
@@ -132,22 +125,24 @@ def _cudnn(host: Host, table: dict[str, Any], toolkit: Toolkit, notes: Notes) ->
                 "Set cuda_cudnn: false, or choose another cuda_toolkit_source",
             )
         return {}
-    found = _CUDNN.fullmatch(wish or "9")
+    found = _CUDNN.fullmatch(setting or "9")
     if not found:
         notes.refuse(
-            host.name, f"cuda_cudnn_version is '{wish}'", "Use 9, 9.8.0.87, or 8.5.0.96-1+cuda11.7"
+            host.name,
+            f"cuda_cudnn_version is '{setting}'",
+            "Use 9, 9.8.0.87, or 8.5.0.96-1+cuda11.7",
         )
         return {}
     if (found[3] or major) != major or (found[1] == "8" and int(major) > 12):
         notes.refuse(
             host.name,
-            f"cuDNN {wish} is not for CUDA {toolkit.version}",
+            f"cuDNN {setting} is not for CUDA {toolkit.version}",
             "This works: cuda_cudnn_version: 9",
         )
-    is_deb = system.entry(host, table)["family"] == "deb"
+    is_deb = host.system["family"] == "deb"
     dev = "dev" if is_deb else "devel"
     if found[1] == "8":
-        version = wish if found[3] else f"8{found[2]}*cuda{major}.*"
+        version = setting if found[3] else f"8{found[2]}*cuda{major}.*"
         version = re.sub(r"[+.]cuda", "+cuda" if is_deb else ".cuda", version) + (
             "" if is_deb else "*"
         )
@@ -156,25 +151,28 @@ def _cudnn(host: Host, table: dict[str, Any], toolkit: Toolkit, notes: Notes) ->
     return dict.fromkeys([f"libcudnn9-cuda-{major}", f"libcudnn9-{dev}-cuda-{major}"], version)
 
 
-def _order(
-    host: Host, table: dict[str, Any], toolkit: Toolkit, driver: dict[str, Any], notes: Notes
-) -> dict[str, Any] | None:
+def _request(
+    host: Host, toolkit: Toolkit, driver: GpuDriverPlan, notes: Notes
+) -> PackageRequest | None:
     """None where nothing is lacking. Never `cuda` or `cuda-12-9`, which would bring a driver too."""
-    cudnn, installed = _cudnn(host, table, toolkit, notes), host.facts["packages"]
+    cudnn, installed = _cudnn(host, toolkit, notes), host.facts["packages"]
     if toolkit.source == "conda-forge":
         return None
-    own = system.entry(host, table)
-    order: dict[str, Any] = {"name": ORDER, "support": system.packages(host, table, "holding")}
+    own = host.system
+    request: PackageRequest = {
+        **empty_request(REQUEST),
+        "support": system.packages(host, "holding"),
+    }
     if toolkit.source == "nvidia":
         full = host.settings["cuda_toolkit_version"]
         exact = f"{full}{'' if '-' in full else '-*'}" if full.count(".") == 2 else ""
-        order["packages"] = {f"cuda-toolkit-{toolkit.version.replace('.', '-')}": exact, **cudnn}
-        order["repositories"] = [driver_order.repository(host, table, 50)]
+        request["packages"] = {f"cuda-toolkit-{toolkit.version.replace('.', '-')}": exact, **cudnn}
+        request["repositories"] = [driver_packages.repository(host, 50)]
     else:
-        order["packages"] = {"nvidia-cuda-toolkit": ""}
-        order["components"] = own["distribution"]["components"]
+        request["packages"] = {"nvidia-cuda-toolkit": ""}
+        request["components"] = own["distribution"]["components"]
     if toolkit.source == "nvidia" or (driver["branch"] and not driver["source"]):
-        order["forbidden"] = [
+        request["forbidden"] = [
             "cuda-drivers*",
             "libcuda1",
             "*nvidia*dkms*",
@@ -182,24 +180,22 @@ def _order(
             "libnvidia-compute*",
             "nvidia-open*",
         ]
-    order["hold"] = list(order["packages"])
-    order["support"] += ["g++" if own["family"] == "deb" else "gcc-c++"]
+    request["hold"] = list(request["packages"])
+    request["support"] += ["g++" if own["family"] == "deb" else "gcc-c++"]
     complete = all(
         name in installed and is_within(installed[name], version.partition("*")[0])
-        for name, version in order["packages"].items()
+        for name, version in request["packages"].items()
     )
-    return None if complete and ORDER not in host.facts["ledger"]["unfinished"] else order
+    return None if complete and REQUEST not in host.facts["ledger"]["unfinished"] else request
 
 
-def nothing(summary: str = "none") -> dict[str, Any]:
-    return {"summary": summary, "source": "", "order": None, "home": None}
+def nothing(summary: str = "none") -> ToolkitPlan:
+    return {"summary": summary, "source": "", "request": None, "home": None}
 
 
-def choose(
-    host: Host, table: dict[str, Any], driver: dict[str, Any], notes: Notes
-) -> dict[str, Any]:
-    wishes, there = host.settings, host.facts["cuda_toolkit"]
-    source, full = wishes["cuda_toolkit_source"], wishes["cuda_toolkit_version"]
+def choose(host: Host, driver: GpuDriverPlan, notes: Notes) -> ToolkitPlan:
+    settings, there = host.settings, host.facts["cuda_toolkit"]
+    source, full = settings["cuda_toolkit_source"], settings["cuda_toolkit_version"]
     # A host with no GPU gets one only by naming its source: it may be where kernels are compiled.
     if source == "none" or (source == "auto" and not gpus.are_used(host)):
         return nothing()
@@ -212,44 +208,47 @@ def choose(
         )
         return nothing()
     version = parsed[1].replace("-", ".") if parsed else ""
-    is_ours = ORDER in {*host.facts["ledger"]["holds"], *host.facts["ledger"]["unfinished"]}
-    suits = there and source == "auto" and version in ("", there["version"]) and not is_ours
-    if suits and not _conflicts(host, table, Toolkit(there["version"], ""), driver):
+    is_ours = REQUEST in {*host.facts["ledger"]["holds"], *host.facts["ledger"]["unfinished"]}
+    suits = source == "auto" and not is_ours
+    if (
+        there
+        and suits
+        and version in ("", there["version"])
+        and not _conflicts(host, Toolkit(there["version"], ""), driver)
+    ):
         return nothing(f"CUDA {there['version']}, already installed")
 
-    candidates = _candidates(host, table, version, driver["branch"])
+    candidates = _candidates(host, version, driver["branch"])
     if there and is_ours:  # a later table must not move a node to another toolkit
         candidates.sort(key=lambda each: each.version != there["version"])
     if not candidates:
         notes.refuse(
             host.name,
-            f"{SOURCES.get(source, 'the table')} has no CUDA {version} for {host.facts['system']}".replace(
-                "  ", " "
-            ),
-            _works(host, table, driver),
+            f"{SOURCES.get(source, 'the table')} has no {f'CUDA {version}'.strip()} for {host.facts['system']}",
+            _works(host, driver),
         )
         return nothing()
     toolkit = next(
-        (each for each in candidates if not _conflicts(host, table, each, driver)), candidates[0]
+        (each for each in candidates if not _conflicts(host, each, driver)), candidates[0]
     )
-    for conflict in _conflicts(host, table, toolkit, driver):
-        notes.refuse(host.name, conflict, _works(host, table, driver))
-    if toolkit.version not in table["cuda"]["toolkits"]:
+    for conflict in _conflicts(host, toolkit, driver):
+        notes.refuse(host.name, conflict, _works(host, driver))
+    if toolkit.version not in host.table["cuda"]["toolkits"]:
         notes.warn(
             host.name,
             f"the table does not know CUDA {toolkit.version}, so it is installed on your word",
             "Add it to shorttail_versions",
         )
     has_cudnn = toolkit.source == "conda-forge" or (
-        toolkit.source == "nvidia" and wishes["cuda_cudnn"]
+        toolkit.source == "nvidia" and settings["cuda_cudnn"]
     )
     homes = {
         "nvidia": f"/usr/local/cuda-{toolkit.version}",
-        "conda-forge": f"{wishes['shorttail_prefix'].rstrip('/')}/cuda",
+        "conda-forge": f"{settings['shorttail_prefix'].rstrip('/')}/cuda",
     }
     return {
         "summary": f"CUDA {toolkit.version}{' and cuDNN' if has_cudnn else ''} from {SOURCES[toolkit.source]}",
         "source": toolkit.source,
-        "order": _order(host, table, toolkit, driver, notes),
+        "request": _request(host, toolkit, driver, notes),
         "home": homes.get(toolkit.source),
     }

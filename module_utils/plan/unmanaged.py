@@ -3,32 +3,27 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
+from ..model.facts import Port
+from ..model.settings import Settings
 from .model import Host
 
 
-def _as_unmanaged(host: Host, table: dict[str, Any]) -> Host:
+def _as_unmanaged(host: Host) -> Host:
     # Only the runtime needs IPv4.
     wants_ipv6 = any(":" in rail for rail in host.settings["fabric_rails"])
-    ports = [
+    ports: list[Port] = [
         {**port, "addresses": [*port["addresses"], *(f"{each}/64" for each in port["global_ipv6"])]}
         if wants_ipv6 or not port["addresses"]
         else port
         for port in host.facts["ports"]
     ]
-    system = host.facts["system"]
-    facts = {
-        **host.facts,
-        "ports": ports,
-        "true_system": system,
-        "system": system if system in table["systems"] else next(iter(table["systems"])),
-    }
-    return replace(host.with_settings(optireduce_datapath="udp"), facts=facts, is_unmanaged=True)
+    settings: Settings = {**host.settings, "optireduce_datapath": "udp"}
+    return replace(host, facts={**host.facts, "ports": ports}, settings=settings, is_unmanaged=True)
 
 
-def adapt(hosts: list[Host], parts: list[str], table: dict[str, Any]) -> list[Host]:
+def adapt(hosts: list[Host], parts: list[str]) -> list[Host]:
     """The peers' RDMA counts too, since a node that has lost its only card has none."""
     if parts or not any(host.facts["rdma"]["devices"] for host in hosts):
         return hosts
-    return [host if host.facts["releases"] else _as_unmanaged(host, table) for host in hosts]
+    return [host if host.facts["releases"] else _as_unmanaged(host) for host in hosts]

@@ -8,7 +8,7 @@ from typing import Any
 from ..core import commands
 from ..core.files import write_text
 from ..core.refusal import Refusal
-from ..plan.model import Host
+from ..plan.model import management_ports
 from ..system import links, units
 from ..system.ledger import Ledger
 from . import apply
@@ -17,12 +17,7 @@ _TIMER = "shorttail-qos-revert"
 
 
 def ways_in() -> list[str]:
-    found = {
-        "ports": links.ports(links.ip_json("address")),
-        "default_route_ports": links.default_route_ports(),
-        "ssh_addresses": links.ssh_addresses(),
-    }
-    return Host("", found, {}).management_ports()
+    return management_ports(links.survey())
 
 
 def arm(ledger: Ledger, ports: dict[str, dict[str, Any]], seconds: int) -> None:

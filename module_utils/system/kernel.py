@@ -6,12 +6,12 @@ import re
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from ..core import commands
 from ..core.files import read_text
 from ..core.refusal import Refusal
 from ..core.versions import numbers
+from ..model.facts import Kernel, ModuleBuild, ModuleFile, Security
 from .ledger import Ledger
 
 # Debian gives NVIDIA's modules names such as nvidia-current-open-peermem.
@@ -50,7 +50,7 @@ def module_file(name: str, kernel: str, root: Path = Path("/")) -> Path | None:
     return directory / found[0] if found and (directory / found[0]).exists() else None
 
 
-def _on_disk(name: str, kernel: str, root: Path) -> dict[str, Any] | None:
+def _on_disk(name: str, kernel: str, root: Path) -> ModuleFile | None:
     path = module_file(name, kernel, root)
     if not path:
         return None
@@ -64,7 +64,7 @@ def _on_disk(name: str, kernel: str, root: Path) -> dict[str, Any] | None:
     }
 
 
-def _loaded(name: str, root: Path) -> dict[str, Any] | None:
+def _loaded(name: str, root: Path) -> ModuleBuild | None:
     directory = root / "sys/module" / name
     if not (directory / "initstate").exists():
         return None
@@ -90,7 +90,7 @@ def dkms_source(pattern: str, root: Path = Path("/")) -> str | None:
     return max(found, key=numbers, default=None)
 
 
-def _security(root: Path) -> dict[str, bool]:
+def _security(root: Path) -> Security:
     try:
         secure_boot = (root / _SECURE_BOOT).read_bytes()[-1:] == b"\1"
     except OSError:
@@ -108,7 +108,7 @@ def _security(root: Path) -> dict[str, bool]:
     }
 
 
-def survey(root: Path = Path("/")) -> dict[str, Any]:
+def survey(root: Path = Path("/")) -> Kernel:
     kernels = in_use(root)
     return {
         "kernel": kernels[0],

@@ -13,40 +13,47 @@ import os
 import re
 import stat
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Mapping, TypedDict
 
 from ..core.files import locked, replacing
 from ..core.refusal import Refusal
 
 PATH = "/var/lib/shorttail/ledger.json"
 SCHEMA = 1
-_LINK = "link"
 _BEGIN, _END = b"# Shorttail begins\n", b"# Shorttail ends\n"
 
 
-def _state(path: Path) -> dict[str, Any] | None:
+class FileState(TypedDict, total=False):
+    """A link's target, or a file's content in base64 and its mode."""
+
+    link: str
+    content: str
+    mode: int
+
+
+def _state(path: Path) -> FileState | None:
     if path.is_symlink():
-        return {_LINK: os.readlink(path)}
+        return {"link": os.readlink(path)}
     if not path.is_file():
         return None
     return _file(path.read_bytes(), stat.S_IMODE(path.stat().st_mode))
 
 
-def _file(content: bytes, mode: int) -> dict[str, Any]:
+def _file(content: bytes, mode: int) -> FileState:
     return {"content": base64.b64encode(content).decode(), "mode": mode}
 
 
-def _digest(state: dict[str, Any] | None) -> str:
+def _digest(state: FileState | None) -> str:
     return hashlib.sha256(json.dumps(state, sort_keys=True).encode()).hexdigest()
 
 
-def _put(path: Path, state: dict[str, Any] | None) -> None:
+def _put(path: Path, state: FileState | None) -> None:
     if state is None:
         path.unlink(missing_ok=True)
         return
     with replacing(path) as partial:
-        if _LINK in state:
-            partial.symlink_to(state[_LINK])
+        if "link" in state:
+            partial.symlink_to(state["link"])
         else:
             partial.touch(state["mode"])
             partial.chmod(state["mode"])
@@ -78,10 +85,10 @@ class Ledger:
     def section(self, name: str) -> dict[str, Any]:
         return dict(self._sections.get(name, {}))
 
-    def record(self, name: str, entries: dict[str, Any]) -> None:
+    def record(self, name: str, entries: Mapping[str, object]) -> None:
         self._change(name, lambda found: {**found, **entries})
 
-    def remember(self, name: str, entries: dict[str, Any]) -> None:
+    def remember(self, name: str, entries: Mapping[str, object]) -> None:
         """For what was there before: the first answer stands."""
         self._change(name, lambda found: {**entries, **found})
 
@@ -108,7 +115,7 @@ class Ledger:
         self.changes.append(change)
         return not self.check_mode
 
-    def result(self) -> dict[str, Any]:
+    def result(self) -> dict[str, object]:
         return {"changed": bool(self.changes), "diff": {"prepared": "\n".join(self.changes)}}
 
     def write(self, path: str, content: str | bytes | None, mode: int = 0o644) -> bool:
@@ -130,9 +137,9 @@ class Ledger:
             _put(file, _file(wanted, mode) if wanted else None)
 
     def link(self, path: str, target: str) -> bool:
-        return self._own(path, {_LINK: target})
+        return self._own(path, {"link": target})
 
-    def _own(self, path: str, wanted: dict[str, Any]) -> bool:
+    def _own(self, path: str, wanted: FileState) -> bool:
         found = _state(self.locate(path))
         if found == wanted:
             return False
@@ -168,11 +175,11 @@ class Ledger:
             with contextlib.suppress(OSError):  # someone has put a file there
                 self.locate(path).rmdir()
 
-    def snapshot(self, paths: list[str]) -> dict[str, Any]:
+    def snapshot(self, paths: list[str]) -> dict[str, tuple[FileState | None, object]]:
         files = self.section("files")
         return {path: (_state(self.locate(path)), files.get(path)) for path in paths}
 
-    def roll_back(self, snapshot: dict[str, Any]) -> None:
+    def roll_back(self, snapshot: dict[str, tuple[FileState | None, object]]) -> None:
         for path, (state, entry) in snapshot.items():
             _put(self.locate(path), state)
             if entry:

@@ -11,6 +11,7 @@ from typing import Any
 from ..core import commands
 from ..core.files import read_text
 from ..core.refusal import Refusal
+from ..model.facts import Network, Port
 from . import pci
 
 
@@ -29,7 +30,7 @@ def rdma_devices(name: str, root: Path = Path("/")) -> list[str]:
     return sorted({*found, *(each.parts[-6] for each in gids if read_text(each) == name)})
 
 
-def _port(link: dict[str, Any], root: Path) -> dict[str, Any]:
+def _port(link: dict[str, Any], root: Path) -> Port:
     kind = link.get("linkinfo", {}).get("info_kind")
     physical = link.get("link") if kind == "vlan" else link["ifname"]
     device = root / "sys/class/net" / str(physical) / "device"
@@ -39,9 +40,9 @@ def _port(link: dict[str, Any], root: Path) -> dict[str, Any]:
     speed = read_text(root / "sys/class/net" / link["ifname"] / "speed")
     return {
         "name": link["ifname"],
-        "mac": link.get("address"),
-        "permanent_mac": link.get("permaddr", link.get("address")),
-        "type": link.get("link_type"),
+        "mac": link.get("address", ""),
+        "permanent_mac": link.get("permaddr", link.get("address", "")),
+        "type": link.get("link_type", ""),
         "kind": kind,
         "mtu": link["mtu"],
         "megabits": int(speed) if speed.isdigit() else None,
@@ -67,13 +68,13 @@ def _port(link: dict[str, Any], root: Path) -> dict[str, Any]:
     }
 
 
-def ports(links: list[dict[str, Any]], root: Path = Path("/")) -> list[dict[str, Any]]:
+def ports(links: list[dict[str, Any]], root: Path = Path("/")) -> list[Port]:
     """`links` is the output of `ip -details -json address`."""
     found = [_port(link, root) for link in links if link.get("link_type") != "loopback"]
     return sorted(found, key=lambda port: port["name"])
 
 
-def default_route_ports() -> list[str]:
+def _default_route_ports() -> list[str]:
     routes = [
         route for family in ("-4", "-6") for route in ip_json(family, "route", "show", "default")
     ]
@@ -100,3 +101,11 @@ def ssh_addresses() -> list[str]:
     ]
     ends = (line.split()[3].rpartition(":")[0] for line in lines)
     return sorted({end.strip("[]").replace("::ffff:", "") for end in ends})
+
+
+def survey() -> Network:
+    return {
+        "ports": ports(ip_json("address")),
+        "default_route_ports": _default_route_ports(),
+        "ssh_addresses": ssh_addresses(),
+    }

@@ -38,7 +38,7 @@ def _name_repositories(place: Path, system: Path) -> None:
     )
     for empty in ("apt/lists/partial", "apt/none"):
         (place / empty).mkdir(parents=True)
-    # A vendor's has the id that it would have online, and is off until an order asks for it.
+    # A vendor's has the id that it would have online, and is off until a request asks for it.
     ids = {
         each.parent: "bundle" if each.parent == system else f"shorttail-{each.parent.name}"
         for each in sorted(system.rglob("repodata"))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import struct
 from pathlib import Path
-from typing import Any
 
 from ..core.files import read_text
+from ..model.facts import PciDevices, PciFunction
 from ..model.hardware import NVIDIA
 
 DEVICES = "sys/bus/pci/devices"
@@ -21,7 +21,11 @@ def link_name(path: Path) -> str | None:
     return Path(os.readlink(path)).name if path.is_symlink() else None
 
 
-def function(directory: Path) -> dict[str, Any]:
+def _class(directory: Path) -> str:
+    return read_text(directory / "class")[2:4]
+
+
+def function(directory: Path) -> PciFunction:
     node = int(read_text(directory / "numa_node", "-1"))
     peers = [
         each for each in directory.glob("iommu_group/devices/*") if each.name != directory.name
@@ -30,7 +34,6 @@ def function(directory: Path) -> dict[str, Any]:
         "address": directory.name,
         "vendor": read_text(directory / "vendor")[2:],
         "device": read_text(directory / "device")[2:],
-        "class": read_text(directory / "class")[2:4],
         "infiniband": read_text(directory / "class").startswith(_INFINIBAND),
         "driver": link_name(directory / "driver"),
         "numa_node": node if node >= 0 else None,
@@ -40,7 +43,7 @@ def function(directory: Path) -> dict[str, Any]:
         "iommu_peers": sorted(
             each.name
             for each in peers
-            if read_text(each / "class")[2:4] != BRIDGE
+            if _class(each) != BRIDGE
             and link_name(each / "driver") not in (None, "vfio-pci", "pci-stub")
         ),
     }
@@ -69,17 +72,17 @@ def _switch_ports_with_acs(gpus: list[Path]) -> list[str]:
     return sorted(each.name for each in bridges if redirects_peers((each / "config").read_bytes()))
 
 
-def survey(root: Path = Path("/")) -> dict[str, Any]:
+def survey(root: Path = Path("/")) -> PciDevices:
     found = {each: function(each) for each in sorted((root / DEVICES).glob("*"))}
     nvidia = {path: each for path, each in found.items() if each["vendor"] == NVIDIA}
     # One on vfio-pci belongs to a guest.
     gpus = {
         path: each
         for path, each in nvidia.items()
-        if each["class"] == DISPLAY and each["driver"] != "vfio-pci"
+        if _class(path) == DISPLAY and each["driver"] != "vfio-pci"
     }
     return {
-        "pci_nics": [each for each in found.values() if each["class"] == NETWORK],
+        "pci_nics": [each for path, each in found.items() if _class(path) == NETWORK],
         "gpus": list(gpus.values()),
         "nvswitches": sum(read_text(path / "class").startswith(_OTHER_BRIDGE) for path in nvidia),
         "acs_bridges": _switch_ports_with_acs(list(gpus)),

@@ -74,7 +74,7 @@ def test_a_job_ends_with_its_controller(cluster, script, how, seconds):
 
 @pytest.mark.slow
 def test_a_benchmark_gives_figures_that_prove_what_ran(cluster):
-    wishes = {
+    settings = {
         "benchmark_sizes": "1MB",
         "benchmark_schemes": "gloo-ring,optireduce",
         "benchmark_tails": "none",
@@ -82,7 +82,7 @@ def test_a_benchmark_gives_figures_that_prove_what_ran(cluster):
         "benchmark_steps": 9,
     }
     before = cluster.as_root("node1", "ls -l /opt/shorttail/conda/envs/")
-    cluster.make("benchmark", "-e", json.dumps(wishes), LIMIT=PAIR).says(
+    cluster.make("benchmark", "-e", json.dumps(settings), LIMIT=PAIR).says(
         "no verdict from one run", "run 1 of 1", ok=True
     )
     found = json.loads((cluster.scratch / "report/benchmark.json").read_text())

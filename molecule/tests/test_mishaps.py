@@ -75,11 +75,11 @@ def test_a_source_with_the_wrong_hash_stops_the_run(cluster):
     pool.mkdir(parents=True)
     (pool / "dpdk_20.11.10.orig.tar.xz").write_text("not DPDK")
     before = cluster.as_root("node1", RELEASES)
-    wishes = f"shorttail_build_dir={cluster.scratch} shorttail_debian_mirror=file://{cluster.scratch}/mirror dpdk_extra_drivers=net/ena"
+    settings = f"shorttail_build_dir={cluster.scratch} shorttail_debian_mirror=file://{cluster.scratch}/mirror dpdk_extra_drivers=net/ena"
     with socket.socket() as closed:  # a proxy that refuses all, so that only this mirror answers
         closed.bind(("127.0.0.1", 0))
         proxy = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        run = cluster.make("dpdk", "-e", wishes, http_proxy=proxy, https_proxy=proxy)
+        run = cluster.make("dpdk", "-e", settings, http_proxy=proxy, https_proxy=proxy)
     assert run.status != 0
     assert "No source gave the pinned dpdk 20.11.10" in run.output
     assert (

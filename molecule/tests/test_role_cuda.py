@@ -1,4 +1,4 @@
-"""NVIDIA's stack. node1 has the stand-in repository; node2 gets Debian's and conda-forge's real packages."""
+"""NVIDIA's driver and toolkit. node1 has the stand-in repository; node2 gets Debian's and conda-forge's real packages."""
 
 import base64
 import contextlib
@@ -90,13 +90,13 @@ def test_a_driver_from_before_ofed_is_rebuilt_for_peermem(cluster):
         for line in cluster.state("node1")
         if "nvidia" in line or "cuda" in line or "shorttail" in line
     ] == []
-    wishes = {
+    settings = {
         "cuda_driver_version": 570,
         "cuda_driver_modules": "proprietary",
         "cuda_toolkit_source": "none",
     }
     fitting.plug_in(cluster.lab, "node1", gpus=[fitting.H100], connectx=fitting.CONNECTX_6)
-    cluster.make_on("node1", "cuda-only", "reboot", **wishes).says(
+    cluster.make_on("node1", "cuda-only", "reboot", **settings).says(
         "driver 570 (proprietary)", ok=True
     )
     assert loaded(cluster) == ["570.86.15"]
@@ -176,9 +176,9 @@ def test_debians_driver_is_really_built_and_its_toolkit_compiles_our_kernel(clus
 @pytest.mark.timeout(3600)
 def test_conda_forges_toolkit_and_the_pytorch_for_cuda_work(cluster):
     """On a stand-in driver, so nothing can run on a GPU."""
-    wishes = {"cuda_toolkit_source": "conda-forge", "optireduce_datapath": "udp"}
+    settings = {"cuda_toolkit_source": "conda-forge", "optireduce_datapath": "udp"}
     fitting.plug_in(cluster.lab, "node2", gpus=[fitting.A100])
-    run = cluster.make_on("node2", "deploy", **wishes)
+    run = cluster.make_on("node2", "deploy", **settings)
     run.says(
         "CUDA 12.9 and cuDNN from conda-forge", "2.10.0 for CUDA 12.9", "reboot pending", ok=False
     )

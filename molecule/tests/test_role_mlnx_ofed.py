@@ -62,17 +62,17 @@ def test_ofed_with_the_in_tree_driver_after_a_kernel_update_is_rebuilt(cluster):
 
 
 def test_firmware_settings_need_consent_and_report_their_reset(cluster):
-    wish = {"mlnx_ofed_firmware": {"link_type": "ETH", "dcbx": "firmware", "ats": "on"}}
-    cluster.make_on("node1", "mlnx-ofed", **wish).says(
+    settings = {"mlnx_ofed_firmware": {"link_type": "ETH", "dcbx": "firmware", "ats": "on"}}
+    cluster.make_on("node1", "mlnx-ofed", **settings).says(
         "not done: setting LLDP_NB_DCBX_P1=1", "ALLOW=firmware", ok=False
     )
     assert cluster.events("node1") == {}
-    run = cluster.make_on("node1", "mlnx-ofed", "firmware,link_flap", **wish)
+    run = cluster.make_on("node1", "mlnx-ofed", "firmware,link_flap", **settings)
     run.says("reboot pending: the firmware's LLDP_NB_DCBX_P1", ok=False)
     assert list(cluster.events("node1")) == [
         "mstconfig LLDP_NB_DCBX_P1=1 LLDP_NB_TX_MODE_P1=2 LLDP_NB_RX_MODE_P1=2 ATS_ENABLED=1"
     ]
-    cluster.make_on("node1", "mlnx-ofed", "reboot", **wish).says(ok=True)
+    cluster.make_on("node1", "mlnx-ofed", "reboot", **settings).says(ok=True)
     assert list(cluster.events("node1")) == ["down", "up"]
 
 
@@ -161,24 +161,24 @@ def test_a_failed_install_gives_the_distributions_stack_back(cluster):
 
 
 def test_the_tarball_waits_for_consent_a_job_and_a_module_in_use(cluster, bare):
-    wishes = tarball(cluster)
+    settings = tarball(cluster)
     job = "systemd-run --quiet --unit=job bash -c 'exec -a torchrun sleep 900'"
     cluster.as_root(NODE, job)
-    cluster.make_on(NODE, "mlnx-ofed", "reboot", **wishes).says(
+    cluster.make_on(NODE, "mlnx-ofed", "reboot", **settings).says(
         "not done: installing MLNX_OFED", "ALLOW=busy_nodes", ok=False
     )
     assert cluster.state(NODE) == bare
     cluster.as_root(NODE, f"systemctl stop job; mkdir -p {MACHINE}/module/ib_core/holders/rpcrdma")
 
-    run = cluster.make_on(NODE, "mlnx-ofed", "link_flap", **wishes)
+    run = cluster.make_on(NODE, "mlnx-ofed", "link_flap", **settings)
     run.says("reboot pending: the RDMA driver", "while rpcrdma uses it", ok=False)
     assert list(cluster.events(NODE)) == [f"installed mlnx-ofed-kernel {vendors.MLNX_OFED}"]
     cluster.as_root(NODE, f"rm -r {MACHINE}/module/ib_core; {job}")
-    cluster.make_on(NODE, "mlnx-ofed", "reboot,link_flap", **wishes).says(
+    cluster.make_on(NODE, "mlnx-ofed", "reboot,link_flap", **settings).says(
         "reboot pending", "It is running sleep", ok=False
     )
     cluster.as_root(NODE, "systemctl stop job")
-    cluster.make_on(NODE, "mlnx-ofed", "link_flap", **wishes).says("already installed", ok=True)
+    cluster.make_on(NODE, "mlnx-ofed", "link_flap", **settings).says("already installed", ok=True)
     assert list(cluster.events(NODE)) == ["reloaded"]
 
     cluster.make("uninstall", LIMIT=NODE).says(ok=True)

@@ -1,4 +1,4 @@
-"""Orders on real dnf and rpm. Enterprise Linux cannot be had, so they are Debian's, with tiny packages."""
+"""Package requests on real dnf and rpm. Enterprise Linux cannot be had, so they are Debian's, with tiny packages."""
 
 import json
 import subprocess
@@ -7,6 +7,7 @@ import pytest
 
 from module_utils.bundle import indexes
 from module_utils.core.files import sha256_of
+from module_utils.model.plan import empty_request
 from module_utils.system import archive, offline
 
 NODE = "node2"
@@ -36,8 +37,8 @@ printf '[base]\\nname=base\\nbaseurl=file:///srv/rpm/base\\ngpgcheck=0\\n' > /et
 dnf --quiet --assumeyes install rdma-core >&2
 echo ID=rocky > /run/os-release; mount --bind /run/os-release /etc/os-release
 """
-ORDER = {
-    "name": "cuda-driver",
+REQUEST = {
+    **empty_request("cuda-driver"),
     "packages": {"nvidia-driver-cuda": "580.*", "rdma-core": ""},
     "repositories": [
         {
@@ -66,11 +67,11 @@ def before(cluster):
     return cluster.as_root(NODE, LIST)
 
 
-def test_an_order_is_rehearsed_carried_out_held_and_removed(cluster, before):
+def test_a_request_is_resolved_carried_out_held_and_removed(cluster, before):
     run = cluster.module(
         NODE,
-        "package_rehearsal",
-        orders=[ORDER, {**ORDER, "name": "other", "packages": {"nothing": ""}}],
+        "package_dry_run",
+        requests=[REQUEST, {**REQUEST, "name": "other", "packages": {"nothing": ""}}],
     )
     outcomes = json.loads(run.output.partition("=>")[2])["outcomes"]
     assert set(outcomes["cuda-driver"]["install"]) == {
@@ -85,8 +86,7 @@ def test_an_order_is_rehearsed_carried_out_held_and_removed(cluster, before):
     cluster.module(
         NODE,
         "driver_packages",
-        part="toolkit",
-        wanted={"order": ORDER, "home": None, "source": "nvidia"},
+        toolkit={"request": REQUEST, "home": None, "source": "nvidia"},
     ).says(ok=True)
     upgraded = cluster.as_root(NODE, f"dnf --quiet --assumeyes upgrade; {LIST}").split()
     assert {
@@ -101,8 +101,10 @@ def test_an_order_is_rehearsed_carried_out_held_and_removed(cluster, before):
 
 
 def test_a_bundle_serves_dnf_and_keeps_a_vendor_from_nodes_that_did_not_ask(cluster, before):
-    orders, scratch = [ORDER, {"support": ["rdma-core"]}], cluster.scratch
-    cluster.module(NODE, "bundle_packages", orders=orders, archive="/var/tmp/p.tar").says(ok=True)
+    requests, scratch = [REQUEST, {**empty_request(), "support": ["rdma-core"]}], cluster.scratch
+    cluster.module(NODE, "bundle_packages", requests=requests, archive="/var/tmp/p.tar").says(
+        ok=True
+    )
     assert cluster.as_root(NODE, LIST) == before
     with (scratch / "p.tar").open("wb") as packed:
         subprocess.check_call([*cluster.lab.ssh_command(NODE), "cat /var/tmp/p.tar"], stdout=packed)
@@ -126,7 +128,7 @@ def test_a_bundle_serves_dnf_and_keeps_a_vendor_from_nodes_that_did_not_ask(clus
 
     assert "rdma-core-50" in from_bundle("os_packages", names=["rdma-core"])
     assert {"nvidia-driver-cuda-580.65.06", "rdma-core-2410", "owner-1"} <= from_bundle(
-        "driver_packages", part="toolkit", wanted={"order": ORDER, "home": None, "source": "nvidia"}
+        "driver_packages", toolkit={"request": REQUEST, "home": None, "source": "nvidia"}
     )
     from_bundle("uninstall", prefix="/opt/none", work_dir="/var/cache/none")
     assert cluster.as_root(NODE, LIST).split() == ["base.repo"]

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from ..module_utils.builds import sources
 from ..module_utils.builds.cache import CachedBuild
 from ..module_utils.core.files import digest_of, sha256_of
 from ..module_utils.core.refusal import Refusal
+from ..module_utils.model.plan import Release
+from ..module_utils.model.version_table import Pin
 from ..plugin_utils.action import Action, Result
 from ..plugin_utils.specs import PROJECT
 
 
 class ActionModule(Action):
-    def _build(self, release: dict[str, Any]) -> CachedBuild:
+    def _build(self, release: Release) -> CachedBuild:
         return CachedBuild(self.cache, f"{release['name']}-{release['key']}")
 
     def _elect(self, name: str) -> Result:
         """For each key that is wanted, the cached archive; or else the first node that lacks it, to compile it."""
         states, builds = self.of_hosts("__release_state"), {}
         failures = self.of_hosts("__release_failure", also_dropped=True)
-        for host, plan in self.of_hosts("shorttail_plan").items():
+        for host, plan in self.plans.items():
             release = plan["releases"].get(name)
             if not release or release["is_active"] or release["key"] in builds:
                 continue
@@ -36,13 +37,15 @@ class ActionModule(Action):
                 }
         return {"by_key": builds}
 
-    def _pack(self, release: dict[str, Any]) -> Result:
+    def _pack(self, release: Release) -> Result:
         build, mirrors = self._build(release), self.go_online()
 
-        def fetch(name: str, pin: dict[str, Any]) -> Path:
+        def fetch(name: str, pin: Pin) -> Path:
             return sources.fetch(name, pin, self.cache, mirrors)[0]
 
-        source = fetch(release["source_name"], release["source"]) if release["source"] else None
+        source = (
+            fetch(release["source_name"] or "", release["source"]) if release["source"] else None
+        )
         others = {f"source-{name}": fetch(name, pin) for name, pin in release["submodules"].items()}
         for number, patch in enumerate(release["patches"]):
             others[f"patches/{number:04}/{Path(patch['path']).name}"] = Path(patch["path"])

@@ -15,18 +15,18 @@ from ..plugin_utils.variables import absolute
 class ActionModule(Action):
     def act(self, state: str) -> Result:
         path = absolute(self.own["shorttail_bundle"] or "dist/shorttail-bundle.tar")
-        plans = self.of_hosts("shorttail_plan")
-        orders = {name: needs.orders(plan) for name, plan in plans.items()}
+        plans = self.plans
+        requests = {name: needs.requests(plan) for name, plan in plans.items()}
         if state == "checked":
             needs.check(archive.check(path), plans, PROJECT)
             archive.extract(path, self.cache, lambda name: name.startswith("sources/"))
-            return {"sha256": sha256_of(path), "orders": orders}
+            return {"sha256": sha256_of(path), "requests": requests}
         kinds = {
-            repr((plan["system"], orders[name])): name for name, plan in reversed(plans.items())
+            repr((plan["system"], requests[name])): name for name, plan in reversed(plans.items())
         }
         if state == "planned":
             needs.vendors(plans.values())  # refuses before anything is downloaded
-            return {"orders": {name: orders[name] for name in kinds.values()}}
+            return {"requests": {name: requests[name] for name in kinds.values()}}
         collected = [
             {"os": plans[name]["os"], "path": f"{self.cache}/packages-{name}.tar"}
             for name in kinds.values()

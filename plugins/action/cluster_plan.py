@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any
 
 from ..module_utils.builds.cache import cached_identities
 from ..module_utils.core.files import digest_of, sha256_of, write_text
 from ..module_utils.core.runs import new_run
+from ..module_utils.model.plan import Note
 from ..module_utils.node.facts import identity
 from ..module_utils.plan import (
     cluster,
@@ -21,9 +21,10 @@ from ..module_utils.plan import (
     tables,
     version_table,
 )
+from ..module_utils.plan.model import Reading
 from ..module_utils.report import judge, render, withdrawal
 from ..plugin_utils import settings
-from ..plugin_utils.action import Action, Result
+from ..plugin_utils.action import Action, Result, Run
 from ..plugin_utils.specs import OPTIONS, PROJECT, load_yaml
 from ..plugin_utils.variables import Variables, absolute, plain
 
@@ -34,7 +35,7 @@ _REFUSED_LATE = (
 _KNOWN = {*OPTIONS, *original.NAMES, "shorttail_node_environment"}
 
 
-def _misspelt(variables: dict[str, Variables]) -> list[dict[str, Any]]:
+def _misspelt(variables: dict[str, Variables]) -> list[Note]:
     hosts: dict[str, list[str]] = {}
     for host, own in variables.items():
         for name in (name for name in own.raw if not name.startswith(("ansible_", "_"))):
@@ -54,7 +55,7 @@ def _where(own: Variables, names: list[str]) -> str:
     return f" (set in {', '.join(places)})" if places else ""
 
 
-def _with_its_file(problem: dict[str, Any], variables: dict[str, Variables]) -> dict[str, Any]:
+def _with_its_file(problem: Note, variables: dict[str, Variables]) -> Note:
     names = [word for word in re.findall(r"\w+", problem["cause"]) if word in OPTIONS]
     return {**problem, "cause": problem["cause"] + _where(variables[problem["hosts"][0]], names)}
 
@@ -72,7 +73,7 @@ class ActionModule(Action):
         tagged = [] if "all" in tags else [each for each in parts if each in tags]
         return [each for each in tagged or parts if each not in skipped]
 
-    def _new_run(self) -> dict[str, Any]:
+    def _new_run(self) -> Run:
         return {
             "project": str(PROJECT),
             "cache": str(self.own.build_dir / "cache"),
@@ -82,13 +83,16 @@ class ActionModule(Action):
             "purpose": self.own["preflight_purpose"],
             "is_for_a_role": bool(self.own.get("preflight_for_a_role")),
             "dead": {},
+            "planned": 0,
+            "peers": {},
+            "address_map": "",
         }
 
-    def _readings(self, variables: dict[str, Variables]) -> list[dict[str, Any]]:
+    def _readings(self, variables: dict[str, Variables]) -> list[Reading]:
         """A node that has dropped out keeps its place in the cluster, as those outside the limit do."""
         peers = self.own.raw.get("__preflight_peers", {}).get("results", [])
         outside, active = {each["item"]: each for each in peers}, set(self.active)
-        readings = []
+        readings: list[Reading] = []
         for name in self.group(inventory.GROUP):
             own = variables[name]
             found = outside.get(name) or own.raw.get("shorttail_node", {})
@@ -98,13 +102,13 @@ class ActionModule(Action):
                     "selected": name in active,
                     "facts": plain(found.get("facts")),
                     "error": found.get("error", ""),
-                    "rehearsal": plain(own.raw.get("__preflight_rehearsal", {}).get("outcomes")),
+                    "dry_runs": plain(own.raw.get("__preflight_dry_run", {}).get("outcomes", {})),
                     "settings": settings.read(own),
                 }
             )
         return readings
 
-    def _plan(self, readings: list[dict[str, Any]], parts: list[str]) -> dict[str, Any]:
+    def _plan(self, readings: list[Reading], parts: list[str]) -> cluster.ClusterPlan:
         table = version_table.extended(
             load_yaml(PROJECT / "files/versions.yml"), self.own["shorttail_versions"]
         )
@@ -142,7 +146,7 @@ class ActionModule(Action):
         elif problems:
             lines.insert(0, _REFUSED_LATE if after_changes else _REFUSED)
             if purpose == "prove" and not self._task.check_mode:
-                render.write(judge.refused(problems), Path(run["report_dir"]))
+                render.write(judge.refused(list(map(dict, problems))), Path(run["report_dir"]))
 
         bundle = self.own["shorttail_bundle"]
         uses_bundle = bool(bundle and purpose != "bundle" and set(parts) - {"job"})
@@ -153,10 +157,10 @@ class ActionModule(Action):
             "dead": {} if purpose == "status" else plan["dead"],
             "hosts": {} if purpose == "status" and plan["dead"] else plan["hosts"],
             "bundle": str(absolute(bundle)) if uses_bundle and not problems else "",
-            "to_rehearse": {
-                name: draft["drivers"]["orders"]
+            "to_resolve": {
+                name: draft["drivers"]["requests"]
                 for name, draft in drafts.items()
-                if draft["drivers"]["orders"] and name not in refused and not uses_bundle
+                if draft["drivers"]["requests"] and name not in refused and not uses_bundle
             },
             "controller": {
                 **run,

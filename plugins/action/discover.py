@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from ansible.errors import AnsibleError
 
+from ..module_utils.core.refusal import Refusal
+from ..module_utils.core.shapes import checked
+from ..module_utils.model.facts import Facts
 from ..plugin_utils import settings
 from ..plugin_utils.action import Action, Result
+from ..plugin_utils.variables import plain
 
 
 class ActionModule(Action):
@@ -27,6 +31,10 @@ class ActionModule(Action):
             result = self._execute_module(
                 "shorttail.cluster.node_facts", arguments, task_vars=self.own.raw
             )
+            if "node" in result:
+                checked(Facts, plain(result["node"]), "Its discovery")
+        except Refusal as refusal:
+            result = {"msg": refusal.cause}
         except AnsibleError as error:
             result = {"msg": str(error)}
         return {

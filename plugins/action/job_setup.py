@@ -7,6 +7,7 @@ import secrets
 import time
 from pathlib import Path
 
+from ..module_utils.model.plan import Plan
 from ..plugin_utils.action import Action, Result
 from ..plugin_utils.archives import pack
 from ..plugin_utils.run_guard import JOB_NAME
@@ -18,7 +19,7 @@ class ActionModule(Action):
         name = os.environ.get(JOB_NAME) or time.strftime("%Y%m%d-%H%M%S", time.gmtime())
         archive = self.cache / f"job-{name}.tar"
         pack(archive, list(map(absolute, paths)), texts)
-        plans = self.of_hosts("shorttail_plan")
+        plans: dict[str, Plan] = self.of_hosts("shorttail_plan")
         return {
             "name": name,
             "archive": str(archive),

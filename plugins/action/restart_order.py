@@ -7,7 +7,7 @@ from ..plugin_utils.action import Action, Result
 
 class ActionModule(Action):
     def act(self) -> Result:
-        states, plans = self.of_hosts("__restart_first"), self.of_hosts("shorttail_plan")
+        states, plans = self.of_hosts("__restart_first"), self.plans
         hosts = [host for host, state in states.items() if state.get("how") in ("reboot", "reload")]
         size = max(self.own["restart_batch"] or len(hosts) // 4, 1)
         # One host first: if it does not come back whole, no other is touched.

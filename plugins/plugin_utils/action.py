@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, cast
 
 from ansible.plugins.action import ActionBase
 
 from ..module_utils.builds import mirrors
 from ..module_utils.core.refusal import result_of
+from ..module_utils.model.plan import BasePlan, DeadNode
 from .display import redact_from_now_on
 from .variables import Variables, plain
 
@@ -19,6 +20,22 @@ Result = dict[str, Any]
 # Ansible's main process imports an action before it forks the task. In a playbook that is not ours,
 # that is the only time that any code of ours runs there.
 redact_from_now_on()
+
+
+class Run(TypedDict):
+    """What preflight has noted of the run as a whole. The roles read it as `shorttail_controller`."""
+
+    project: str
+    cache: str
+    report_dir: str
+    run: str
+    parts: list[str]
+    purpose: str
+    is_for_a_role: bool
+    dead: dict[str, DeadNode]
+    planned: int
+    peers: dict[str, dict[str, str]]
+    address_map: str
 
 
 class Action(ActionBase):  # type: ignore[misc]
@@ -35,13 +52,16 @@ class Action(ActionBase):  # type: ignore[misc]
         }
 
     @property
-    def controller(self) -> dict[str, Any]:
-        """What preflight has noted of the run as a whole."""
-        return dict(self.own.raw["shorttail_controller"])
+    def controller(self) -> Run:
+        return cast(Run, dict(self.own.raw["shorttail_controller"]))
 
     @property
-    def plan(self) -> dict[str, Any]:
-        return dict(plain(self.own.raw["shorttail_plan"]))
+    def plan(self) -> BasePlan:
+        return cast(BasePlan, plain(self.own.raw["shorttail_plan"]))
+
+    @property
+    def plans(self) -> dict[str, BasePlan]:
+        return self.of_hosts("shorttail_plan")
 
     @property
     def cache(self) -> Path:

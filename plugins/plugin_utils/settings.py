@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ..module_utils.core.shapes import checked
 from ..module_utils.core.text import words
+from ..module_utils.model.settings import Settings
 from ..module_utils.plan import original
-from .specs import BY_ROLE, OPTIONS
+from .specs import OPTIONS
 from .variables import Variables, absolute
-
-_OF_THE_RUN = ("preflight_", "shorttail_")
-_OF_THE_NODE = ("shorttail_prefix", "shorttail_work_dir", "shorttail_lock_timeout")
 
 
 def consents(own: Variables) -> list[str]:
@@ -23,19 +20,19 @@ def check_all(own: Variables) -> None:
         own[name]
 
 
-def read(own: Variables) -> dict[str, Any]:
+def read(own: Variables) -> Settings:
     found = {
         name: own[name].strip() if isinstance(own[name], str) else own[name]
-        for name in BY_ROLE["preflight"]
-        if name in _OF_THE_NODE or not name.startswith(_OF_THE_RUN)
+        for name in Settings.__annotations__
+        if name in OPTIONS
     }
     tarball = found["mlnx_ofed_tarball"]
     patches = filter(None, map(str.strip, found["optireduce_pytorch_patches"]))
-    return {
+    settings = {
         **found,
         # YAML reads a bare `off` as false.
         **{name: found[name] or "off" for name in ("fabric_rdma", "cuda_gpus", "cuda_gpudirect")},
-        "ansible_host": own.get("ansible_host", own.get("inventory_hostname")),
+        "ansible_host": str(own.get("ansible_host", own.get("inventory_hostname"))),
         "cluster_allow": consents(own),
         "fabric_qos": found["fabric_qos"] or {},
         "has_switches": bool(own.raw["groups"].get("switches")),
@@ -48,3 +45,4 @@ def read(own: Variables) -> dict[str, Any]:
             if name in own
         },
     }
+    return checked(Settings, settings, "The inventory")

@@ -25,7 +25,9 @@ def port(name, address, number=1, **changes):
         "mac": f"00:00:5e:00:{sum(name.encode()) % 256:02x}:{number % 256:02x}",
         "type": "ether",
         "kind": None,
+        "permanent_mac": "",
         "mtu": 1500,
+        "megabits": None,
         "largest_mtu": 9702,
         "enabled": True,
         "up": True,
@@ -125,7 +127,13 @@ def node(
     return {
         "name": f"node{number}",
         "selected": selected,
-        "settings": {**DEFAULTS, "original": {}, "has_switches": False, **(settings or {})},
+        "settings": {
+            **DEFAULTS,
+            "ansible_host": None,
+            "original": {},
+            "has_switches": False,
+            **(settings or {}),
+        },
         "facts": {
             "system": "debian 12",
             "architecture": "x86_64",
@@ -196,7 +204,14 @@ def node(
 
 
 def plan(*nodes, parts=tuple(model.PARTS), cached=(), digests=DIGESTS, table=TABLE):
-    return cluster.plan(list(nodes), table, digests, list(parts), set(cached), "machine 0")
+    return cluster.plan(
+        [{"facts": None, "error": "", "dry_runs": {}, **each} for each in nodes],
+        table,
+        digests,
+        list(parts),
+        set(cached),
+        "machine 0",
+    )
 
 
 def reasons(result):
@@ -207,7 +222,7 @@ def warnings(result):
     return "\n".join(map(model.sentence, result["cautions"]))
 
 
-def stack(reading, **options):
+def drivers(reading, **options):
     """One host's drivers, which must not be refused."""
     result = plan(reading, **options)
     assert reasons(result) == ""

@@ -72,7 +72,7 @@ def test_a_node_takes_only_its_own_systems_packages(bundle, tmp_path):
 
 
 def test_a_bundle_asks_for_all_that_any_role_installs():
-    wanted = needs.orders(readings.plan(readings.node(1))["hosts"]["node1"])[-1]["support"]
+    wanted = needs.requests(readings.plan(readings.node(1))["hosts"]["node1"])[-1]["support"]
     assert {"rdma-core", "perftest", "g++", "ethtool", "ca-certificates"} <= set(wanted)
 
 

@@ -6,7 +6,17 @@ from hypothesis import strategies as st
 
 from module_utils.plan import gpus as chips
 from module_utils.plan import version_table
-from tests.unit.readings import TABLE, connectx, gpus, module, node, plan, reasons, stack, warnings
+from tests.unit.readings import (
+    TABLE,
+    connectx,
+    drivers,
+    gpus,
+    module,
+    node,
+    plan,
+    reasons,
+    warnings,
+)
 from tests.unit.test_rdma_plan import KERNELS, LOCKED
 
 P100, V100, T4, A30, L40, H100, B200, RTX5090 = (
@@ -95,7 +105,7 @@ def test_a_gpu_is_known_before_it_has_a_driver(device, architecture):
 )
 def test_a_bare_gpu_gets_a_driver_a_toolkit_and_a_pytorch_that_fit(system, gpu, packages, toolkit):
     planned = plan(server(gpu, system))["hosts"]["node1"]
-    assert packages.items() <= planned["drivers"]["driver"]["order"]["packages"].items()
+    assert packages.items() <= planned["drivers"]["driver"]["request"]["packages"].items()
     assert planned["drivers"]["toolkit"]["summary"].startswith(toolkit)
     assert planned["releases"]["conda"]["lock"].endswith("cuda-12.lock")
     assert "python3.13" in planned["paths"]["site_packages"]
@@ -206,17 +216,17 @@ def test_what_the_table_does_not_know_is_a_warning(reading, words):
 
 
 def test_no_gpu_and_a_driver_that_fits_are_normal():
-    assert stack(node(1))["orders"] == []
-    there = stack(
+    assert drivers(node(1))["requests"] == []
+    there = drivers(
         server(facts=working("550.54.14", cuda_toolkit={"version": "12.4", "home": "/x"}))
     )
-    assert (there["orders"], there["pending"], there["driver"]["sets_up"]) == ([], [], False)
+    assert (there["requests"], there["pending"], there["driver"]["sets_up"]) == ([], [], False)
 
 
 def test_a_toolkit_beside_someone_elses_driver_matches_it_and_cannot_touch_it():
-    [order] = stack(server(facts=working("550.54.14")))["orders"]
-    assert next(iter(order["packages"])) == "cuda-toolkit-12-4"
-    assert ("cuda-drivers*" in order["forbidden"], order["repositories"][0]["priority"]) == (
+    [request] = drivers(server(facts=working("550.54.14")))["requests"]
+    assert next(iter(request["packages"])) == "cuda-toolkit-12-4"
+    assert ("cuda-drivers*" in request["forbidden"], request["repositories"][0]["priority"]) == (
         True,
         50,
     )
@@ -226,8 +236,12 @@ def test_ofed_comes_first_and_an_older_driver_is_rebuilt_for_it():
     facts = working(
         "550.54.14", fabric=connectx(), dkms={"rdma": None, "nvidia": "nvidia/550.54.14"}
     )
-    chosen = stack(server(facts=facts))
-    assert [order["name"] for order in chosen["orders"]] == ["rdma", "cuda-rebuild", "cuda-toolkit"]
+    chosen = drivers(server(facts=facts))
+    assert [request["name"] for request in chosen["requests"]] == [
+        "rdma",
+        "cuda-rebuild",
+        "cuda-toolkit",
+    ]
     assert chosen["driver"]["gpudirect"] == "peermem"
 
 
@@ -240,11 +254,11 @@ def test_ofed_comes_first_and_an_older_driver_is_rebuilt_for_it():
     ],
 )
 def test_nvswitches_get_the_fabric_manager_of_the_drivers_version(system, version, name):
-    driver = stack(server(system=system, facts={"nvswitches": 4}, cuda_driver_version=version))[
+    driver = drivers(server(system=system, facts={"nvswitches": 4}, cuda_driver_version=version))[
         "driver"
     ]
-    assert len(set(driver["order"]["packages"].values())) == 1
-    assert name in driver["order"]["packages"]
+    assert len(set(driver["request"]["packages"].values())) == 1
+    assert name in driver["request"]["packages"]
     assert "nvidia-fabricmanager" in driver["services"]
 
 
@@ -273,9 +287,9 @@ def test_the_originals_values_are_used_on_the_machine_that_they_were_for():
     reading = server(
         A30, facts={"fabric": connectx()}, original=ORIGINAL, conda_dir="/opt/anaconda3"
     )
-    chosen = stack(reading)
-    assert chosen["driver"]["order"]["packages"] == {"nvidia-open": "560.*"}
-    assert chosen["toolkit"]["order"]["packages"] == {
+    chosen = drivers(reading)
+    assert chosen["driver"]["request"]["packages"] == {"nvidia-open": "560.*"}
+    assert chosen["toolkit"]["request"]["packages"] == {
         "cuda-toolkit-11-7": "11.7.0-1",
         "libcudnn8": "8.5.0.96-1+cuda11.7",
         "libcudnn8-dev": "8.5.0.96-1+cuda11.7",

@@ -1,4 +1,4 @@
-"""Reading package tools and keys, and judging what an order would do."""
+"""Reading package tools and keys, and judging what a request would do."""
 
 import shutil
 import subprocess
@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from lab.stand_ins.repository import Signer
 from module_utils.core.refusal import Refusal
-from module_utils.packages import apt, apt_sources, dnf, keys, orders
+from module_utils.model.plan import empty_request
+from module_utils.packages import apt, apt_sources, dnf, keys, transactions
 from module_utils.packages.apt_sources import Source
-from module_utils.packages.model import Changes, Order
+from module_utils.packages.model import Changes
 
 NAMES = st.from_regex(r"[a-z][a-z0-9+.-]{1,40}[a-z0-9]", fullmatch=True)
 VERSIONS = st.from_regex(r"([1-9]:)?[0-9][0-9a-z.~+]{0,12}-[0-9]", fullmatch=True)
@@ -58,16 +59,16 @@ def test_components_come_from_the_nodes_own_mirror_under_its_own_key():
     assert further == [Source("http://m.example/debian", "bookworm", ("non-free",), KEY)]
 
 
-DRIVER = Order(
-    "cuda-driver",
-    together={
+DRIVER = {
+    **empty_request("cuda-driver"),
+    "together": {
         "names": ["*nvidia*", "libcuda1"],
         "version": "580",
         "any_version": ["nvidia-modprobe"],
     },
-    forbidden=["mlnx-fw-updater"],
-    replaces=["*nvidia*"],
-)
+    "forbidden": ["mlnx-fw-updater"],
+    "replaces": ["*nvidia*"],
+}
 
 
 @pytest.mark.parametrize(
@@ -87,9 +88,9 @@ DRIVER = Order(
         (Changes({"dkms": "3"}), "dkms, which someone has put on hold"),
     ],
 )
-def test_an_order_that_would_do_more_than_was_asked_is_refused(changes, words):
+def test_a_request_that_would_do_more_than_was_asked_is_refused(changes, words):
     with pytest.raises(Refusal, match=words):
-        orders.judge(DRIVER, changes, ["dkms"])
+        transactions.judge(DRIVER, changes, ["dkms"])
 
 
 def test_helpers_of_other_versions_are_no_part_of_the_driver():
@@ -98,7 +99,7 @@ def test_helpers_of_other_versions_are_no_part_of_the_driver():
         "nvidia-modprobe": "570.1-1",
         "libnvidia-egl-wayland1": "1:1.1.13-1",
     }
-    assert orders.judge(DRIVER, Changes(install, ["nvidia-old"]), []) is None
+    assert transactions.judge(DRIVER, Changes(install, ["nvidia-old"]), []) is None
 
 
 @pytest.fixture(scope="module")

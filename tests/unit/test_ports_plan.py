@@ -91,7 +91,7 @@ def test_rails_get_an_arp_policy_and_in_one_subnet_source_routes():
         ({}, {"optireduce_core": 99}, "no core here"),
     ],
 )
-def test_a_wish_that_cannot_be_met_is_refused(changes, settings, words):
+def test_a_setting_that_cannot_be_met_is_refused(changes, settings, words):
     assert words in reasons(plan(node(1, settings=settings, **changes)))
 
 
@@ -148,13 +148,13 @@ def test_unasked_a_nic_that_vfio_cannot_have_stays_on_xdp_with_a_warning():
 def test_hugepages_go_to_each_rails_numa_node_within_its_memory():
     other = port("ens2", "203.0.113.1/24", **connectx(numa_node=0, address="0000:21:00.0"))
 
-    def pages(wish):
+    def pages(setting):
         return planned(
             node(
                 1,
                 fabric=connectx(),
                 extra_ports=[other],
-                settings={"fabric_rails": "ens1,ens2", "hugepages_mib": wish},
+                settings={"fabric_rails": "ens1,ens2", "hugepages_mib": setting},
             )
         )["hugepages"]
 

@@ -8,13 +8,13 @@ from tests.unit.readings import (
     IN_TREE,
     TABLE,
     connectx,
+    drivers,
     function,
     module,
     node,
     plan,
     port,
     reasons,
-    stack,
     warnings,
 )
 
@@ -68,11 +68,11 @@ def server(system="ubuntu 22.04", card="101d", facts=None, **settings):
     ],
 )
 def test_a_connectx_gets_a_vendors_stack_with_dkms_and_no_flasher(system, path, headers, modules):
-    order = stack(server(system))["rdma"]["order"]
-    assert order["repositories"][-1]["url"].endswith(f"/{path}/x86_64")
-    assert headers + KERNELS[system] in order["support"]
-    assert modules in order["packages"]
-    assert (order["forbidden"], order["follows_kernel"]) == (["mlnx-fw-updater"], True)
+    request = drivers(server(system))["rdma"]["request"]
+    assert request["repositories"][-1]["url"].endswith(f"/{path}/x86_64")
+    assert headers + KERNELS[system] in request["support"]
+    assert modules in request["packages"]
+    assert (request["forbidden"], request["follows_kernel"]) == (["mlnx-fw-updater"], True)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_a_connectx_gets_a_vendors_stack_with_dkms_and_no_flasher(system, path, 
     ],
 )
 def test_the_hardware_chooses_and_a_fallback_says_why(reading, summary, warning):
-    assert stack(reading)["rdma"]["summary"].startswith(summary)
+    assert drivers(reading)["rdma"]["summary"].startswith(summary)
     said = warnings(plan(reading))
     assert warning in said if warning else not said
 
@@ -174,8 +174,8 @@ def test_a_conflict_names_a_way_out(reading, words):
 @pytest.mark.parametrize("installed", ["24.10-3.2.5.0", "24.10-3.2.5"])
 def test_a_matching_install_is_skipped(installed):
     facts = {"ofed": installed, "modules": {"mlx5_core": (VENDORS, VENDORS)}}
-    chosen = stack(server(facts=facts, mlnx_ofed_version="24.10-3.2.5.0"))
-    assert (chosen["orders"], chosen["pending"], chosen["rdma"]["packages"]) == ([], [], [])
+    chosen = drivers(server(facts=facts, mlnx_ofed_version="24.10-3.2.5.0"))
+    assert (chosen["requests"], chosen["pending"], chosen["rdma"]["packages"]) == ([], [], [])
 
 
 def test_dpdk_has_the_same_key_before_and_after_the_install():
@@ -189,7 +189,7 @@ def test_dpdk_has_the_same_key_before_and_after_the_install():
 
 def test_the_tarball_flashes_only_when_asked_and_allowed():
     def options(system="ubuntu 22.04", **settings):
-        tarball = stack(server(system, mlnx_ofed_sha256="A" * 64, **settings))["rdma"]["tarball"]
+        tarball = drivers(server(system, mlnx_ofed_sha256="A" * 64, **settings))["rdma"]["tarball"]
         return tarball and tarball["options"]
 
     assert {"--without-fw-update", "--force-dkms"} <= set(options())
@@ -202,14 +202,16 @@ def test_the_tarball_flashes_only_when_asked_and_allowed():
 
 def test_without_dkms_the_kernel_is_held():
     reading = server("rocky 9", mlnx_ofed_stack="mlnx_ofed")
-    assert "kernel-core" in stack(reading)["rdma"]["order"]["hold"]
+    assert "kernel-core" in drivers(reading)["rdma"]["request"]["hold"]
     assert "the kernel will be held" in warnings(plan(reading))
 
 
 def test_the_firmware_of_the_management_port_is_left_alone():
     second = port("ens2", None, **connectx(address="0000:81:00.1"))
     facts = {"extra_ports": [second], "default_route_ports": ["ens1"]}
-    chosen = stack(server(facts=facts, mlnx_ofed_firmware={"link_type": "ib"}, fabric_rails="eno1"))
+    chosen = drivers(
+        server(facts=facts, mlnx_ofed_firmware={"link_type": "ib"}, fabric_rails="eno1")
+    )
     assert chosen["firmware"] == {"0000:81:00.0": {"LINK_TYPE_P2": 1}}
 
 
@@ -233,7 +235,7 @@ def test_drivers_alone_need_no_fabric():
 )
 def test_a_restart_goes_only_as_far_as_consent(allow, facts, how, remedy):
     installed = {"ofed": "24.10-3.2.5", "modules": {"mlx5_core": (IN_TREE, VENDORS)}}
-    chosen = stack(server(facts={**installed, **facts}, cluster_allow=allow, fabric_rails="ens1"))
+    chosen = drivers(server(facts={**installed, **facts}, cluster_allow=allow, fabric_rails="ens1"))
     assert (chosen["restart"]["how"], bool(chosen["pending"])) == (how, how == "wait")
     assert remedy in chosen["restart"]["remedy"]
 
@@ -267,7 +269,7 @@ def test_an_inventory_extends_the_table():
     additions = {"rdma": {"mlnx_ofed": {"builds": {"24.10-4.1.4.0": {"ubuntu22.04": "b" * 64}}}}}
     table = version_table.extended(TABLE, additions)
     assert (
-        stack(server(mlnx_ofed_method="tarball"), table=table)["rdma"]["tarball"]["sha256"]
+        drivers(server(mlnx_ofed_method="tarball"), table=table)["rdma"]["tarball"]["sha256"]
         == "b" * 64
     )
     assert "24.10-4.1.4.0" not in TABLE["rdma"]["mlnx_ofed"]["builds"]
@@ -277,7 +279,7 @@ def test_an_inventory_extends_the_table():
     ("additions", "words"),
     [
         ({"sytems": {}}, "Use systems"),
-        ({"cuda": {"toolkits": {"13.2": {"driver": 595}}}}, "adds cuda.toolkits.13.2 without gcc"),
+        ({"cuda": {"toolkits": {"13.2": {"driver": 595}}}}, "has cuda.toolkits.13.2 without gcc"),
         ({"rdma": {"doca": {"series": {"3.2": {"newest_kernel": 6.20}}}}}, "text, in quotes"),
         ({"systems": {"arch": {"family": "pacman", "gcc": 15}}}, "Use deb or rpm"),
         ("systems", "a mapping"),

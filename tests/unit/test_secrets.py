@@ -138,7 +138,7 @@ def test_a_name_that_the_first_release_put_in_the_group_is_taken_out(
 
 
 def test_every_module_keeps_its_arguments_out_of_the_journal(project):
-    ours = "module_utils.core.module import AnsibleModule"
+    ours = "module_utils.core.module import "
     assert [
         each.name for each in project.glob("library/[!_]*.py") if ours not in each.read_text()
     ] == []

@@ -2,16 +2,17 @@
 
 import copy
 import functools
+import json
 
 import pytest
-import yaml
 
 from module_utils.core.refusal import Refusal
 from module_utils.core.shapes import checked
+from module_utils.model.facts import Facts
+from module_utils.model.plan import BasePlan, Plan
 from module_utils.model.version_table import VersionTable
-from tests.unit.readings import PROJECT
-
-TABLE = yaml.safe_load((PROJECT / "files/versions.yml").read_text())
+from module_utils.node import facts
+from tests.unit.readings import TABLE, connectx, gpus, node, plan
 
 
 def test_the_version_table_has_its_shape_and_no_other_key():
@@ -34,3 +35,22 @@ def test_a_wrong_field_is_named_by_its_path(path, value, message):
     functools.reduce(lambda inner, key: inner[key], path[:-1], table)[path[-1]] = value
     with pytest.raises(Refusal, match=message):
         checked(VersionTable, table, "The table", closed=True)
+
+
+def test_this_machines_facts_have_their_shape(tmp_path):
+    found = json.loads(json.dumps(facts.gather(str(tmp_path), str(tmp_path), ["nobody here"])))
+    assert checked(Facts, found, "Its discovery", closed=True)["unknown_users"] == ["nobody here"]
+    found["disks"]["work"]["free_mib"] = "plenty"
+    with pytest.raises(Refusal, match=r"Its discovery has 'plenty' for disks\.work\.free_mib"):
+        checked(Facts, found, "Its discovery")
+
+
+@pytest.mark.parametrize(
+    ("shape", "parts"), [(Plan, ["rdma", "cuda", "qos"]), (BasePlan, ["cuda"])]
+)
+def test_a_plan_has_its_shape_and_leaves_the_readings_as_they_were(shape, parts):
+    nodes = [node(each, fabric=connectx(), gpus=gpus("2330")) for each in (1, 2)]
+    before = copy.deepcopy((nodes, TABLE))
+    planned = json.loads(json.dumps(plan(*nodes, parts=parts)["hosts"]["node2"]))
+    assert checked(shape, planned, "The plan", closed=True)["drivers"]["requests"]
+    assert (nodes, TABLE) == before

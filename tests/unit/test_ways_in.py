@@ -133,7 +133,7 @@ def test_a_limit_that_ansible_refuses_keeps_no_old_pass(site):
     assert site.verdict == "incomplete"
 
 
-def test_a_broken_deploy_keeps_no_old_pass_and_a_rehearsal_does(site):
+def test_a_broken_deploy_keeps_no_old_pass_and_a_dry_run_does(site):
     site.refuses("typed", "deploy", CHECK="1")
     assert site.verdict == "pass"
     site.refuses("typed", "deploy")

@@ -1,8 +1,7 @@
 ---
 - name: Install the GPU driver
   shorttail.cluster.driver_packages:
-    part: driver
-    wanted: "{{ shorttail_plan.drivers.driver }}"
+    driver: "{{ shorttail_plan.drivers.driver }}"
     lock_timeout: "{{ shorttail_plan.lock_timeout }}"
   when: shorttail_plan.drivers.driver.action not in ['none', 'withheld']
 
@@ -16,7 +15,6 @@
 
 - name: Install the CUDA toolkit
   shorttail.cluster.driver_packages:
-    part: toolkit
-    wanted: "{{ shorttail_plan.drivers.toolkit }}"
+    toolkit: "{{ shorttail_plan.drivers.toolkit }}"
     lock_timeout: "{{ shorttail_plan.lock_timeout }}"
   when: shorttail_plan.drivers.toolkit.source != ''

@@ -7,5 +7,4 @@
 
 - name: Note the releases in use, for a rollback
   shorttail.cluster.runtime_generation:
-    state: settled
     prefix: "{{ shorttail_plan.prefix }}"

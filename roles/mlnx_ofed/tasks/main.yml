@@ -5,8 +5,7 @@
 
 - name: Install the RDMA stack
   shorttail.cluster.driver_packages:
-    part: rdma
-    wanted: "{{ shorttail_plan.drivers.rdma }}"
+    rdma: "{{ shorttail_plan.drivers.rdma }}"
     lift_memlock: "{{ shorttail_plan.lifts_memlock and shorttail_plan.has_rdma_device and shorttail_plan.uses_rdma }}"
     lock_timeout: "{{ shorttail_plan.lock_timeout }}"
 

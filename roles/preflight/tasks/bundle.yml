@@ -38,8 +38,8 @@
         shorttail_node_environment: "{{ shorttail_node_environment | combine({'SHORTTAIL_BUNDLE': __preflight_copy}) }}"
 
     - name: Resolve the bundle's packages, without installing them
-      shorttail.cluster.package_rehearsal:
-        orders: "{{ __preflight_bundled.orders[inventory_hostname] }}"
+      shorttail.cluster.package_dry_run:
+        requests: "{{ __preflight_bundled.requests[inventory_hostname] }}"
       register: __preflight_resolved
       environment: "{{ shorttail_node_environment }}"
 

@@ -7,7 +7,7 @@
 
 - name: Resolve the driver packages
   ansible.builtin.include_tasks: dry_run.yml
-  when: __preflight.to_rehearse | length > 0
+  when: __preflight.to_resolve | length > 0
 
 - name: Refuse, or keep the plan
   ansible.builtin.import_tasks: decide.yml

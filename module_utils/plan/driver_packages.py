@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ..model.plan import DriverSet, PackageRequest
+from ..model.version_table import Repository
 from . import driver_offers, gpus, system
 from .driver_offers import Driver
 from .model import Host
 
-ORDER = "cuda-driver"
+REQUEST = "cuda-driver"
 
 
-def repository(host: Host, table: dict[str, Any], priority: int) -> dict[str, Any]:
-    offer, cuda = system.entry(host, table)["nvidia"], table["cuda"]
+def repository(host: Host, priority: int) -> Repository:
+    offer, cuda = host.system["nvidia"], host.table["cuda"]
     url = cuda["url"].replace("{system}", offer["name"]).rstrip("/")
     return {
         "name": "cuda",
@@ -25,33 +25,34 @@ def repository(host: Host, table: dict[str, Any], priority: int) -> dict[str, An
     }
 
 
-def of(host: Host, table: dict[str, Any], driver: Driver) -> dict[str, Any]:
-    own, cuda = system.entry(host, table), table["cuda"]
-    offer, order = own[driver.source], system.module_order(host, table, ORDER)
-    names, extras = list(offer[driver.modules]), list(offer["extras"])
-    if driver_offers.has_nvswitch(host, table) and offer["fabric_manager"]:
+def of(host: Host, driver: Driver) -> PackageRequest:
+    own, cuda = driver_offers.offers(host), host.table["cuda"]
+    offer, request = own[driver.source], system.module_request(host, REQUEST)
+    names, extras = (
+        list(offer["open"] if driver.modules == "open" else offer["proprietary"]),
+        list(offer["extras"]),
+    )
+    if driver_offers.has_nvswitch(host) and offer["fabric_manager"]:
         since = max(each for each in map(int, offer["fabric_manager"]) if each <= driver.branch)
         names.append(offer["fabric_manager"][str(since)])
-        extras += (
-            cuda["hidden_nvswitch"]["packages"] if gpus.has_hidden_nvswitch(host, table) else []
-        )
+        extras += cuda["hidden_nvswitch"]["packages"] if gpus.has_hidden_nvswitch(host) else []
     pattern = f"{driver.version}{'-' if '.' in driver.version else '.'}*"
-    together = {
+    together: DriverSet = {
         "names": cuda["driver_packages"],
         "version": driver.version,
         "any_version": cuda["any_version"],
     }
     if driver.source == "nvidia":
         # It also has the newer dkms and helper libraries that its driver depends on.
-        order["repositories"] = [*order["repositories"], repository(host, table, 600)]
+        request["repositories"] = [*request["repositories"], repository(host, 600)]
         together["rather_not_from"] = offer.get("rival")
     else:
-        order["components"] = [*order["components"], *offer["components"]]
+        request["components"] = [*request["components"], *offer["components"]]
         together["not_from"] = cuda["label"]
     return {
-        **order,
+        **request,
         "packages": {name.replace("{branch}", str(driver.branch)): pattern for name in names},
-        "support": order["support"] + extras,
+        "support": request["support"] + extras,
         "together": together,
         "replaces": cuda["driver_packages"] if driver_offers.existing(host) else [],
         "hold": [

@@ -1,4 +1,4 @@
-"""An order as a transaction: tried first on paper, then carried out whole or taken back."""
+"""A request as a transaction: tried first in a dry run, then carried out whole or taken back."""
 
 from __future__ import annotations
 
@@ -12,12 +12,13 @@ from ..core.files import read_text
 from ..core.redaction import redact
 from ..core.refusal import Refusal
 from ..core.versions import is_within, upstream
+from ..model.plan import DryRun, PackageRequest, empty_request
 from ..system import offline
 from ..system.ledger import Ledger
 from . import keys, removal
 from .apt import Apt
 from .dnf import Dnf
-from .model import Changes, Order, Tool, matching
+from .model import Changes, Tool, matching
 
 _DRIVER_VERSION = re.compile(r"[4-9]\d\d\.")
 
@@ -27,31 +28,31 @@ def tool(lock_seconds: float = 600, scratch: Path | None = None) -> Tool:
     return (Apt if is_debian else Dnf)(lock_seconds, scratch)
 
 
-def judge(order: Order, changes: Changes, held_by_others: list[str]) -> None:
+def judge(request: PackageRequest, changes: Changes, held_by_others: list[str]) -> None:
     touched = [*changes.install, *changes.remove]
     if held := [name for name in touched if name in held_by_others]:
         raise Refusal(
             f"It would change {', '.join(held)}, which someone has put on hold",
             "Release the hold, or keep the version that is installed",
         )
-    if unwanted := matching(changes.install, order.forbidden):
+    if unwanted := matching(changes.install, request["forbidden"]):
         raise Refusal(
             f"It would also bring {', '.join(unwanted)}, which nobody asked for",
             "Choose another source or version",
         )
-    if lost := sorted(set(changes.remove) - set(matching(changes.remove, order.replaces))):
+    if lost := sorted(set(changes.remove) - set(matching(changes.remove, request["replaces"]))):
         raise Refusal(
             f"It would remove {', '.join(lost)}",
             "Remove them yourself if they can go, or choose another source or version",
         )
-    if order.together:
-        loose = matching(changes.install, order.together.get("any_version", []))
+    if request["together"]:
+        loose = matching(changes.install, request["together"].get("any_version", []))
         versions = {
             name: upstream(changes.install[name])
-            for name in matching(changes.install, order.together["names"])
+            for name in matching(changes.install, request["together"]["names"])
             if name not in loose and _DRIVER_VERSION.match(upstream(changes.install[name]))
         }
-        wanted = order.together["version"]
+        wanted = request["together"]["version"]
         if len(set(versions.values())) > 1 or not all(
             is_within(each, wanted) for each in versions.values()
         ):
@@ -63,13 +64,13 @@ def judge(order: Order, changes: Changes, held_by_others: list[str]) -> None:
             )
 
 
-def _settings(packages: Tool, ledger: Ledger, order: Order) -> dict[str, bytes]:
-    if not order.name:
+def _settings(packages: Tool, ledger: Ledger, request: PackageRequest) -> dict[str, bytes]:
+    if not request["name"]:
         return {}
     if offline.directory():  # it stands in for every repository
-        return packages.bundled_settings(order)
-    armoured = {each["name"]: keys.fetch(each) for each in order.repositories}
-    return packages.settings(order, armoured, list(ledger.section("files")))
+        return packages.bundled_settings(request)
+    armoured = {each["name"]: keys.fetch(each) for each in request["repositories"]}
+    return packages.settings(request, armoured, list(ledger.section("files")))
 
 
 def _mode(path: str, content: bytes) -> int:
@@ -78,13 +79,13 @@ def _mode(path: str, content: bytes) -> int:
     return 0o600 if "keyrings" not in path and redact(text) != text else 0o644
 
 
-def _earlier_driver(packages: Tool, order: Order) -> tuple[dict[str, str], list[str]]:
+def _earlier_driver(packages: Tool, request: PackageRequest) -> tuple[dict[str, str], list[str]]:
     """Its packages move along or go: a loose dependency would leave an old library behind."""
-    if not order.together or not order.replaces:
+    if not request["together"] or not request["replaces"]:
         return {}, []
-    version, installed = order.together["version"], packages.installed()
+    version, installed = request["together"]["version"], packages.installed()
     moving, going = {}, []
-    for name in matching(installed, order.together["names"]):
+    for name in matching(installed, request["together"]["names"]):
         found = upstream(installed[name])
         if _DRIVER_VERSION.match(found) and not is_within(found, version):
             offered = [
@@ -92,21 +93,25 @@ def _earlier_driver(packages: Tool, order: Order) -> tuple[dict[str, str], list[
             ]
             if offered:
                 moving[name] = offered[0]
-            elif name not in order.together["any_version"]:
+            elif name not in request["together"]["any_version"]:
                 going.append(name)
     return moving, going
 
 
 def resolve(
-    packages: Tool, ledger: Ledger, order: Order
+    packages: Tool, ledger: Ledger, request: PackageRequest
 ) -> tuple[dict[str, str], Changes, list[str]]:
     """What to ask for, what would come of it, and the kernels that cannot be let to move."""
-    packages.refresh(order)
-    headers, kernels = packages.following_kernel() if order.follows_kernel else ({}, [])
+    packages.refresh(request)
+    headers, kernels = packages.following_kernel() if request["follows_kernel"] else ({}, [])
     wanted = {
-        **order.packages,
+        **request["packages"],
         **headers,
-        **{name: "" for name in packages.missing(order.support) if name not in order.packages},
+        **{
+            name: ""
+            for name in packages.missing(request["support"])
+            if name not in request["packages"]
+        },
     }
     for name in (name for name in wanted if re.match(r"linux-headers-\d|kernel-devel-\d", name)):
         if not packages.available(name):
@@ -114,23 +119,23 @@ def resolve(
                 f"No repository has {name}, without which no driver can be built for that kernel",
                 "Install and boot the distribution's current kernel, or add a repository that has it",
             )
-    changes = packages.simulate(order, wanted, []) if wanted else Changes()
-    moving, going = _earlier_driver(packages, order)
+    changes = packages.simulate(request, wanted, []) if wanted else Changes()
+    moving, going = _earlier_driver(packages, request)
     if moving or going:
         wanted.update(
             {name: moving[name] for name in moving if name not in (*wanted, *changes.remove)}
         )
-        changes = packages.simulate(order, wanted, going)
-    ours = ledger.section("holds").get(order.name, [])
-    judge(order, changes, [name for name in packages.held() if name not in ours])
+        changes = packages.simulate(request, wanted, going)
+    ours = ledger.section("holds").get(request["name"], [])
+    judge(request, changes, [name for name in packages.held() if name not in ours])
     return wanted, changes, kernels
 
 
 @contextlib.contextmanager
-def on_paper(ledger: Ledger, order: Order) -> Iterator[Tool]:
+def in_scratch(ledger: Ledger, request: PackageRequest) -> Iterator[Tool]:
     with tempfile.TemporaryDirectory(prefix="shorttail-", dir="/var/tmp") as scratch:
         packages = tool(scratch=Path(scratch))
-        for path, content in _settings(packages, ledger, order).items():
+        for path, content in _settings(packages, ledger, request).items():
             copy = Path(scratch + path)
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.touch(_mode(path, content))
@@ -138,28 +143,32 @@ def on_paper(ledger: Ledger, order: Order) -> Iterator[Tool]:
         yield packages
 
 
-def rehearse(ledger: Ledger, order: Order) -> Changes:
-    with on_paper(ledger, order) as packages:
-        return resolve(packages, ledger, order)[1]
+def dry_run(ledger: Ledger, request: PackageRequest) -> DryRun:
+    try:
+        with in_scratch(ledger, request) as packages:
+            changes = resolve(packages, ledger, request)[1]
+    except Refusal as refusal:
+        return {"cause": refusal.cause, "remedy": refusal.remedy}
+    return {"install": changes.install, "remove": changes.remove}
 
 
 def account_for(ledger: Ledger, before: dict[str, str], names: list[str]) -> None:
     ledger.remember("packages", {name: before.get(name) for name in names})
 
 
-def hold(packages: Tool, ledger: Ledger, order: Order, kernels: list[str]) -> None:
+def hold(packages: Tool, ledger: Ledger, request: PackageRequest, kernels: list[str]) -> None:
     installed, held = packages.installed(), packages.held()
-    ours = [name for name in ledger.section("holds").get(order.name, []) if name in installed]
+    ours = [name for name in ledger.section("holds").get(request["name"], []) if name in installed]
     # Only what we put there: the same pattern may fit something that the operator keeps current.
-    patterns = [each for each in order.hold if "*" in each]
+    patterns = [each for each in request["hold"] if "*" in each]
     names = [
         *matching(ledger.section("packages"), patterns),
-        *(set(order.hold) - set(patterns)),
+        *(set(request["hold"]) - set(patterns)),
         *kernels,
     ]
     adding = sorted({name for name in (*names, *ours) if name in installed and name not in held})
     if ours or adding:
-        ledger.record("holds", {order.name: sorted({*ours, *adding})})
+        ledger.record("holds", {request["name"]: sorted({*ours, *adding})})
     packages.hold(adding, True)
 
 
@@ -197,7 +206,7 @@ def taken_back_on_failure(
 
 def carry_out(
     ledger: Ledger,
-    order: Order,
+    request: PackageRequest,
     lock_seconds: float,
     finish: Callable[[], None] = lambda: None,
     also_touched: Callable[[], list[str]] = list,
@@ -205,30 +214,35 @@ def carry_out(
     """`finish` is part of the transaction: if it fails, the packages go again."""
     packages = tool(lock_seconds)
     if ledger.check_mode:
-        for name in (*packages.missing(order.support), *order.packages):
-            ledger.did(f"+ {name} {order.packages.get(name, '')}".rstrip())
+        for name in (*packages.missing(request["support"]), *request["packages"]):
+            ledger.did(f"+ {name} {request['packages'].get(name, '')}".rstrip())
         return
     packages.wait_until_free()
-    settings = _settings(packages, ledger, order)
+    settings = _settings(packages, ledger, request)
     touched: list[str] = []
     with taken_back_on_failure(
-        packages, ledger, order.name or "packages", list(settings), lambda: touched + also_touched()
+        packages,
+        ledger,
+        request["name"] or "packages",
+        list(settings),
+        lambda: touched + also_touched(),
     ):
         for path, content in settings.items():
             ledger.write(path, content, _mode(path, content))
-        wanted, changes, kernels = resolve(packages, ledger, order)
+        wanted, changes, kernels = resolve(packages, ledger, request)
         touched += [*changes.install, *changes.remove]
         account_for(ledger, packages.installed(), touched)
         if touched:
-            packages.apply(order, wanted, changes.remove if order.together else [])
+            packages.apply(request, wanted, changes.remove if request["together"] else [])
         ledger.changes += [f"+ {name} {version}" for name, version in changes.install.items()]
         ledger.changes += [f"- {name}" for name in changes.remove]
         finish()
-        if order.name:
-            hold(packages, ledger, order, kernels)
+        if request["name"]:
+            hold(packages, ledger, request, kernels)
 
 
 def ensure(ledger: Ledger, names: list[str], components: list[str], lock_seconds: float) -> None:
     """The distribution's own packages. None is removed for them, and no service is restarted."""
     if names and tool().missing(names):
-        carry_out(ledger, Order(support=names, components=components), lock_seconds)
+        request: PackageRequest = {**empty_request(), "support": names, "components": components}
+        carry_out(ledger, request, lock_seconds)
