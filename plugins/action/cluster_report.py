@@ -34,7 +34,7 @@ class ActionModule(ProofAction):
             "slow_below": self.own["verify_slow_below"],
         }
         probed = rdma.judge(nodes, settings, cabling)
-        report = judge.proven(nodes, fabric, stand_ins, probed, lost)
+        report = judge.proven(nodes, fabric, stand_ins, probed, list(map(dict, lost)))
         if outside := sorted(set(self.group("gpu_nodes")) - set(in_play)):
             report["not_covered"].append(f"the nodes outside the limit ({some_of(outside)})")
         directory = run["report_dir"]
