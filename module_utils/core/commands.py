@@ -114,3 +114,9 @@ def must(remedy: str, *command: str, seconds: float = 60) -> str:
     if outcome.status != 0:
         raise failure(f"`{' '.join(command)}`", outcome, remedy, None)
     return outcome.output
+
+
+def run_later(unit: str, seconds: int) -> list[str]:
+    """The start of a command that systemd runs then, unless the unit's timer is stopped first."""
+    timer = [f"--on-active={seconds}", "--timer-property=AccuracySec=1s"]
+    return ["systemd-run", "--quiet", "--collect", f"--unit={unit}", *timer]

@@ -19,7 +19,7 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def _is_too_deep(value: object) -> bool:
+def is_too_deep(value: object) -> bool:
     level = [value]
     for _ in range(MOST_LEVELS + 1):
         inner = [each for each in level if isinstance(each, (dict, list))]
@@ -37,6 +37,6 @@ def read_json(path: Path, remedy: str) -> Any:
         raise too_deep from None
     except (OSError, ValueError) as error:
         raise Refusal(f"{path} cannot be read ({error})", remedy) from None
-    if _is_too_deep(found):
+    if is_too_deep(found):
         raise too_deep
     return found

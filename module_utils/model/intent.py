@@ -87,6 +87,11 @@ class Intent:
         return sorted(each.priority for each in self.classes if each.lossless)
 
     @property
+    def matched(self) -> list[TrafficClass]:
+        """All but the default class, which takes the rest."""
+        return [each for each in self.classes if each.name != "default"]
+
+    @property
     def tos(self) -> int:
         """The whole byte that RoCE's packets carry."""
         return (self["roce"].dscp or 0) << 2 | (_ECT_0 if self["roce"].ecn else 0)
@@ -94,6 +99,13 @@ class Intent:
     def priority_by_dscp(self) -> list[int]:
         named = {each.dscp: each.priority for each in self.classes}
         return [named.get(dscp, self["default"].priority) for dscp in range(64)]
+
+    def priority_by_trust(self) -> list[int]:
+        """For each DSCP or each tag's priority, whichever is trusted."""
+        if self.trust == "dscp":
+            return self.priority_by_dscp()
+        own = [each.priority for each in self.classes]
+        return [each if each in own else self["default"].priority for each in range(8)]
 
     def marking(self, megabits: int) -> Marking:
         """The switches' ECN thresholds for a port of this speed."""

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import Any, Iterable, Sized
 
 from ..core.refusal import Refusal
+from ..core.saved import MOST_LEVELS, is_too_deep
 
 CHARACTERS = 32 << 20
 SETTINGS = 500_000  # with every range and list written out
 PORTS = 8192
-DEPTH = 64  # blocks within blocks, or the words of a `set` command
+DEPTH = MOST_LEVELS  # blocks within blocks, or the words of a `set` command
 WILDCARDS = 256  # for ports in Junos, each of which is tried on each port
 LINE = 16_384  # of one command, where commands are lines
 
@@ -51,15 +51,8 @@ def ports(names: Iterable[str]) -> list[str]:
 
 def shallow(document: Any) -> Any:
     """The same JSON, once its depth is known to be within the limit."""
-    level = [document]
-    for depth in itertools.count(1):
-        level = [each for each in level if isinstance(each, (dict, list))]
-        if not level:
-            break
-        check_depth(depth)
-        level = [
-            one for each in level for one in (each.values() if isinstance(each, dict) else each)
-        ]
+    if is_too_deep(document):
+        check_depth(DEPTH + 1)
     return document
 
 

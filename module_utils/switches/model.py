@@ -153,6 +153,11 @@ def policy(
     )
 
 
+def with_defaults(given: Iterable[int | None], usual: Iterable[int]) -> list[int]:
+    """A map of which a configuration lists only the entries that are not the usual ones."""
+    return [default if value is None else value for value, default in zip(given, usual)]
+
+
 def trust_of(dscp: object, pcp: object) -> str:
     return "both" if dscp and pcp else "dscp" if dscp else "pcp" if pcp else "none"
 
@@ -177,6 +182,11 @@ class Audit:
     hostname: str = ""
     missing: set[str] = field(default_factory=set)  # objects that are referred to, and not defined
     unused: set[str] = field(default_factory=set)  # policies that are bound nowhere
+
+    def refer(self, name: str, is_missing: bool) -> None:
+        self.unused.discard(name)
+        if is_missing:
+            self.missing.add(name)
 
     @functools.cached_property
     def members(self) -> dict[str, list[str]]:

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import Iterator
+from typing import ClassVar, Iterator, Mapping
 
 from ..model.intent import Marking
-from . import limits, names
-from .model import OUR_NAME, Key, Settings
+from . import limits, listings, names
+from .model import OUR_NAME, Audit, Key, Policy, Port, Settings, Wanted
 from .platform import OWN, SWITCH_WIDE, Platform
 
 INTERFACE = "interface "
@@ -23,15 +23,6 @@ def blocks_of(settings: Settings) -> dict[Key, dict[str, str]]:
     found: dict[Key, dict[str, str]] = {(): {}}
     for key, line in settings.items():
         found.setdefault(key[:-1], {})[key[-1]] = line
-    return found
-
-
-def children_of(settings: Settings) -> dict[str, dict[str, dict[str, str]]]:
-    """For each top block, the lines of each block within it."""
-    found: dict[str, dict[str, dict[str, str]]] = {}
-    for key, line in settings.items():
-        if len(key) == 3:
-            found.setdefault(key[0], {}).setdefault(key[1], {})[key[2]] = line
     return found
 
 
@@ -60,7 +51,45 @@ def thresholds(marking: Marking) -> str:
     return f"minimum-threshold {least} {unit} maximum-threshold {most} {unit}"
 
 
+def port_in(lines: Mapping[str, str], policy: Policy, mtu: int | None, bundle: str | None) -> Port:
+    megabits = listings.megabits(last_word(lines.get("speed")))
+    return Port(policy, mtu, megabits, bundle, last_word(lines.get("switchport access vlan")))
+
+
+def bundle_in(lines: Mapping[str, str], prefix: str) -> str | None:
+    number = number_in(lines.get("channel-group"), "channel-group")
+    return f"{prefix}{number}" if number else None
+
+
+class Reader:
+    """Follows each port's references, and notes in `audit` the objects that are unused or undefined."""
+
+    policies: tuple[str, ...] = ()  # how the headers begin of objects that should be bound
+
+    def __init__(self, settings: Settings) -> None:
+        self.blocks = blocks_of(settings)
+        self.top, self.system = self.blocks[()], self.block("system qos")
+        # For each top block, the lines of each block within it.
+        self.children: dict[str, dict[str, dict[str, str]]] = {}
+        for key, lines in self.blocks.items():
+            if len(key) == 2:
+                self.children.setdefault(key[0], {})[key[1]] = lines
+        self.audit = Audit({}, last_word(self.top.get("hostname") or self.top.get("switchname")))
+        self.audit.unused = {each for each in self.top if each.startswith(self.policies)}
+
+    def block(self, header: str) -> dict[str, str]:
+        return self.blocks.get((header,), {})
+
+    def follow(self, header: str, must_exist: bool = True) -> str:
+        self.audit.refer(header, must_exist and header not in self.top)
+        return header
+
+    def port(self, name: str) -> Port:
+        raise NotImplementedError
+
+
 class Outline(Platform):
+    reader: ClassVar[type[Reader]]
     indent = "  "
     setting_forms = r"(?!)"  # matches the part of a line that names its setting
     nested_only = r"(?!)"  # lines that cannot stand at the top
@@ -148,9 +177,14 @@ class Outline(Platform):
         tops = dict.fromkeys(key[0] for key in settings if key[0].startswith(INTERFACE))
         return list(filter(self.port, (top[len(INTERFACE) :] for top in tops)))
 
-    def block(self, around: Key, *lines: str) -> dict[Key, str | None]:
+    def audit(self, settings: Settings) -> Audit:
+        reader = self.reader(settings)
+        reader.audit.ports = {name: reader.port(name) for name in self.interfaces(settings)}
+        return reader.audit
+
+    def block(self, around: Key, *lines: str) -> Wanted:
         """These lines in this block, which is made if need be."""
-        made: dict[Key, str | None] = {
+        made: Wanted = {
             around[: depth + 1]: header
             for depth, header in enumerate(around)
             if not re.fullmatch(self.always_there, header)
@@ -166,10 +200,8 @@ class Outline(Platform):
 
     def _rank(self, top: str) -> int:
         order = (*self.object_order, "", INTERFACE)
-        return max(
-            (at for at, start in enumerate(order) if start and top.startswith(start)),
-            default=len(order) - 2,
-        )
+        places = (at for at, start in enumerate(order) if start and top.startswith(start))
+        return max(places, default=len(order) - 2)
 
     def _in_blocks(self, steps: list[tuple[Key, str, bool]]) -> list[str]:
         """Each step is the blocks to be in, a line, which is empty if being there is all, and whether it removes."""
@@ -177,9 +209,8 @@ class Outline(Platform):
         for around, line, removes in steps:
             # All of a policy's old shares go before any new one, or they would total over 100.
             place = (not (removes and bool(around[1:])), around)
-            grouped.setdefault("".join(around[:1]), {}).setdefault(place, []).extend(
-                [line] * bool(line)
-            )
+            of_top = grouped.setdefault("".join(around[:1]), {})
+            of_top.setdefault(place, []).extend([line] * bool(line))
         lines = []
         for top, blocks in grouped.items():
             lines += [top] * bool(top)
@@ -204,9 +235,8 @@ class Outline(Platform):
             if goes and key not in ours and not in_a_gone_block:
                 steps[key[0]].append((key[:-1], self.negation(key, found[key]), True))
         for key in (key for key in changed if key in target):
-            steps[key[0]].append(
-                (key, "", False) if key in blocks else (key[:-1], target[key], False)
-            )
+            around, line = (key, "") if key in blocks else (key[:-1], target[key])
+            steps[key[0]].append((around, line, False))
         # What refers to an object goes before it.
         last = [f"no {key[0]}" for key in reversed(changed) if key in ours]
         return self._in_blocks([step for each in steps.values() for step in each]) + last

@@ -6,16 +6,17 @@ where it is a flag or one of a list, the value is PRESENT.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Dict
 
 from .model import OUR_NAME, Key, Settings
 
 PRESENT = ""
+Tree = Dict[str, "Tree"]
 
 
-def tree_of(settings: Settings) -> dict[str, Any]:
+def tree_of(settings: Settings) -> Tree:
     """Nested, with each value as one more level, so that a missing path is simply empty."""
-    tree: dict[str, Any] = {}
+    tree: Tree = {}
     for key, value in settings.items():
         node = tree
         for word in (*key, value) if value else key:
@@ -23,17 +24,17 @@ def tree_of(settings: Settings) -> dict[str, Any]:
     return tree
 
 
-def under(tree: dict[str, Any], *path: object) -> dict[str, Any]:
+def under(tree: Tree, *path: object) -> Tree:
     for word in path:
         tree = tree.get(str(word), {})
     return tree
 
 
-def value_at(tree: dict[str, Any], *path: object) -> str:
+def value_at(tree: Tree, *path: object) -> str:
     return next(iter(under(tree, *path)), "")
 
 
-def number_at(tree: dict[str, Any], *path: object) -> int | None:
+def number_at(tree: Tree, *path: object) -> int | None:
     value = value_at(tree, *path)
     return int(value) if value.isdigit() else None
 
@@ -45,6 +46,10 @@ def words_of(key: Key, value: str) -> list[str]:
 def own_depth(key: Key) -> int | None:
     """How many of its words name the object of ours that it is in."""
     return next((at + 1 for at, word in enumerate(key) if word.upper().startswith(OUR_NAME)), None)
+
+
+def additions(found: Settings, target: Settings) -> list[list[str]]:
+    return [words_of(key, value) for key, value in target.items() if found.get(key) != value]
 
 
 def deletions(found: Settings, target: Settings, least: int) -> list[Key]:

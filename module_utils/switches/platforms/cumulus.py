@@ -20,33 +20,11 @@ from ..platform import OWN, SWITCH_WIDE, Platform
 
 _OURS, _GLOBAL = "shorttail", "default-global"
 _PROFILES = ("mapping", "pfc", "congestion-control", "egress-scheduler")
-_ONE_VALUE = {
-    *(
-        "profile",
-        "trust",
-        "mode",
-        "enable",
-        "state",
-        "mtu",
-        "speed",
-        "hostname",
-        "access",
-        "ecn",
-        "red",
-        "tx",
-        "rx",
-    ),
-    *(
-        "min-threshold",
-        "max-threshold",
-        "probability",
-        "bw-percent",
-        "cable-length",
-        "traffic-class",
-        "switch-priority",
-    ),
-    *("port-default-sp", "dcbx-pfc-tlv", "dcbx-ets-config-tlv", "dcbx-ets-recomm-tlv"),
-}
+_ONE_VALUE = re.compile(
+    r"profile|trust|mode|enable|state|mtu|speed|hostname|access|ecn|red|tx|rx|(min|max)-threshold"
+    r"|probability|bw-percent|cable-length|traffic-class|switch-priority|port-default-sp"
+    r"|dcbx-(pfc|ets-config|ets-recomm)-tlv"
+)
 _LISTS = ("dscp", "pcp", "traffic-class", "switch-priority")
 _ON = ("on", "enable", "enabled")
 _TLVS = ("dcbx-pfc-tlv", "dcbx-ets-config-tlv", "dcbx-ets-recomm-tlv")
@@ -54,7 +32,7 @@ _USUAL_MARKING = Marking(150_000, 1_500_000)
 _RENAMED_IN = (5, 15)  # from here on, switches are `enabled` and `disabled`
 
 
-def _flattened(node: Any, path: list[str]) -> Iterator[list[str]]:
+def _flattened(node: object, path: list[str]) -> Iterator[list[str]]:
     limits.check_depth(len(path))  # an alias nests without any brackets
     if isinstance(node, dict) and node:
         for name, inner in node.items():
@@ -89,9 +67,8 @@ def _check_yaml(yaml: Any, text: str, loader: Any) -> None:
     depth = 0
     for count, event in enumerate(yaml.parse(text, loader)):
         limits.Tally().add(count // 4)  # a setting takes at most about four events
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(
-            event, yaml.CollectionEndEvent
-        )
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
         limits.check_depth(depth)
 
 
@@ -108,13 +85,8 @@ def _statements(text: str) -> Iterable[list[str]]:
     _check_yaml(yaml, text, loader)
     document = yaml.load(text, loader)
     items = document if isinstance(document, list) else [{"set": document}]
-    return (
-        words
-        for item in items
-        if isinstance(item, dict)
-        for words in _flattened(item.get("set"), [])
-        if words
-    )
+    trees = (item.get("set") for item in items if isinstance(item, dict))
+    return (words for tree in trees for words in _flattened(tree, []) if words)
 
 
 def _expanded(words: list[str], tally: limits.Tally) -> Iterator[tuple[Key, str]]:
@@ -131,7 +103,7 @@ def _expanded(words: list[str], tally: limits.Tally) -> Iterator[tuple[Key, str]
     is_set = (
         words[:2] in (["qos", "pfc"], ["qos", "traffic-pool"]) and words[-2] == "switch-priority"
     )
-    has_value = len(words) > 2 and words[-2] in _ONE_VALUE and not is_set
+    has_value = len(words) > 2 and _ONE_VALUE.fullmatch(words[-2]) and not is_set
     tally.add(math.prod(map(len, choices)) or 1)
     for each in itertools.product(*choices):
         yield (each[:-1], each[-1]) if has_value else (each, PRESENT)
@@ -154,21 +126,18 @@ class _Reader:
         queues = under(self.qos, "egress-queue-mapping", _GLOBAL, "switch-priority")
         given = [number_at(queues, each, "traffic-class") for each in PRIORITIES]
         usual = [each if each in (3, 6) or not self.mode else 0 for each in PRIORITIES]
-        self.queue_of = [
-            default if value is None else value for value, default in zip(given, usual)
-        ]
+        self.queue_of = model.with_defaults(given, usual)
         interfaces = under(self.tree, "interface")
         self.bonds = {
             member: name
             for name, each in interfaces.items()
             for member in under(each, "bond", "member")
         }
-        self._policies: dict[tuple[Any, ...], model.Policy] = {}
+        self._policies: dict[tuple[object, ...], model.Policy] = {}
 
-    def _profile(self, kind: str, name: str) -> dict[str, Any]:
-        self.audit.unused.discard(f"qos {kind} {name}")
-        if name and name != _GLOBAL and name not in under(self.qos, kind):
-            self.audit.missing.add(f"qos {kind} {name}")
+    def _profile(self, kind: str, name: str) -> paths.Tree:
+        is_missing = name not in ("", _GLOBAL) and name not in under(self.qos, kind)
+        self.audit.refer(f"qos {kind} {name}", is_missing)
         return under(self.qos, kind, name or _GLOBAL)
 
     def _policy(
@@ -184,10 +153,8 @@ class _Reader:
         )
 
         def table(kind: str, usual: list[int]) -> list[int]:
-            given = [
-                number_at(mapping, kind, each, "switch-priority") for each in range(len(usual))
-            ]
-            return [default if value is None else value for value, default in zip(given, usual)]
+            given = (number_at(mapping, kind, at, "switch-priority") for at in range(len(usual)))
+            return model.with_defaults(given, usual)
 
         usual = [3] * (implied["pfc"] and self.mode.startswith("lossless"))
         is_off, is_deaf = ("disable" in value_at(pfc, way) for way in ("tx", "rx"))
@@ -197,9 +164,8 @@ class _Reader:
 
         def marking(queue: int) -> Marking | None:
             own = under(congestion, "traffic-class", queue)
-            by_default = bound["congestion-control"] in ("", _GLOBAL) and queue in (
-                (0, 3) if self.mode else (0,)
-            )
+            usual_queues = (0, 3) if self.mode else (0,)
+            by_default = bound["congestion-control"] in ("", _GLOBAL) and queue in usual_queues
             if not (value_at(own, "ecn") in _ON if "ecn" in own else by_default):
                 return None
             return Marking(
@@ -211,22 +177,13 @@ class _Reader:
         def lane(priority: int) -> Lane:
             queue = self.queue_of[priority]
             own = under(scheduler, "traffic-class", queue)
+            is_implied = implied["egress-scheduler"]
             strict = (
-                value_at(own, "mode") == "strict"
-                if "mode" in own
-                else implied["egress-scheduler"] and queue == 6
+                value_at(own, "mode") == "strict" if "mode" in own else is_implied and queue == 6
             )
-            share = number_at(own, "bw-percent") or (
-                50 if implied["egress-scheduler"] and queue in (0, 3) else None
-            )
-            return Lane(
-                queue,
-                priority if priority in priorities else None,
-                marking(queue),
-                "bytes",
-                strict,
-                None if strict else share,
-            )
+            share = number_at(own, "bw-percent") or (50 if is_implied and queue in (0, 3) else None)
+            pause = priority if priority in priorities else None
+            return Lane(queue, pause, marking(queue), "bytes", strict, None if strict else share)
 
         return model.policy(
             trust,
@@ -236,8 +193,8 @@ class _Reader:
             priorities,
             watchdog=watchdog,
             advertises=advertises,
-            flaws=(model.LINK_PAUSE,) * (paused and bool(priorities))
-            + ("it ignores the pauses that it receives",) * (is_deaf and bool(priorities)),
+            link_pause=paused,
+            flaws=["it ignores the pauses that it receives"] * (is_deaf and bool(priorities)),
         )
 
     def port(self, name: str) -> model.Port:
@@ -256,13 +213,9 @@ class _Reader:
         if identity not in self._policies:
             self._policies[identity] = self._policy(bound, *flags)
         vlan = [value_at(each, "access") for each in under(bond, "bridge", "domain").values()]
-        return model.Port(
-            self._policies[identity],
-            number_at(bond, "link", "mtu") or 9216,
-            listings.megabits(value_at(own, "link", "speed")),
-            self.bonds.get(name),
-            "".join(vlan),
-        )
+        mtu, speed = number_at(bond, "link", "mtu") or 9216, value_at(own, "link", "speed")
+        policy, bundle = self._policies[identity], self.bonds.get(name)
+        return model.Port(policy, mtu, listings.megabits(speed), bundle, "".join(vlan))
 
 
 class Cumulus(Platform):
@@ -277,9 +230,8 @@ class Cumulus(Platform):
         try:
             settings = dict(each for words in _statements(text) for each in _expanded(words, tally))
         except _yaml().YAMLError as error:
-            line = getattr(
-                error, "problem_mark", None
-            )  # its own text would quote the line, which may be a secret
+            # Its own text would quote the line, which may be a secret.
+            line = getattr(error, "problem_mark", None)
             raise self.unreadable(
                 f"it is neither `nv set` commands nor YAML (line {line.line + 1 if line else 1})"
             ) from None
@@ -306,18 +258,11 @@ class Cumulus(Platform):
             if queue_of[each.priority] != each.priority:
                 yield f"egress-queue-mapping {_GLOBAL} switch-priority {each.priority} traffic-class {each.priority}"
         yield f"mapping {_OURS} trust {'l3' if intent.trust == 'dscp' else 'l2'}"
-        own = [each.priority for each in intent.classes]
-        table = (
-            intent.priority_by_dscp()
-            if intent.trust == "dscp"
-            else [each if each in own else intent["default"].priority for each in PRIORITIES]
-        )
-        for value, priority in enumerate(table):
+        for value, priority in enumerate(intent.priority_by_trust()):
             yield f"mapping {_OURS} {intent.trust} {value} switch-priority {priority}"
         if intent.lossless_priorities:
-            yield from (
-                f"pfc {_OURS} switch-priority {each}" for each in intent.lossless_priorities
-            )
+            for priority in intent.lossless_priorities:
+                yield f"pfc {_OURS} switch-priority {priority}"
             yield f"pfc {_OURS} cable-length {math.ceil(intent.cable_metres)}"
         shares = {each.priority: each.share for each in intent.classes}
         strict = [each.priority for each in intent.classes if each.strict]
@@ -329,40 +274,30 @@ class Cumulus(Platform):
         for megabits, each in itertools.product(design.ports_by_speed(), design.marked):
             marking = intent.marking(megabits)
             start = f"congestion-control {_OURS}-{model.speed_name(megabits)} traffic-class {each.priority}"
-            yield from (
-                f"{start} min-threshold {marking.minimum}",
-                f"{start} max-threshold {marking.maximum}",
-            )
+            yield f"{start} min-threshold {marking.minimum}"
+            yield f"{start} max-threshold {marking.maximum}"
             yield from (f"{start} probability {marking.probability}", f"{start} ecn enable")
 
     def wanted(self, design: Design, theirs: Settings, audit: Audit) -> Wanted:
         intent, lines = design.intent, [f"qos {each}" for each in self._profiles(design, theirs)]
-        on = "enabled" if design.says_enabled else "enable"
+        on, sent = ("enabled", "enabled") if design.says_enabled else ("enable", "on")
         removed: list[Key] = []
         for port, megabits in design.ports.items():
             carrier = self.carrier(port, design, audit)
             profiles = {"mapping": _OURS, "egress-scheduler": _OURS}
-            profiles.update({"pfc": _OURS} if intent.lossless_priorities else {})
-            profiles.update(
-                {"congestion-control": f"{_OURS}-{model.speed_name(megabits)}"}
-                if design.marked
-                else {}
-            )
-            lines += [
-                f"interface {carrier} qos {kind} profile {name}" for kind, name in profiles.items()
-            ]
+            if intent.lossless_priorities:
+                profiles["pfc"] = _OURS
+            if design.marked:
+                profiles["congestion-control"] = f"{_OURS}-{model.speed_name(megabits)}"
+            for kind, name in profiles.items():
+                lines.append(f"interface {carrier} qos {kind} profile {name}")
             lines += [f"interface {port} qos pfc-watchdog state {on}"] * design.watches
-            lines += [
-                f"interface {port} lldp {each} {'enabled' if design.says_enabled else 'on'}"
-                for each in _TLVS
-                if design.advertises
-            ]
-            lines += [f"interface {carrier} link mtu {self.largest_mtu}"] * (
-                port in audit.ports and self.is_too_small(port, design, audit)
-            )
-            removed += [
-                ("interface", carrier, "qos", kind, "profile") for kind in ("link-pause", "pfc")
-            ]
+            if design.advertises:
+                lines += [f"interface {port} lldp {each} {sent}" for each in _TLVS]
+            if port in audit.ports and self.is_too_small(port, design, audit):
+                lines.append(f"interface {carrier} link mtu {self.largest_mtu}")
+            for kind in ("link-pause", "pfc"):
+                removed.append(("interface", carrier, "qos", kind, "profile"))
         ours = dict(each for line in lines for each in _expanded(line.split(), limits.Tally()))
         return {**ours, **{key: None for key in removed if key not in ours}}
 
@@ -370,23 +305,13 @@ class Cumulus(Platform):
         """Each call takes a second, so those that differ only in a port or a number are one."""
         steps = [["unset", *path] for path in paths.deletions(found, target, 4)]
         steps.sort(key=lambda words: words[1] != "interface")  # bindings go before their profiles
-        steps += [
-            ["set", *paths.words_of(key, value)]
-            for key, value in target.items()
-            if found.get(key) != value
-        ]
+        steps += [["set", *words] for words in paths.additions(found, target)]
         merged: dict[tuple[Key, Key], list[str]] = {}
         for words in steps:
-            at = (
-                2
-                if words[1] == "interface"
-                else 5
-                if words[4:] and words[4] in _LISTS and words[5:]
-                else len(words)
-            )
-            merged.setdefault((tuple(words[:at]), tuple(words[at + 1 :])), []).extend(
-                words[at : at + 1]
-            )
+            has_number = words[5:] and words[4] in _LISTS
+            at = 2 if words[1] == "interface" else 5 if has_number else len(words)
+            around = tuple(words[:at]), tuple(words[at + 1 :])
+            merged.setdefault(around, []).extend(words[at : at + 1])
         return [
             ["nv", *start, *[",".join(values)] * bool(values), *end]
             for (start, end), values in merged.items()
@@ -431,12 +356,8 @@ class Cumulus(Platform):
 
     def _is_waiting(self, link: Shell) -> bool:
         try:
-            return bool(
-                re.search(
-                    r"\d+ ?(s|m|h|sec|min)|\d:\d\d",
-                    link.run("nv", "config", "apply", "--confirm-status"),
-                )
-            )
+            status = link.run("nv", "config", "apply", "--confirm-status")
+            return bool(re.search(r"\d+ ?(s|m|h|sec|min)|\d:\d\d", status))
         except Rejected as error:  # how it says that nothing is waiting is not documented
             if re.search(r"(?i)permission|authoriz|not running|connect|timed? ?out", error.cause):
                 raise
@@ -449,9 +370,8 @@ class Cumulus(Platform):
                     "someone's apply is waiting to be confirmed", "Wait until that is over"
                 )
             link.run("nv", "config", "apply", "--confirm-no", seconds=300)
-        pending = re.findall(
-            r"(?m)^nv (?:un)?set (.*)", link.run("nv", "config", "diff", "-o", "commands")
-        )
+        diff = link.run("nv", "config", "diff", "-o", "commands")
+        pending = re.findall(r"(?m)^nv (?:un)?set (.*)", diff)
         is_like_ours = re.compile(
             rf"qos \S+ ({_OURS}|{_GLOBAL} switch-priority)|interface \S+ (qos|lldp|link)\b"
         )
@@ -468,14 +388,8 @@ class Cumulus(Platform):
     ) -> None:
         for words in self._words(found, target):
             link.run(*words)
-        link.run(
-            "nv",
-            "config",
-            "apply",
-            "--assume-yes",
-            *(["--confirm", f"{seconds}s"] if seconds else []),
-            seconds=300,
-        )
+        timer = ["--confirm", f"{seconds}s"] if seconds else []
+        link.run("nv", "config", "apply", "--assume-yes", *timer, seconds=300)
 
     def confirm(self, link: Shell, label: str) -> None:
         link.run("nv", "config", "apply", "--confirm-yes", seconds=300)

@@ -8,30 +8,10 @@ from collections import ChainMap
 from typing import Mapping
 
 from ...core.refusal import Refusal
-from .. import listings, model, names
+from .. import listings, model, names, outline
 from ..connection import Dialect, Terminal
-from ..model import (
-    DSCPS,
-    OUR_NAME,
-    PRIORITIES,
-    Audit,
-    Design,
-    Key,
-    Lane,
-    Neighbour,
-    Settings,
-    Wanted,
-)
-from ..outline import (
-    INTERFACE,
-    Outline,
-    blocks_of,
-    children_of,
-    last_word,
-    marking_in,
-    number_in,
-    thresholds,
-)
+from ..model import DSCPS, PRIORITIES, Audit, Design, Key, Lane, Neighbour, Settings, Wanted
+from ..outline import INTERFACE, Outline, last_word, number_in
 
 _SESSION = "shorttail-"
 _PFC = "priority-flow-control"
@@ -56,48 +36,39 @@ def _usual_class(priority: int) -> int:
 
 
 def _mapped(
-    top: dict[str, str], kind: str, count: int, usual: list[int], to: str = "traffic-class"
+    top: dict[str, str], kind: str, usual: list[int], to: str = "traffic-class"
 ) -> list[int]:
-    lines = (top.get(f"qos map {kind} {each} to {to}") for each in range(count))
-    given = (number_in(line, f"to {to}") for line in lines)
-    return [default if value is None else value for value, default in zip(given, usual)]
+    lines = (top.get(f"qos map {kind} {each} to {to}") for each in range(len(usual)))
+    return model.with_defaults((number_in(line, f"to {to}") for line in lines), usual)
 
 
 def _maps(top: dict[str, str]) -> tuple[list[int], list[int], list[int]]:
     """The traffic class of each DSCP and of each priority, and the queue of each traffic class."""
     return (
-        _mapped(top, "dscp", 64, [_usual_class(each // 8) for each in DSCPS]),
-        _mapped(top, "cos", 8, [_usual_class(each) for each in PRIORITIES]),
-        _mapped(top, "traffic-class", 8, list(PRIORITIES), "tx-queue"),
+        _mapped(top, "dscp", [_usual_class(each // 8) for each in DSCPS]),
+        _mapped(top, "cos", [_usual_class(each) for each in PRIORITIES]),
+        _mapped(top, "traffic-class", list(PRIORITIES), "tx-queue"),
     )
 
 
-class _Reader:
+class _Reader(outline.Reader):
+    policies = ("qos profile ",)
+
     def __init__(self, settings: Settings) -> None:
-        self.blocks, self.children = blocks_of(settings), children_of(settings)
-        self.top = self.blocks[()]
+        super().__init__(settings)
         self.of_dscp, self.of_pcp, self.queue_of = _maps(self.top)
         # Thousands of ports may share one long policy.
         self.matches_once = functools.cache(self._matches)
         self.queues_once = functools.cache(self._queues)
         self.by_policy_once = functools.cache(self._by_policy)
-        self.audit = Audit({}, last_word(self.top.get("hostname")))
-        self.audit.unused = {each for each in self.top if each.startswith("qos profile ")}
-
-    def _follow(self, header: str) -> str:
-        self.audit.unused.discard(header)
-        if header not in self.top:
-            self.audit.missing.add(header)
-        return header
 
     def _matches(self, name: str) -> list[str] | None:
         """A class's `dscp N` and `cos N`, or None if it matches on anything else."""
         matches = []
-        for line in self.blocks.get((self._follow(f"class-map type qos match-any {name}"),), {}):
+        for line in self.block(self.follow(f"class-map type qos match-any {name}")):
             listed = re.fullmatch(r"match (ip|ipv6) access-group (\S+)", line)
-            entries = (
-                self.blocks.get((f"{listed[1]} access-list {listed[2]}",), {}) if listed else [line]
-            )
+            acl = listed and f"{listed[1]} access-list {listed[2]}"
+            entries = self.block(acl) if acl else [line]
             for entry in entries:
                 found = re.fullmatch(
                     r"(?:match|\d+ permit ip\w* any any) (dscp|cos) ([\w, -]+)", entry
@@ -112,20 +83,22 @@ class _Reader:
     ) -> tuple[list[int], list[int], list[str]]:
         """The maps as an input policy changes them, and its caveats."""
         of_dscp, of_pcp = list(dscps), list(pcps)
-        header, caveats = self._follow(f"policy-map type quality-of-service {name}"), []
+        header, caveats = self.follow(f"policy-map type quality-of-service {name}"), []
         for each, lines in reversed(list(self.children.get(header, {}).items())):  # the first wins
             chosen = number_in(lines.get("set traffic-class"))
-            matches = [] if each == "class class-default" else self.matches_once(last_word(each))
-            if chosen is not None and each == "class class-default":
-                of_dscp[:], of_pcp[:] = [chosen] * 64, [chosen] * 8
-            elif chosen is not None and matches is None:
+            is_default = each == "class class-default"
+            matches = [] if is_default else self.matches_once(last_word(each))
+            if chosen is None:
+                continue
+            if is_default:
+                of_dscp, of_pcp = [chosen] * 64, [chosen] * 8
+            elif matches is None:
                 caveats.append(
                     f"{each} of the policy {name} goes by more than DSCP and CoS, and {model.NOT_FOLLOWED}"
                 )
-            for kind, value in (match.split() for match in matches or [] if chosen is not None):
-                (of_dscp if kind == "dscp" else of_pcp)[
-                    int(value) % (64 if kind == "dscp" else 8)
-                ] = chosen or 0
+            for kind, value in map(str.split, matches or []):
+                table = of_dscp if kind == "dscp" else of_pcp
+                table[int(value) % len(table)] = chosen
         return of_dscp, of_pcp, caveats
 
     def _queues(self, header: str) -> list[tuple[int, dict[str, str]]]:
@@ -138,18 +111,16 @@ class _Reader:
 
     def _layers(self, port: str) -> tuple[Mapping[str, str], Mapping[int, Mapping[str, str]]]:
         """A port's own lines override its profile's, and its port-channel's override both."""
-        bundle = number_in(
-            self.blocks.get((INTERFACE + port,), {}).get("channel-group"), "channel-group"
-        )
+        bundle = outline.bundle_in(self.block(INTERFACE + port), "Port-Channel")
         lines: ChainMap[str, str] = ChainMap()
         queues: dict[int, ChainMap[str, str]] = {}
-        for header in [INTERFACE + port, *([f"{INTERFACE}Port-Channel{bundle}"] if bundle else [])]:
-            bound = self.blocks.get((header,), {}).get("service-profile", "no ")
+        for header in (INTERFACE + each for each in (port, bundle) if each):
+            bound = self.block(header).get("service-profile", "no ")
             profile = (
-                [] if bound.startswith("no ") else [self._follow(f"qos profile {last_word(bound)}")]
+                [] if bound.startswith("no ") else [self.follow(f"qos profile {last_word(bound)}")]
             )
             for layer in (*profile, header):
-                lines.maps.insert(0, self.blocks.get((layer,), {}))
+                lines.maps.insert(0, self.block(layer))
                 for queue, theirs in self.queues_once(layer):
                     queues.setdefault(queue, ChainMap()).maps.insert(0, theirs)
         return lines, queues
@@ -171,37 +142,25 @@ class _Reader:
                     last_word(bound), tuple(of_dscp), tuple(of_pcp)
                 )
             trust = model.trust_of(len(set(of_dscp)) > 1, len(set(of_pcp)) > 1)
-        is_on = (
-            lines.get(_PFC) in (f"{_PFC} on", f"{_PFC} mode on")
-            and f"{_PFC} all off" not in self.top
-        )
+        is_on = lines.get(_PFC) in (f"{_PFC} on", f"{_PFC} mode on")
         pfc = [
-            each
-            for each in PRIORITIES
-            if is_on and lines.get(f"{_PFC} priority {each}", "").endswith("no-drop")
+            at for at in PRIORITIES if lines.get(f"{_PFC} priority {at}", "").endswith("no-drop")
         ]
+        pfc = pfc if is_on and f"{_PFC} all off" not in self.top else []
         markings = {
-            at: marking_in(each.get("random-detect ecn minimum-threshold", ""))
+            at: outline.marking_in(each.get("random-detect ecn minimum-threshold", ""))
             for at, each in queues.items()
         }
 
         def lane(number: int) -> Lane:
             queue = self.queue_of[number]
-            own = queues.get(queue, {})
+            share = number_in(queues.get(queue, {}).get("bandwidth percent"))
             pause = next((each for each in pfc if self.of_pcp[each] == number), None)
             # A queue below a round-robin one is round-robin too.
             strict = not any("priority" in each for at, each in queues.items() if at >= queue)
-            return Lane(
-                queue,
-                pause,
-                *markings.get(queue, (None, "bytes")),
-                strict,
-                number_in(own.get("bandwidth percent")),
-            )
+            return Lane(queue, pause, *markings.get(queue, (None, "bytes")), strict, share)
 
-        paused = any(
-            lines.get(f"flowcontrol {way}", "").endswith(" on") for way in ("send", "receive")
-        )
+        flow_control = (lines.get(f"flowcontrol {way}", "") for way in ("send", "receive"))
         policy = model.policy(
             trust,
             of_dscp,
@@ -211,22 +170,14 @@ class _Reader:
             marks=any(marking for marking, _ in markings.values()),
             watchdog=_TIMEOUT in self.top and not lines.get(_WATCHDOG, "").startswith("no "),
             advertises="dcbx mode" in lines,
-            flaws=(model.LINK_PAUSE,) * (paused and bool(pfc)),
-            caveats=tuple(caveats),
+            link_pause=any(each.endswith(" on") for each in flow_control),
+            caveats=caveats,
         )
-        bundle = number_in(lines.get("channel-group"), "channel-group")
         frame = number_in(lines.get("l2 mtu"))
-        return model.Port(
-            policy,
-            (number_in(lines.get("mtu")) or 1500)
-            if routed
-            else frame - 18
-            if frame
-            else _LARGEST_MTU,
-            listings.megabits(last_word(lines.get("speed"))),
-            f"Port-Channel{bundle}" if bundle else None,
-            last_word(lines.get("switchport access vlan")),
-        )
+        mtu = frame - 18 if frame else _LARGEST_MTU
+        if routed:
+            mtu = number_in(lines.get("mtu")) or 1500
+        return outline.port_in(lines, policy, mtu, outline.bundle_in(lines, "Port-Channel"))
 
 
 class Eos(Outline):
@@ -239,7 +190,7 @@ class Eos(Outline):
         enables=True,
     )
     reverts, longest_cable, largest_mtu = True, 100, _LARGEST_MTU
-    indent = "   "
+    reader, indent = _Reader, "   "
     setting_forms = "|".join(
         [
             r"qos map (?:dscp|cos|traffic-class) \d+ to [a-z-]+|qos trust|qos cos|service-profile|service-policy type qos input",
@@ -263,24 +214,21 @@ class Eos(Outline):
         found = _MAP.fullmatch(line)
         if not found:
             return [line]
-        return [
-            f"{found[1]} {each} {found[4]}"
-            for each in names.numbers(found[3], 63 if found[2] == "dscp" else 7)
-        ]
+        values = names.numbers(found[3], 63 if found[2] == "dscp" else 7)
+        return [f"{found[1]} {each} {found[4]}" for each in values]
 
     def folded(self, lines: list[str]) -> list[str]:
         values: dict[tuple[str, str], list[str]] = {}
         for line in lines:
-            found = _MAP.fullmatch(line)
-            values.setdefault((found[1], found[4]) if found else (line, ""), []).extend(
-                [found[3]] if found else []
-            )
+            if found := _MAP.fullmatch(line):
+                values.setdefault((found[1], found[4]), []).append(found[3])
+            else:
+                values[line, ""] = []
         return [" ".join([start, *each, end]).strip() for (start, end), each in values.items()]
 
     def default(self, key: Key) -> str | None:
-        if len(key) == 1 and (
-            found := re.fullmatch(r"qos map (dscp|cos) (\d+) to traffic-class", key[0])
-        ):
+        found = len(key) == 1 and re.fullmatch(r"qos map (dscp|cos) (\d+) to traffic-class", key[0])
+        if found:
             return f"{key[0]} {_usual_class(int(found[2]) // (8 if found[1] == 'dscp' else 1))}"
         if key[-1] == _WATCHDOG:  # a profile's line is printed, though it is the port's default
             return _WATCHDOG if key[0].startswith(INTERFACE) else None
@@ -292,34 +240,23 @@ class Eos(Outline):
         short = key[-1] in ("mtu", "l2 mtu") or key[-1].startswith(_WATCHDOG)
         return f"no {key[-1]}" if short else super().negation(key, line)
 
-    def audit(self, settings: Settings) -> Audit:
-        reader = _Reader(settings)
-        for name in self.interfaces(settings):
-            reader.audit.ports[name] = reader.port(name)
-        return reader.audit
-
     def _profile(self, design: Design, megabits: int, queues: dict[str, str]) -> Wanted:
-        intent, header = design.intent, f"qos profile {OUR_NAME}-{model.speed_name(megabits)}"
+        intent, header = design.intent, f"qos profile {model.name_for(megabits)}"
         lines = [f"qos trust {'dscp' if intent.trust == 'dscp' else 'cos'}"]
         if intent.lossless_priorities:
-            lines += [
-                f"{_PFC} on",
-                *(f"{_PFC} priority {each} no-drop" for each in intent.lossless_priorities),
-            ]
+            lines.append(f"{_PFC} on")
+            lines += [f"{_PFC} priority {each} no-drop" for each in intent.lossless_priorities]
             lines.append(_WATCHDOG if design.watches else f"no {_WATCHDOG}")
         wanted = self.block((header,), *lines)
         marking = intent.marking(megabits)
         for each in sorted(intent.classes, key=lambda each: queues[each.name]):
-            lines = (
-                ["priority strict"]
-                if each.strict
-                else ["no priority", f"bandwidth percent {each.share}"]
-            )
+            shared = ["no priority", f"bandwidth percent {each.share}"]
+            lines = ["priority strict"] if each.strict else shared
             if each.ecn:
                 lines.append(
-                    f"random-detect ecn {thresholds(marking)} max-mark-probability {marking.probability} weight 0"
+                    f"random-detect ecn {outline.thresholds(marking)} max-mark-probability {marking.probability} weight 0"
                 )
-            wanted.update(self.block((header, queues[each.name]), *lines))
+            wanted |= self.block((header, queues[each.name]), *lines)
         return wanted
 
     def _switch_wide(self, design: Design, top: dict[str, str]) -> list[str]:
@@ -327,30 +264,24 @@ class Eos(Outline):
         of_dscp, of_pcp, _ = _maps(top)
         if intent.trust == "dscp":
             now = [of_pcp.index(each) if each in of_pcp else 0 for each in of_dscp]
-            entries = model.shared_dscp_map(intent, now).items()
-            lines += [
-                f"qos map dscp {dscp} to traffic-class {of_pcp[priority]}"
-                for dscp, priority in entries
-            ]
+            for dscp, priority in model.shared_dscp_map(intent, now).items():
+                lines.append(f"qos map dscp {dscp} to traffic-class {of_pcp[priority]}")
         if design.watches and _TIMEOUT not in top:
             lines += [f"{_TIMEOUT} 0.20", f"{_WATCHDOG} default recovery-time 0.40"]
             lines += [f"{_WATCHDOG} default polling-interval 0.100", f"{_WATCHDOG} action drop"]
         for each in intent.classes if design.advertises else ():
             lines.append(f"dcbx ets qos map cos {each.priority} traffic-class {each.priority}")
-            lines += [f"dcbx ets traffic-class {each.priority} bandwidth {each.share}"] * bool(
-                each.share
-            )
+            if each.share:
+                lines.append(f"dcbx ets traffic-class {each.priority} bandwidth {each.share}")
         return lines
 
     def wanted(self, design: Design, theirs: Settings, audit: Audit) -> Wanted:
-        top = blocks_of(theirs)[()]
+        top = outline.blocks_of(theirs)[()]
         _, of_pcp, queue_of = _maps(top)
         numbers = {each.name: queue_of[of_pcp[each.priority]] for each in design.intent.classes}
-        shared = [each for each in design.intent.classes if not each.strict]
+        shared = [each.name for each in design.intent.classes if not each.strict]
         for each in (each for each in design.intent.classes if each.strict):
-            if above := [
-                other.name for other in shared if numbers[other.name] > numbers[each.name]
-            ]:
+            if above := [other for other in shared if numbers[other] > numbers[each.name]]:
                 raise self.cannot(
                     f"the strict class {each.name} in a queue below that of {above[0]}, which has a share",
                     "Give the strict classes the highest priorities",
@@ -366,7 +297,7 @@ class Eos(Outline):
             ):
                 overriding.setdefault(key[0], []).append(key)
         for megabits, ports in design.ports_by_speed().items():
-            wanted.update(self._profile(design, megabits, queues))
+            wanted |= self._profile(design, megabits, queues)
             for port in ports:
                 carrier = INTERFACE + self.carrier(port, design, audit)
                 if self.is_too_small(port, design, audit) and (carrier, "l2 mtu") in theirs:
@@ -374,15 +305,9 @@ class Eos(Outline):
                 elif self.is_too_small(port, design, audit):
                     wanted[carrier, "mtu"] = f"mtu {_LARGEST_MTU}"
                 for header in dict.fromkeys((INTERFACE + port, carrier)):
-                    wanted.update(dict.fromkeys(overriding.get(header, [])))
-                    wanted.update(
-                        self.block(
-                            (header,), f"service-profile {OUR_NAME}-{model.speed_name(megabits)}"
-                        )
-                    )
-                wanted.update(
-                    self.block((INTERFACE + port,), *["dcbx mode ieee"] * design.advertises)
-                )
+                    wanted |= dict.fromkeys(overriding.get(header, []))
+                    wanted |= self.block((header,), f"service-profile {model.name_for(megabits)}")
+                wanted |= self.block((INTERFACE + port,), *["dcbx mode ieee"] * design.advertises)
         return wanted
 
     def traits(self, link: Terminal, ports: list[str]) -> model.Traits:
@@ -399,10 +324,8 @@ class Eos(Outline):
         return listings.status_table(self, link.send("show interfaces status"))
 
     def neighbours(self, link: Terminal) -> list[Neighbour]:
-        parts = re.split(
-            r"(?m)^Interface (\S+) detected \d+ LLDP neighbors:",
-            link.send("show lldp neighbors detail"),
-        )
+        listing = link.send("show lldp neighbors detail")
+        parts = re.split(r"(?m)^Interface (\S+) detected \d+ LLDP neighbors:", listing)
         return [
             listings.neighbour_in(port, each)
             for port, text in zip(parts[1::2], parts[2::2])
@@ -426,12 +349,8 @@ class Eos(Outline):
         link.send(f"configure session {_SESSION}{label}")
         for line in self.commands(found, target):
             link.send(line.strip())
-        timer = (
-            f" timer {seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-            if seconds
-            else ""
-        )
-        link.send(f"commit{timer}")
+        timer = f"timer {seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+        link.send(f"commit {timer}" if seconds else "commit")
 
     def confirm(self, link: Terminal, label: str) -> None:
         link.send(f"configure session {_SESSION}{label} commit")

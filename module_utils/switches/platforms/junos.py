@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import re
-from typing import Any, Iterator
+from typing import Iterator
 
 from ...core.refusal import Refusal
 from ...model import quantities
@@ -12,7 +12,7 @@ from ...model.intent import Intent, Marking
 from .. import limits, listings, model, paths
 from ..connection import Dialect, Rejected, Terminal
 from ..model import DSCPS, Audit, Design, Key, Lane, Neighbour, Settings, Wanted
-from ..paths import PRESENT, number_at, under, value_at
+from ..paths import PRESENT, Tree, number_at, under, value_at
 from ..platform import OWN, SWITCH_WIDE, Platform
 
 _OURS, _COS, _PFC = "shorttail", "class-of-service", "congestion-notification-profile"
@@ -25,26 +25,10 @@ _STOCK_CLASSES = {
     "network-control": (7, False),
 }
 _STOCK_BY_PCP = ["best-effort"] * 3 + ["fcoe", "no-loss", "best-effort"] + ["network-control"] * 2
-_ONE_VALUE = {
-    *(
-        "mtu",
-        "speed",
-        "host-name",
-        "802.3ad",
-        "queue-num",
-        "pfc-priority",
-        "scheduler",
-        "scheduler-map",
-    ),
-    *(
-        "percent",
-        "priority",
-        "drop-profile",
-        "cable-length",
-        "import",
-        "output-traffic-control-profile",
-    ),
-}
+_ONE_VALUE = re.compile(
+    r"mtu|speed|host-name|802\.3ad|queue-num|pfc-priority|scheduler|scheduler-map|percent|priority"
+    r"|drop-profile|cable-length|import|output-traffic-control-profile"
+)
 _ALIASES = {"nc1": 48, "nc2": 56}
 _WORD = re.compile(
     r'"[^"\\]*(?:\\.[^"\\]*)*(?:"|\\?\Z)|/\*.*?(?:\*/|\Z)|#[^\n]*|[{};\[\]]|[^\s{};\[\]"]+',
@@ -83,12 +67,8 @@ def _braced(text: str) -> Iterator[list[str]]:
             limits.check_depth(len(around))
             limits.check_depth(len(words))
         elif word == ";":
-            yield [
-                each
-                for part in (*around, words)
-                for each in part
-                if each not in ("protect:", "replace:")
-            ]
+            path = (each for part in (*around, words) for each in part)
+            yield [each for each in path if each not in ("protect:", "replace:")]
         elif word == "}":
             around.pop()
         elif not word.startswith(("/*", "#")):
@@ -102,9 +82,8 @@ def _statements(text: str) -> Iterator[list[str]]:
     lines = re.findall(r"(?m)^[ \t]*(set|deactivate) (.*)", text)
     limits.Tally().add(len(lines))
     for verb, line in lines:
-        yield ["inactive:"] * (verb == "deactivate") + [
-            each for each in _WORD.findall(line) if each[0] != "#"
-        ]
+        words = [each for each in _WORD.findall(line) if each[0] != "#"]
+        yield ["inactive:"] * (verb == "deactivate") + words
     if not lines:
         yield from _braced(
             re.sub(r"(?m)^[ \t]*(\{(master|primary)[^}\n]*\}|\[edit.*\])[ \t]*$", "", text)
@@ -122,14 +101,11 @@ def _split(words: list[str]) -> list[list[str]]:
 
 def _setting(words: list[str]) -> tuple[Key, str]:
     on_a_port = words[:2] == [_COS, "interfaces"] and words[-2] in (_PFC, "dscp", "ieee-802.1")
-    return (
-        (tuple(words[:-1]), words[-1])
-        if len(words) > 1 and (on_a_port or words[-2] in _ONE_VALUE)
-        else (tuple(words), PRESENT)
-    )
+    has_value = len(words) > 1 and (on_a_port or _ONE_VALUE.fullmatch(words[-2]))
+    return (tuple(words[:-1]), words[-1]) if has_value else (tuple(words), PRESENT)
 
 
-def _in_effect(settings: Settings) -> dict[str, Any]:
+def _in_effect(settings: Settings) -> Tree:
     """Without what is deactivated, and with the groups that are applied."""
     inactive = {key[1:] for key in settings if key[0] == "inactive:"}
     active = {
@@ -168,7 +144,7 @@ class _Reader:
         self._policies: dict[tuple[str, ...], model.Policy] = {}
         self._wildcards: dict[int, list[str]] = {}  # for each block of the tree
 
-    def _for_port(self, by_pattern: dict[str, Any], name: str) -> list[dict[str, Any]]:
+    def _for_port(self, by_pattern: Tree, name: str) -> list[Tree]:
         """Its own statements first, then those of the wildcards that match it."""
         if not by_pattern:
             return [{}]
@@ -180,11 +156,9 @@ class _Reader:
         matching = (each for each in patterns if fnmatch.fnmatchcase(name, each))
         return [by_pattern.get(name, {}), *(by_pattern[each] for each in matching)]
 
-    def _follow(self, name: str, *kind: str) -> dict[str, Any]:
-        title = " ".join([*kind, name])
-        self.audit.unused.discard(title)
-        if name not in ("", "default") and name not in under(self.cos, *kind):
-            self.audit.missing.add(title)
+    def _follow(self, name: str, *kind: str) -> Tree:
+        is_missing = name not in ("", "default") and name not in under(self.cos, *kind)
+        self.audit.refer(" ".join([*kind, name]), is_missing)
         return under(self.cos, *kind, name)
 
     def _classified(self, kind: str, name: str, bits: int, stock: list[str]) -> list[str]:
@@ -196,23 +170,17 @@ class _Reader:
                     table[_code_point(word, bits)] = forwarding
         return table
 
-    def _marking(self, scheduler: dict[str, Any]) -> Marking | None:
+    def _marking(self, scheduler: Tree) -> Marking | None:
         levels = under(scheduler, "drop-profile-map", "loss-priority")
-        name = value_at(
-            levels.get("any") or levels.get("low") or {}, "protocol", "any", "drop-profile"
-        )
-        profile = self._follow(name, "drop-profiles")
-        points = under(profile, "interpolate") or {
-            "fill-level": under(profile, "fill-level"),
-            "drop-probability": {
-                value_at(each, "drop-probability"): {}
-                for each in under(profile, "fill-level").values()
-            },
-        }
-        fills, chances = (
-            [int(each) for each in under(points, kind)]
-            for kind in ("fill-level", "drop-probability")
-        )
+        level = levels.get("any") or levels.get("low") or {}
+        profile = self._follow(value_at(level, "protocol", "any", "drop-profile"), "drop-profiles")
+        if curve := under(profile, "interpolate"):
+            fills = [int(each) for each in under(curve, "fill-level")]
+            chances = [int(each) for each in under(curve, "drop-probability")]
+        else:
+            points = under(profile, "fill-level")
+            fills = [int(each) for each in points]
+            chances = [int(value_at(each, "drop-probability")) for each in points.values()]
         if "explicit-congestion-notification" not in scheduler or not fills or not chances:
             return None
         return Marking(min(fills), max(fills), max(chances))
@@ -220,24 +188,15 @@ class _Reader:
     def _policy(
         self, dscp: str, pcp: str, profile: str, schedulers: str, advertises: str
     ) -> model.Policy:
-        of_dscp = self._classified(
-            "dscp",
-            dscp,
-            6,
-            ["network-control" if each in (48, 56) else "best-effort" for each in DSCPS],
-        )
+        stock = ["network-control" if each in (48, 56) else "best-effort" for each in DSCPS]
+        of_dscp = self._classified("dscp", dscp, 6, stock)
         of_pcp = self._classified("ieee-802.1", pcp, 3, _STOCK_BY_PCP)
         pfc, pauses, caveats = self._follow(profile, _PFC), {}, []
         for kind, bits, table in (("ieee-802.1", 3, of_pcp), ("dscp", 6, of_dscp)):
-            for word in (
-                word
-                for word, each in under(pfc, "input", kind, "code-point").items()
-                if "pfc" in each
-            ):
-                point = _code_point(word, bits)
-                given = number_at(
-                    self.cos, "forwarding-classes", "class", table[point], "pfc-priority"
-                )
+            points = under(pfc, "input", kind, "code-point")
+            for point in (_code_point(word, bits) for word in points if "pfc" in points[word]):
+                own = under(self.cos, "forwarding-classes", "class", table[point])
+                given = number_at(own, "pfc-priority")
                 priority = point if bits == 3 else given
                 if priority is None or not self.classes.get(table[point], (0, False))[1]:
                     caveats.append(
@@ -253,18 +212,12 @@ class _Reader:
 
         def lane(name: str) -> Lane:
             own = schedules.get(name, {})
-            share = number_at(own, "transmit-rate", "percent") or number_at(
-                own, "excess-rate", "percent"
+            rate, excess = (
+                number_at(own, kind, "percent") for kind in ("transmit-rate", "excess-rate")
             )
             strict = value_at(own, "priority") == "strict-high"
-            return Lane(
-                self.classes.get(name, (0,))[0],
-                pauses.get(name),
-                self._marking(own),
-                "percent",
-                strict,
-                None if strict else share,
-            )
+            share, queue = None if strict else rate or excess, self.classes.get(name, (0,))[0]
+            return Lane(queue, pauses.get(name), self._marking(own), "percent", strict, share)
 
         return model.policy(
             model.trust_of(dscp, pcp or not dscp),
@@ -275,30 +228,21 @@ class _Reader:
             marks=any(map(self._marking, schedules.values())),
             watchdog="pfc-watchdog" in pfc,
             advertises=bool(advertises),
-            caveats=tuple(caveats),
+            caveats=caveats,
         )
 
     def port(self, name: str) -> model.Port:
+        def first(among: list[Tree], *path: str) -> str:
+            return next(filter(None, (value_at(each, *path) for each in among)), "")
+
         def own(port: str, *path: str) -> str:
-            return next(
-                filter(
-                    None,
-                    (
-                        value_at(each, *path)
-                        for each in self._for_port(under(self.tree, "interfaces"), port)
-                    ),
-                ),
-                "",
-            )
+            return first(self._for_port(under(self.tree, "interfaces"), port), *path)
 
         bundle = own(name, "ether-options", "802.3ad") or own(name, "gigether-options", "802.3ad")
         layers = self._for_port(under(self.cos, "interfaces"), bundle or name)
         units = [
             unit for layer in layers for unit in (*self._for_port(under(layer, "unit"), "0"), layer)
         ]
-
-        def first(among: list[dict[str, Any]], *path: str) -> str:
-            return next(filter(None, (value_at(each, *path) for each in among)), "")
 
         # Older models reach their schedulers through a class set.
         sets = [each for layer in layers for each in under(layer, "forwarding-class-set").values()]
@@ -357,11 +301,8 @@ class Junos(Platform):
 
     def audit(self, settings: Settings) -> Audit:
         reader = _Reader(settings)
-        patterns = [
-            name
-            for name in under(reader.cos, "interfaces")
-            if not name.startswith("ae") or "*" in name
-        ]
+        bound = under(reader.cos, "interfaces")
+        patterns = [name for name in bound if not name.startswith("ae") or "*" in name]
         named = [name for name in (*under(reader.tree, "interfaces"), *patterns) if self.port(name)]
         # A wildcard stands for the ports that only it names.
         for name in limits.ports([*named, *(each for each in patterns if "*" in each)]):
@@ -381,10 +322,8 @@ class Junos(Platform):
     def _marking(self, design: Design, megabits: int) -> Marking:
         marking = design.intent.marking(megabits)
         if design.queue_buffer:
-            least, most = (
-                round(100 * each / design.queue_buffer)
-                for each in (marking.minimum, marking.maximum)
-            )
+            least = round(100 * marking.minimum / design.queue_buffer)
+            most = round(100 * marking.maximum / design.queue_buffer)
             if not 0 < least < most <= 100:
                 raise self.cannot(
                     f"ECN from {least}% to {most}% of a queue's buffer",
@@ -405,32 +344,23 @@ class Junos(Platform):
                 "a lossless default class, since its PFC names each code point",
                 "Make the default class lossy",
             )
-        taken = {
-            0,
-            7,
-            *(
-                int(value)
-                for key, value in theirs.items()
-                if key[-1] == "queue-num" and not paths.own_depth(key)
-            ),
-        }
-        queues = {"default": 0}
-        for each in sorted(intent.classes, key=lambda each: not each.lossless):
+        others = (key for key in theirs if key[-1] == "queue-num" and not paths.own_depth(key))
+        taken, queues = {0, 7, *(int(theirs[key]) for key in others)}, {"default": 0}
+        for each in sorted(intent.matched, key=lambda each: not each.lossless):
             choices = [3, 4, 1, 2, 5, 6] if each.lossless else [1, 2, 5, 6]
             free = [number for number in choices if number not in taken]
-            if each.name != "default" and not free:
+            if not free:
                 raise self.cannot(
                     f"a queue for the class {each.name}, as all are taken", "Use fewer classes"
                 )
-            if each.name != "default":
-                queues[each.name] = each.priority if each.priority in free else free[0]
-                taken.add(queues[each.name])
+            queues[each.name] = each.priority if each.priority in free else free[0]
+            taken.add(queues[each.name])
         return queues
 
     def _objects(self, design: Design, queues: dict[str, int]) -> Iterator[str]:
         intent = design.intent
         kind = "dscp" if intent.trust == "dscp" else "ieee-802.1"
-        for each in (each for each in intent.classes if each.name != "default"):
+        for each in intent.matched:
             name, bits = f"{_OURS}-{each.priority}", f"{each.priority:03b}"
             point = f"{each.dscp:06b}" if kind == "dscp" else bits
             yield f"forwarding-classes class {name} queue-num {queues[each.name]}"
@@ -445,10 +375,8 @@ class Junos(Platform):
         for megabits in design.ports_by_speed():
             speed = f"{_OURS}-{model.speed_name(megabits)}"
             for each in intent.classes:
-                name, scheduler = (
-                    "best-effort" if each.name == "default" else f"{_OURS}-{each.priority}",
-                    f"{speed}-{each.priority}",
-                )
+                name = "best-effort" if each.name == "default" else f"{_OURS}-{each.priority}"
+                scheduler = f"{speed}-{each.priority}"
                 yield f"scheduler-maps {speed} forwarding-class {name} scheduler {scheduler}"
                 yield f"schedulers {scheduler} {'priority strict-high' if each.strict else f'transmit-rate percent {each.share}'}"
                 if each.ecn:
@@ -460,50 +388,31 @@ class Junos(Platform):
                     yield f"schedulers {scheduler} explicit-congestion-notification"
 
     def wanted(self, design: Design, theirs: Settings, audit: Audit) -> Wanted:
-        intent, displaced = design.intent, {}
-        lines = [
-            f"{_COS} {each}" for each in self._objects(design, self._queues(design.intent, theirs))
-        ]
+        intent, carriers = design.intent, set()
+        kind = "dscp" if intent.trust == "dscp" else "ieee-802.1"
+        lines = [f"{_COS} {each}" for each in self._objects(design, self._queues(intent, theirs))]
         for port, megabits in design.ports.items():
             carrier = self.carrier(port, design, audit)
             start = f"{_COS} interfaces {carrier}"
             lines += [f"{start} scheduler-map {_OURS}-{model.speed_name(megabits)}"]
-            lines += [
-                f"{start} unit * classifiers {'dscp' if intent.trust == 'dscp' else 'ieee-802.1'} {_OURS}"
-            ]
+            lines += [f"{start} unit * classifiers {kind} {_OURS}"]
             lines += [f"{start} {_PFC} {_OURS}"] * bool(intent.lossless_priorities)
             lines += [f"interfaces {carrier} mtu 9216"] * self.is_too_small(port, design, audit)
-            lines += [
-                f"protocols {each} interface {port}"
-                for each in ("lldp", "dcbx")
-                if design.advertises
-            ]
-            displaced[carrier] = True
-        bindings = [
-            key
-            for key in theirs
-            if key[:2] == (_COS, "interfaces")
-            and key[2] in displaced
-            and (_PFC in key or "classifiers" in key)
-        ]
+            if design.advertises:
+                lines += [f"protocols {each} interface {port}" for each in ("lldp", "dcbx")]
+            carriers.add(carrier)
+        on_ours = (key for key in theirs if key[:2] == (_COS, "interfaces") and key[2] in carriers)
+        bindings = [key for key in on_ours if _PFC in key or "classifiers" in key]
         ours = dict(_setting(each) for line in lines for each in _listed(line.split()))
         return {**dict.fromkeys(bindings), **ours}
 
     def commands(self, found: Settings, target: Settings) -> list[str]:
-        changed = [
-            paths.words_of(key, value) for key, value in target.items() if found.get(key) != value
-        ]
-        return [f"delete {' '.join(path)}" for path in paths.deletions(found, target, 3)] + [
-            f"set {' '.join(words)}" for words in changed
-        ]
+        gone = [f"delete {' '.join(path)}" for path in paths.deletions(found, target, 3)]
+        return gone + [f"set {' '.join(words)}" for words in paths.additions(found, target)]
 
     def reach(self, key: Key) -> str:
-        for start in (
-            (_COS, "interfaces"),
-            ("interfaces",),
-            ("protocols", "lldp", "interface"),
-            ("protocols", "dcbx", "interface"),
-        ):
+        protocols = (("protocols", each, "interface") for each in ("lldp", "dcbx"))
+        for start in ((_COS, "interfaces"), ("interfaces",), *protocols):
             if key[: len(start)] == start and key[len(start) :]:
                 return key[len(start)]
         return OWN if paths.own_depth(key) and "forwarding-classes" not in key else SWITCH_WIDE
@@ -526,12 +435,11 @@ class Junos(Platform):
 
     def speeds(self, link: Terminal) -> dict[str, int | None]:
         parts = re.split(r"(?m)^Physical interface: ([^\s,]+)", link.send("show interfaces media"))
-        listed = {
-            name: re.findall(r"Speed: (\w+)", text)
+        return {
+            name: listings.megabits("".join(re.findall(r"Speed: (\w+)", text)[:1]))
             for name, text in zip(parts[1::2], parts[2::2])
             if self.port(name)
         }
-        return {name: listings.megabits("".join(found[:1])) for name, found in listed.items()}
 
     def neighbours(self, link: Terminal) -> list[Neighbour]:
         columns = ("Local Interface", "System Name", "Chassis Id", "Port info")

@@ -9,15 +9,16 @@ import json
 import math
 import re
 import shlex
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator
 
+from ...core.commands import run_later
 from ...core.refusal import Refusal
 from ...model import headroom, quantities
 from ...model.intent import Marking
 from .. import limits, listings, model
 from ..connection import FILE, Shell
 from ..model import DSCPS, PRIORITIES, Audit, Design, Key, Lane, Neighbour, Settings, Wanted
-from ..outline import blocks_of, number_in
+from ..outline import blocks_of, last_word, number_in
 from ..platform import Platform
 
 _HANDLE = "5717"  # marks a qdisc as ours
@@ -60,7 +61,7 @@ done
 """.replace("HANDLE", _HANDLE)
 
 
-def _pairs(values: Any) -> str:
+def _pairs(values: Iterable[object]) -> str:
     return " ".join(f"{key}:{value}" for key, value in enumerate(values))
 
 
@@ -85,10 +86,8 @@ def _queue_lines(
 ) -> Iterator[str]:
     children = []
     for each in qdiscs:
-        options, place = (
-            each.get("options", {}),
-            "root" if each.get("root") else f"parent {each.get('parent')}",
-        )
+        options = each.get("options", {})
+        place = "root" if each.get("root") else f"parent {each.get('parent')}"
         start = f"tc qdisc replace dev {port} {place} handle {each['handle']} {each['kind']}"
         if each["kind"] in ("ets", "prio"):
             quanta = (
@@ -98,48 +97,33 @@ def _queue_lines(
             yield f"{start} bands {options['bands']}{strict}{quanta} priomap {' '.join(map(str, options['priomap'][:8]))}"
         elif each["kind"] == "red":
             marking = Marking(options["min"], options["max"], round(options["probability"] * 100))
-            children.append(
-                _red(port, each.get("parent", "root"), options["limit"], marking, options["ecn"])
-            )
+            parent = each.get("parent", "root")
+            children.append(_red(port, parent, options["limit"], marking, options["ecn"]))
         elif each["handle"] != "0:" and each["kind"] not in ("ingress", "clsact"):
             yield start
     yield from sorted(children)
-    matches = [
-        (each["protocol"], each["options"])
-        for each in filters
-        if "ip_tos" in each.get("options", {}).get("keys", {})
-    ]
-    yield from sorted(
-        _filter(
-            port,
-            protocol,
-            int(str(each["keys"]["ip_tos"]).partition("/")[0], 0) >> 2,
-            each["classid"],
-        )
-        for protocol, each in matches
-    )
+    matches = []
+    for each in filters:
+        if "ip_tos" in (keys := each.get("options", {}).get("keys", {})):
+            dscp = int(str(keys["ip_tos"]).partition("/")[0], 0) >> 2
+            matches.append(_filter(port, each["protocol"], dscp, each["options"]["classid"]))
+    yield from sorted(matches)
 
 
 def _listing(survey: str) -> Iterator[str]:
-    found = {
-        (kind, port): text
-        for kind, port, text in (
-            line.split("\t", 2) for line in survey.splitlines() if line.count("\t") > 1
-        )
-    }
+    rows = (line.split("\t", 2) for line in survey.splitlines() if line.count("\t") > 1)
+    found = {(kind, port): text for kind, port, text in rows}
     qdiscs: dict[str, list[dict[str, Any]]] = {}
     for qdisc in json.loads(found["qdiscs", ""]):
         qdiscs.setdefault(qdisc["dev"], []).append(qdisc)
     yield f"hostname {found['host', '']}"
-    for link in (
-        each for each in json.loads(found["links", ""]) if ("pfc", each["ifname"]) in found
-    ):
-        port = link["ifname"]
-        dcb = {
-            name: value
-            for kind in ("pfc", "app", "buffer")
-            for name, value in json.loads(found[kind, port] or "{}").items()
-        }
+    for link in json.loads(found["links", ""]):
+        if ("pfc", port := link["ifname"]) not in found:
+            continue
+        pfc, app, buffer = (
+            json.loads(found[kind, port] or "{}") for kind in ("pfc", "app", "buffer")
+        )
+        dcb = {**pfc, **app, **buffer}
         if "prio_pfc" in dcb and not found["ethtool", ""].strip():
             raise Refusal(
                 f"it has no ethtool, so nothing tells whether link-level pause rules out PFC on {port}",
@@ -168,12 +152,10 @@ def _table(line: str, after: str, usual: list[str]) -> list[str]:
     table = list(usual)
     for found in re.finditer(rf"{after}((?: \w+:\w+)+)", line):
         for key, value in (pair.split(":") for pair in found[1].split()):
-            for at in (
-                range(len(table))
-                if key == "all"
-                else [int(key) if key.isdigit() else quantities.dscp(key)]
-            ):
-                table[at] = value
+            if key == "all":
+                table = [value] * len(table)
+            else:
+                table[int(key) if key.isdigit() else quantities.dscp(key)] = value
     return table
 
 
@@ -182,22 +164,24 @@ def _size(line: str, name: str) -> int:
     return round(float(found[1]) * 1024 ** " km".index(found[2].lower() or " ")) if found else 0
 
 
+def _marking(red: str) -> Marking | None:
+    chance = re.search(r"probability ([\d.]+)", red)
+    percent = round(float(chance[1] if chance else 0.02) * 100)
+    return Marking(_size(red, "min"), _size(red, "max"), percent) if red else None
+
+
 def _port(lines: dict[str, str]) -> model.Port:
     queues, ets = lines.get("queues", ""), lines.get("ets", "")
-    pfc = [
-        at
-        for at, each in enumerate(_table(lines.get("pfc", ""), "prio-pfc", ["off"] * 8))
-        if each == "on"
-    ]
+    states = _table(lines.get("pfc", ""), "prio-pfc", ["off"] * 8)
+    pfc = [each for each in PRIORITIES if states[each] == "on"]
     root = re.search(r"handle (\w+):\S* (ets|prio)\b(.*)", queues)
+    handle, kind, options = root.groups() if root else ("", "", "")
     lists = {
         name: [int(each) for each in values.split()]
-        for name, values in re.findall(r"(quanta|priomap)((?: \d+)+)", root[3] if root else "")
+        for name, values in re.findall(r"(quanta|priomap)((?: \d+)+)", options)
     }
     quanta = lists.get("quanta", [])
-    strict_bands = (
-        8 if root and root[2] == "prio" else number_in(root[3] if root else "", "strict") or 0
-    )
+    strict_bands = 8 if kind == "prio" else number_in(options, "strict") or 0
     bands = (lists.get("priomap", []) + [strict_bands + len(quanta) - 1] * 8)[:8]
     of_dscp = [int(each) for each in _table(lines.get("dscp", ""), "dscp-prio", ["0"] * len(DSCPS))]
     weights = {
@@ -213,56 +197,26 @@ def _port(lines: dict[str, str]) -> model.Port:
     }
 
     def lane(priority: int) -> Lane:
-        red = reds.get(f"{root[1]}:{bands[priority] + 1:x}" if root else None)
-        chance = re.search(r"probability ([\d.]+)", red or "")
-        marking = (
-            Marking(
-                _size(red, "min"),
-                _size(red, "max"),
-                round(float(chance[1] if chance else 0.02) * 100),
-            )
-            if red
-            else None
-        )
+        marking = _marking(reds.get(f"{handle}:{bands[priority] + 1:x}" if root else None, ""))
         pause = priority if priority in pfc else None
         if not root:
             queue = int(_table(ets, "prio-tc", ["0"] * 8)[priority])
             share = int(_table(ets, "tc-bw", ["0"] * 8)[queue])
-            return Lane(
-                queue,
-                pause,
-                marking,
-                "bytes",
-                _table(ets, "tc-tsa", [""] * 8)[queue] == "strict",
-                share or None,
-            )
+            strict = _table(ets, "tc-tsa", [""] * 8)[queue] == "strict"
+            return Lane(queue, pause, marking, "bytes", strict, share or None)
         band = bands[priority]
         share = round(100 * weights[band] / sum(weights.values())) if band in weights else 0
         return Lane(7 - band, pause, marking, "bytes", band < strict_bands, share or None)
 
     buffers = _table(lines.get("prio-buffer", ""), "prio-buffer", ["0"] * 8)
-    shared = (
-        root
-        and "prio-buffer" in lines
-        and {buffers[each] for each in pfc}
-        & {buffers[each] for each in PRIORITIES if each not in pfc}
-    )
-    flaws = ("a lossless priority shares its buffer with a lossy one",) * bool(shared)
-    flaws += (model.LINK_PAUSE,) * bool(pfc and re.search(r"[rt]x on", lines.get("pause", "")))
-    policy = model.policy(
-        "dscp" if "dscp" in lines else "pcp",
-        of_dscp,
-        list(PRIORITIES),
-        lane,
-        pfc,
-        marks=bool(reds),
-        flaws=flaws,
-    )
-    return model.Port(
-        policy,
-        number_in(lines.get("mtu"), "mtu"),
-        segment=lines.get("master", "").rpartition(" ")[2],
-    )
+    lossy = {buffers[each] for each in PRIORITIES if each not in pfc}
+    shared = root and "prio-buffer" in lines and any(buffers[each] in lossy for each in pfc)
+    flaws = ["a lossless priority shares its buffer with a lossy one"] * bool(shared)
+    flaws += [model.LINK_PAUSE] * bool(pfc and re.search(r"[rt]x on", lines.get("pause", "")))
+    trust = "dscp" if "dscp" in lines else "pcp"
+    policy = model.policy(trust, of_dscp, PRIORITIES, lane, pfc, marks=bool(reds), flaws=flaws)
+    bridge = last_word(lines.get("master"))
+    return model.Port(policy, number_in(lines.get("mtu"), "mtu"), segment=bridge)
 
 
 class Linux(Platform):
@@ -338,23 +292,24 @@ class Linux(Platform):
         # Where the lossy buffer has all of a port's memory, the room comes out of it.
         spare = int(sizes[0]) - size * len(lossless)
         sizes[0] = str(spare) if spare >= size else sizes[0]
+        sizes[1 : 1 + len(lossless)] = [str(size)] * len(lossless)
         return {
             (port, "prio-buffer"): f"dcb buffer set dev {port} prio-buffer {_pairs(buffers)}",
-            (
-                port,
-                "buffer-size",
-            ): f"dcb buffer set dev {port} buffer-size {_pairs(size if 0 < at <= len(lossless) else each for at, each in enumerate(sizes))}",
+            (port, "buffer-size"): f"dcb buffer set dev {port} buffer-size {_pairs(sizes)}",
         }
 
     def wanted(self, design: Design, theirs: Settings, audit: Audit) -> Wanted:
         intent = design.intent
+        # The chip rewrites each DSCP to the highest that shares its priority, so the default class has only 0.
+        entries = sorted((each.dscp or 0, each.priority) for each in intent.matched)
+        if intent["default"].priority:
+            entries = list(enumerate(intent.priority_by_dscp()))
+        table = " ".join(f"{dscp}:{priority}" for dscp, priority in entries)
+        pfc = _pairs("on" if each in intent.lossless_priorities else "off" for each in PRIORITIES)
         wanted: Wanted = {}
         for port in design.ports:
-            if (
-                theirs
-                and (port, "pfc") not in theirs
-                and (intent.lossless_priorities or intent.trust == "pcp")
-            ):
+            lacks_dcb = theirs and (port, "pfc") not in theirs
+            if lacks_dcb and (intent.lossless_priorities or intent.trust == "pcp"):
                 raise self.cannot(
                     f"PFC or trust on {port}, whose driver has no DCB", "Use the lossy profile"
                 )
@@ -363,49 +318,27 @@ class Linux(Platform):
             if re.search(r"[rt]x on", theirs.get((port, "pause"), "")):
                 wanted[port, "pause"] = f"ethtool -A {port} autoneg off rx off tx off"
             wanted[port, "queues"] = self._queues(design, port, theirs.get((port, "shaper")))
-            if theirs and (port, "pfc") not in theirs:
+            if lacks_dcb:
                 continue
-            # The chip rewrites each DSCP to the highest that shares its priority, so the default class has only 0.
-            entries = sorted(
-                (each.dscp or 0, each.priority) for each in intent.classes if each.dscp is not None
-            )
-            entries = (
-                list(enumerate(intent.priority_by_dscp()))
-                if intent["default"].priority
-                else entries
-            )
-            table = " ".join(f"{dscp}:{priority}" for dscp, priority in entries)
-            wanted[port, "dscp"] = (
-                f"dcb app replace dev {port} dscp-prio {table}" if intent.trust == "dscp" else None
-            )
-            wanted[port, "pfc"] = (
-                f"dcb pfc set dev {port} prio-pfc {_pairs('on' if each in intent.lossless_priorities else 'off' for each in PRIORITIES)}"
-            )
-            wanted.update(
-                self._buffers(design, port, theirs)
-                if intent.lossless_priorities and (not theirs or (port, "prio-buffer") in theirs)
-                else {}
-            )
+            dscp = f"dcb app replace dev {port} dscp-prio {table}"
+            wanted[port, "dscp"] = dscp if intent.trust == "dscp" else None
+            wanted[port, "pfc"] = f"dcb pfc set dev {port} prio-pfc {pfc}"
+            if intent.lossless_priorities and (not theirs or (port, "prio-buffer") in theirs):
+                wanted |= self._buffers(design, port, theirs)
         return wanted
 
     def commands(self, found: Settings, target: Settings) -> list[str]:
         lines = []
-        changed = [
-            key
-            for key in {**target, **found}
-            if found.get(key) != target.get(key) and key[1] in _ORDER
-        ]
+        ours = (key for key in {**target, **found} if key[1] in _ORDER)
+        changed = [key for key in ours if found.get(key) != target.get(key)]
         place = {port: at for at, port in enumerate(dict.fromkeys(key[0] for key in changed))}
         # mlxsw takes buffers only while a qdisc is there.
-        for port, kind in sorted(
-            changed,
-            key=lambda key: (place[key[0]], 99 if key not in target else _ORDER.index(key[1])),
-        ):
+        changed.sort(key=lambda key: (place[key[0]], _ORDER.index(key[1]) if key in target else 99))
+        for port, kind in changed:
             if kind == "dscp" and (port, kind) in found:
                 lines.append(f"dcb app flush dev {port} dscp-prio")
-            if kind == "queues" and (
-                top := re.search(r"dev \S+ (root|parent \S+)", found.get((port, kind), ""))
-            ):
+            top = re.search(r"dev \S+ (root|parent \S+)", found.get((port, kind), ""))
+            if kind == "queues" and top:
                 lines.append(f"tc qdisc del dev {port} {top[1]}")
             lines += target.get((port, kind), "").splitlines()
         return lines
@@ -418,11 +351,8 @@ class Linux(Platform):
 
     def is_free(self, key: Key, theirs: Settings) -> bool:
         has_our_queues = self.is_ours(key, theirs.get((key[0], "queues"), ""))
-        return (
-            has_our_queues
-            or key[1] in ("mtu", "pause", "prio-buffer", "buffer-size")
-            or (key[1] == "pfc" and ":on" not in theirs[key])
-        )
+        is_off = key[1] == "pfc" and ":on" not in theirs[key]
+        return has_our_queues or is_off or key[1] in ("mtu", "pause", "prio-buffer", "buffer-size")
 
     def to_save(self, settings: Settings, ours: set[Key]) -> Settings:
         ports = {key[0] for key, value in settings.items() if self.is_ours(key, value)}
@@ -441,11 +371,8 @@ class Linux(Platform):
 
     def running(self, link: Shell) -> str:
         try:
-            return "\n".join(
-                _listing(
-                    link.run("sh", "-c", _SURVEY, root=True, title="ip, tc and dcb", seconds=300)
-                )
-            )
+            survey = link.run("sh", "-c", _SURVEY, root=True, title="ip, tc and dcb", seconds=300)
+            return "\n".join(_listing(survey))
         except (ValueError, KeyError, TypeError) as error:
             raise Refusal(
                 f"what ip, tc and dcb print cannot be read ({error!r})",
@@ -460,13 +387,9 @@ class Linux(Platform):
 
     def speeds(self, link: Shell) -> dict[str, int | None]:
         script = "for each in /sys/class/net/*/device; do each=${each%/device}; echo ${each##*/} $(cat $each/speed 2>/dev/null); done"
-        rows = [
-            line.split()
-            for line in link.run("sh", "-c", script, title="reading the ports' speeds").splitlines()
-        ]
-        return {
-            row[0]: listings.megabits("".join(row[1:])) for row in rows if row and self.port(row[0])
-        }
+        listing = link.run("sh", "-c", script, title="reading the ports' speeds")
+        rows = (line.partition(" ") for line in listing.splitlines())
+        return {name: listings.megabits(speed) for name, _, speed in rows if self.port(name)}
 
     def neighbours(self, link: Shell) -> list[Neighbour]:
         return listings.lldpd_neighbours(link.run("lldpctl", "-f", "json0", root=True))
@@ -482,34 +405,18 @@ class Linux(Platform):
         script = "".join(
             f"echo {port} $(dcb -j -s pfc show dev {port} 2>/dev/null)\n" for port in ports
         )
-        for port, _, shown in (
-            line.partition(" ")
-            for line in link.run(
-                "sh", "-c", script, root=True, title="dcb -s pfc show"
-            ).splitlines()
-        ):
+        listing = link.run("sh", "-c", script, root=True, title="dcb -s pfc show")
+        for port, _, shown in (line.partition(" ") for line in listing.splitlines()):
             pfc = json.loads(shown or "{}")
-            found[port].update(
-                {
-                    name: sum(pfc[field])
-                    for name, field in (
-                        ("pauses_sent", "requests"),
-                        ("pauses_received", "indications"),
-                    )
-                    if field in pfc
-                }
-            )
+            for name, field in (("pauses_sent", "requests"), ("pauses_received", "indications")):
+                if field in pfc:
+                    found[port][name] = sum(pfc[field])
         return found
 
     def settle(self, link: Shell, ours_may_be_pending: bool) -> None:
         if ours_may_be_pending:
-            link.run(
-                "sh",
-                "-c",
-                f"systemctl stop {_TIMER}.timer 2>/dev/null; rm -f {_REVERT}",
-                root=True,
-                title="stopping the timer",
-            )
+            script = f"systemctl stop {_TIMER}.timer 2>/dev/null; rm -f {_REVERT}"
+            link.run("sh", "-c", script, root=True, title="stopping the timer")
         elif link.run("find", "/run", "-maxdepth", "1", "-path", _REVERT):
             raise Refusal(
                 "another run's change is waiting to be confirmed", "Wait until that is over"
@@ -524,17 +431,7 @@ class Linux(Platform):
                 [*map(_patiently, self.commands(target, found)), f"rm {_REVERT}", ""]
             )
             link.run("install", "-m", "600", FILE, _REVERT, file=way_back, root=True)
-            link.run(
-                "systemd-run",
-                "--quiet",
-                "--collect",
-                f"--unit={_TIMER}",
-                f"--on-active={seconds}",
-                "--timer-property=AccuracySec=1s",
-                "sh",
-                _REVERT,
-                root=True,
-            )
+            link.run(*run_later(_TIMER, seconds), "sh", _REVERT, root=True)
         script = "".join(
             f"{_patiently(line)} || {{ echo {shlex.quote(f'error at: {line}')} >&2; exit 1; }}\n"
             for line in self.commands(found, target)
@@ -544,13 +441,8 @@ class Linux(Platform):
         )
 
     def confirm(self, link: Shell, label: str) -> None:
-        link.run(
-            "sh",
-            "-ec",
-            f"systemctl stop {_TIMER}.timer; rm {_REVERT}",
-            root=True,
-            title="stopping the timer",
-        )
+        script = f"systemctl stop {_TIMER}.timer; rm {_REVERT}"
+        link.run("sh", "-ec", script, root=True, title="stopping the timer")
 
     def save(self, link: Shell, settings: Settings) -> None:
         """`settings` are ours alone. Without -e, so that a port that is gone spoils no other."""

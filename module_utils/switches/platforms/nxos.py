@@ -8,19 +8,10 @@ from collections import ChainMap
 
 from ...model import headroom
 from ...model.intent import Intent
-from .. import listings, model, names
+from .. import listings, model, names, outline
 from ..connection import Dialect, Rejected, Terminal
 from ..model import OUR_NAME, PRIORITIES, Audit, Design, Key, Lane, Neighbour, Settings, Wanted
-from ..outline import (
-    INTERFACE,
-    Outline,
-    blocks_of,
-    children_of,
-    last_word,
-    marking_in,
-    number_in,
-    thresholds,
-)
+from ..outline import INTERFACE, Outline, last_word, marking_in, number_in, thresholds
 
 _SYSTEM = "system qos"
 _NETWORK, _QUEUING, _INPUT = (
@@ -46,39 +37,31 @@ def _queue_class(group: int) -> str:
     return f"class type queuing c-out-8q-q{group or '-default'}"
 
 
-class _Reader:
+class _Reader(outline.Reader):
+    policies = ("policy-map type",)
+
     def __init__(self, settings: Settings) -> None:
-        self.blocks, self.children = blocks_of(settings), children_of(settings)
-        self.top, self.system = self.blocks[()], self.blocks.get((_SYSTEM,), {})
+        super().__init__(settings)
         # Thousands of ports may share one long policy.
         self.by_group_once = functools.cache(self._by_group)
         self.matches_once = functools.cache(self._matches)
-        self.audit = Audit({}, last_word(self.top.get("hostname") or self.top.get("switchname")))
-        self.audit.unused = {
-            each
-            for each in self.top
-            if each.startswith("policy-map type") and "control-plane" not in each
-        }
+        self.classified_once = functools.cache(self._classified)
+        self.audit.unused = {each for each in self.audit.unused if "control-plane" not in each}
         self.network = self._by_group("network-qos", self.system.get(_NETWORK))
-        self._classified: dict[str, tuple[list[int], list[int], list[str]]] = {}
 
     def _classes(self, kind: str, binding: str | None) -> dict[str, dict[str, str]]:
         name = re.sub(r" no-stats$", "", binding or "").rpartition(" ")[2]
-        header = f"policy-map type {kind} {name}"
-        self.audit.unused.discard(header)
-        if name and header not in self.top and not name.startswith("default-"):
-            self.audit.missing.add(header)
-        listed: dict[str, dict[str, str]] = {
-            each: {} for each in self.blocks.get((header,), {}) if each.startswith("class ")
-        }
-        return {**listed, **self.children.get(header, {})}
+        is_users = bool(name) and not name.startswith("default-")
+        header = self.follow(f"policy-map type {kind} {name}", is_users)
+        inner = self.children.get(header, {})
+        return {each: {} for each in self.block(header) if each.startswith("class ")} | inner
 
     def _by_group(self, kind: str, binding: str | None) -> dict[int, dict[str, str]]:
         """The classes of a policy that goes by qos-group. Older models let users define them."""
         found = {}
         for header, lines in self._classes(kind, binding).items():
             name = last_word(header)
-            matches = self.blocks.get((f"class-map type {kind} {name}",), {})
+            matches = self.block(f"class-map type {kind} {name}")
             own = [number_in(line) for line in matches if line.startswith("match qos-group")]
             fixed = re.fullmatch(r"(?:c-.*q|class)(\d|-default)", name)
             for group in own or ([0 if fixed[1] == "-default" else int(fixed[1])] if fixed else []):
@@ -91,11 +74,7 @@ class _Reader:
         header = next((each for each in headers if each in self.top), None)
         if not header:
             self.audit.missing.add(f"class-map type qos {name}")
-        lines = [
-            line.split()
-            for line in self.blocks.get((header or "",), {})
-            if line.startswith("match ")
-        ]
+        lines = [line.split() for line in self.block(header or "") if line.startswith("match ")]
         values = {
             kind: {int(words[2]) for words in lines if words[1] == kind}
             for kind in ("dscp", "cos", "precedence")
@@ -103,32 +82,27 @@ class _Reader:
         dscps = values["dscp"] | {
             step * 8 + low for step in values["precedence"] for low in range(8)
         }
-        if any(words[1] not in values for words in lines) or (
-            header == headers[1] and dscps and values["cos"]
-        ):
+        needs_both = header == headers[1] and dscps and values["cos"]
+        if needs_both or any(words[1] not in values for words in lines):
             return None
         return dscps, values["cos"]
 
-    def classified(self, binding: str) -> tuple[list[int], list[int], list[str]]:
-        if binding not in self._classified:
-            classes, caveats = self._classes("qos", binding), []
-            groups = {
-                last_word(each): number_in(lines.get("set qos-group")) or 0
-                for each, lines in classes.items()
-            }
-            rest = groups.pop("class-default", 0)
-            of_dscp, of_pcp = [rest] * 64, [rest] * 8
-            for name, group in reversed(list(groups.items())):  # the first wins
-                matches = self.matches_once(name)
-                if matches is None:
-                    caveats.append(
-                        f"the class {name} goes by more than DSCP or CoS, and {model.NOT_FOLLOWED}"
-                    )
-                for table, values in zip((of_dscp, of_pcp), matches or ()):
-                    for value in values:
-                        table[value] = group
-            self._classified[binding] = of_dscp, of_pcp, caveats
-        return self._classified[binding]
+    def _classified(self, binding: str) -> tuple[list[int], list[int], list[str]]:
+        groups, caveats = {}, []
+        for header, lines in self._classes("qos", binding).items():
+            groups[last_word(header)] = number_in(lines.get("set qos-group")) or 0
+        rest = groups.pop("class-default", 0)
+        of_dscp, of_pcp = [rest] * 64, [rest] * 8
+        for name, group in reversed(groups.items()):  # the first wins
+            matches = self.matches_once(name)
+            if matches is None:
+                caveats.append(
+                    f"the class {name} goes by more than DSCP or CoS, and {model.NOT_FOLLOWED}"
+                )
+            for table, values in zip((of_dscp, of_pcp), matches or ()):
+                for value in values:
+                    table[value] = group
+        return of_dscp, of_pcp, caveats
 
     def paused(self, group: int) -> list[int]:
         line = self.network.get(group, {}).get("pause", "")
@@ -136,12 +110,10 @@ class _Reader:
         return names.numbers(found[1]) if found else [group] * ("no-drop" in line)
 
     def port(self, name: str) -> model.Port:
-        own = self.blocks.get((INTERFACE + name,), {})
-        bundle = number_in(own.get("channel-group"), "channel-group")
-        lines = ChainMap(
-            self.blocks.get((f"{INTERFACE}port-channel{bundle}",), {}), own, self.system
-        )
-        of_dscp, of_pcp, caveats = self.classified(lines.get(_INPUT, ""))
+        own = self.block(INTERFACE + name)
+        bundle = outline.bundle_in(own, "port-channel")
+        lines = ChainMap(self.block(INTERFACE + bundle) if bundle else {}, own, self.system)
+        of_dscp, of_pcp, caveats = self.classified_once(lines.get(_INPUT, ""))
         queues = self.by_group_once("queuing", lines.get(_QUEUING))
         mode = lines.get(_PFC, f"{_PFC} auto").split()[2:]
         offered = [each for group in self.network for each in self.paused(group)]
@@ -153,11 +125,9 @@ class _Reader:
             own = queues.get(group, {})
             share = number_in(own.get(_SHARE) or own.get("bandwidth percent"))
             pause = next(iter(self.paused(group)), None) if pfc else None
-            return Lane(
-                group, pause, *marking_in(own.get("random-detect", "")), "priority" in own, share
-            )
+            marking, unit = marking_in(own.get("random-detect", ""))
+            return Lane(group, pause, marking, unit, "priority" in own, share)
 
-        paused = any(f"flowcontrol {way}" in lines for way in ("send", "receive"))
         policy = model.policy(
             model.trust_of(len(set(of_dscp)) > 1, len(set(of_pcp)) > 1),
             of_dscp,
@@ -167,22 +137,13 @@ class _Reader:
             marks=any(marking_in(each.get("random-detect", ""))[0] for each in queues.values()),
             watchdog=_WATCHDOG in self.top and _WATCHDOG in lines,
             advertises=mode[0] == "auto" or "send-tlv" in mode,
-            flaws=(model.LINK_PAUSE,) * (paused and bool(pfc)),
-            caveats=tuple(caveats),
+            link_pause=any(f"flowcontrol {way}" in lines for way in ("send", "receive")),
+            caveats=caveats,
         )
         # A lossless class has an MTU of its own.
-        limits = [
-            number_in(each.get("mtu")) or 1500
-            for group, each in self.network.items()
-            if pfc and self.paused(group)
-        ]
-        return model.Port(
-            policy,
-            min([number_in(lines.get("mtu")) or 1500, *limits]),
-            listings.megabits(last_word(lines.get("speed"))),
-            f"port-channel{bundle}" if bundle else None,
-            last_word(lines.get("switchport access vlan")),
-        )
+        lossless = [each for group, each in self.network.items() if pfc and self.paused(group)]
+        mtu = min(number_in(each.get("mtu")) or 1500 for each in (lines, *lossless))
+        return outline.port_in(lines, policy, mtu, bundle)
 
 
 class Nxos(Outline):
@@ -193,6 +154,7 @@ class Nxos(Outline):
         r"^\s*% |^ERROR|(?i:invalid .*at '\^'|syntax error|permission denied|unable to|failed|no free banks|insufficient)",
         ("terminal length 0", "terminal width 511", "terminal dont-ask"),
     )
+    reader = _Reader
     setting_forms = "|".join(
         [
             rf"{_NETWORK}|{_QUEUING}|{_INPUT}|{_PFC}|{_WATCHDOG}|{_SHARE}|bandwidth percent",
@@ -214,10 +176,8 @@ class Nxos(Outline):
             raise ValueError("NX-OS has no such command")
         found = re.fullmatch(r"match (dscp|cos|precedence) ([\w, -]+)", line)
         if found and around and around[0].startswith("class-map type qos"):
-            return [
-                f"match {found[1]} {each}"
-                for each in names.numbers(found[2], 63 if found[1] == "dscp" else 7)
-            ]
+            values = names.numbers(found[2], 63 if found[1] == "dscp" else 7)
+            return [f"match {found[1]} {each}" for each in values]
         # What may be left out of a command.
         line = re.sub(
             r"^class-map (?:type qos )?(?!type)(match-a\w+ )?",
@@ -225,9 +185,8 @@ class Nxos(Outline):
             line,
         )
         line = re.sub(r"^policy-map (?!type)", "policy-map type qos ", line)
-        return [
-            re.sub(r"^class type qos ", "class ", re.sub(r"^service-policy input", _INPUT, line))
-        ]
+        line = re.sub(r"^service-policy input", _INPUT, line)
+        return [re.sub(r"^class type qos ", "class ", line)]
 
     def default(self, key: Key) -> str | None:
         return _DEFAULTS.get(key[-1])
@@ -236,18 +195,9 @@ class Nxos(Outline):
         stock = key[0] == _SYSTEM and last_word(theirs[key]).startswith("default-")
         return stock or super().is_free(key, theirs) or (key[-1] == _PFC and " on" in theirs[key])
 
-    def audit(self, settings: Settings) -> Audit:
-        reader = _Reader(settings)
-        for name in self.interfaces(settings):
-            reader.audit.ports[name] = reader.port(name)
-        return reader.audit
-
     def _groups(self, intent: Intent) -> dict[str, int]:
         """Strict queues run from 7 downwards, and what no class matches is in group 0."""
-        default, others = (
-            intent["default"],
-            [each for each in intent.classes if each.name != "default"],
-        )
+        default, others = intent["default"], intent.matched
         strict = sorted((each for each in others if each.strict), key=lambda each: -each.priority)
         if default.strict or len(strict) > _STRICT_LEVELS:
             raise self.cannot(
@@ -255,13 +205,10 @@ class Nxos(Outline):
                 "Give that class a share",
             )
         groups = {"default": 0, **{each.name: 7 - level for level, each in enumerate(strict)}}
-        rest = sorted(
-            (each for each in others if not each.strict), key=lambda each: not each.lossless
-        )
-        for each in rest:
-            groups[each.name] = next(
-                group for group in (each.priority, *PRIORITIES) if group not in groups.values()
-            )
+        shared = [each for each in others if not each.strict]
+        for each in sorted(shared, key=lambda each: not each.lossless):
+            choices = (each.priority, *PRIORITIES)
+            groups[each.name] = next(group for group in choices if group not in groups.values())
         for each in intent.classes:
             if each.lossless and groups[each.name] != each.priority:
                 raise self.cannot(
@@ -271,23 +218,13 @@ class Nxos(Outline):
         return groups
 
     def _classifier(self, intent: Intent, groups: dict[str, int]) -> Wanted:
-        wanted: Wanted = self.block((f"policy-map type qos {OUR_NAME}-IN",))
-        for each in (each for each in intent.classes if each.name != "default"):
-            name = (
-                f"{OUR_NAME}-{each.priority}"  # a user's name for a class never reaches the switch
-            )
-            match = (
-                f"match dscp {each.dscp}"
-                if intent.trust == "dscp"
-                else f"match cos {each.priority}"
-            )
-            wanted.update(self.block((f"class-map type qos match-any {name}",), match))
-            wanted.update(
-                self.block(
-                    (f"policy-map type qos {OUR_NAME}-IN", f"class {name}"),
-                    f"set qos-group {groups[each.name]}",
-                )
-            )
+        policy = f"policy-map type qos {OUR_NAME}-IN"
+        wanted = self.block((policy,))
+        for each in intent.matched:
+            name = f"{OUR_NAME}-{each.priority}"  # a user's name for it never reaches the switch
+            match = f"dscp {each.dscp}" if intent.trust == "dscp" else f"cos {each.priority}"
+            wanted |= self.block((f"class-map type qos match-any {name}",), f"match {match}")
+            wanted |= self.block((policy, f"class {name}"), f"set qos-group {groups[each.name]}")
         return wanted
 
     def _network(self, design: Design, groups: dict[str, int], theirs: Settings) -> Wanted:
@@ -298,70 +235,54 @@ class Nxos(Outline):
             (number_in(reader.network.get(each, {}).get("mtu")) or 1500) >= design.mtu
             for each in intent.lossless_priorities
         )
-        if not intent.lossless_priorities or (
-            roomy and all(reader.paused(group) == each for group, each in pauses.items())
-        ):
+        pauses_alike = all(reader.paused(group) == each for group, each in pauses.items())
+        if not intent.lossless_priorities or (roomy and pauses_alike):
             return {}
         header, buffer = f"policy-map type network-qos {OUR_NAME}", ""
         if intent.cable_metres > _CABLE_COVERED:
-            room = headroom.headroom(
-                max(design.ports.values()),
-                self.largest_mtu,
-                intent.cable_metres,
-                headroom.SPECTRUM_4,
-            )
-            buffer = f" buffer-size {room + 4 * self.largest_mtu} pause-threshold {4 * self.largest_mtu} resume-threshold {2 * self.largest_mtu}"
+            fastest, mtu = max(design.ports.values()), self.largest_mtu
+            room = headroom.headroom(fastest, mtu, intent.cable_metres, headroom.SPECTRUM_4)
+            buffer = f" buffer-size {room + 4 * mtu} pause-threshold {4 * mtu} resume-threshold {2 * mtu}"
         wanted = self.block((_SYSTEM,), f"{_NETWORK} {OUR_NAME}")
         for group, paused in sorted(pauses.items(), reverse=True):
-            lines = [
-                f"mtu {self.largest_mtu}",
-                *(f"pause{buffer} pfc-cos {each}" for each in paused),
-            ]
-            wanted.update(self.block((header, _network_class(group)), *lines))
+            lines = [f"mtu {self.largest_mtu}"]
+            lines += [f"pause{buffer} pfc-cos {each}" for each in paused]
+            wanted |= self.block((header, _network_class(group)), *lines)
         return wanted
 
     def _queuing(self, intent: Intent, megabits: int, groups: dict[str, int]) -> Wanted:
-        header, marking = (
-            f"policy-map type queuing {OUR_NAME}-{model.speed_name(megabits)}",
-            intent.marking(megabits),
-        )
+        header = f"policy-map type queuing {model.name_for(megabits)}"
+        marking = intent.marking(megabits)
         classes = {groups[each.name]: each for each in intent.classes}
         wanted: Wanted = {}
         for group in reversed(PRIORITIES):
             each = classes.get(group)
-            lines = [
-                f"priority level {8 - group}"
-                if each and each.strict
-                else f"{_SHARE} {each.share if each else 0}"
-            ]
+            share = f"{_SHARE} {each.share if each else 0}"
+            lines = [f"priority level {8 - group}" if each and each.strict else share]
             if each and each.ecn:
                 lines.append(
                     f"random-detect {thresholds(marking)} drop-probability {marking.probability} weight 0 ecn"
                 )
-            wanted.update(self.block((header, _queue_class(group)), *lines))
+            wanted |= self.block((header, _queue_class(group)), *lines)
         return wanted
 
     def wanted(self, design: Design, theirs: Settings, audit: Audit) -> Wanted:
         intent, groups = design.intent, self._groups(design.intent)
         wanted = {**self._classifier(intent, groups), **self._network(design, groups, theirs)}
-        wanted.update(self.block((), *[f"{_WATCHDOG} on"] * design.watches))
+        wanted |= self.block((), *[f"{_WATCHDOG} on"] * design.watches)
         mode = f"on{' send-tlv' * design.advertises}" if intent.lossless_priorities else "off"
         for megabits, ports in design.ports_by_speed().items():
-            wanted.update(self._queuing(intent, megabits, groups))
+            wanted |= self._queuing(intent, megabits, groups)
             for port in ports:
                 header = INTERFACE + self.carrier(port, design, audit)
-                lines = [
-                    f"{_INPUT} {OUR_NAME}-IN",
-                    f"{_QUEUING} {OUR_NAME}-{model.speed_name(megabits)}",
-                ]
-                lines += [f"mtu {self.largest_mtu}"] * (
-                    (number_in(theirs.get((header, "mtu"))) or 1500) < design.mtu
-                )
+                lines = [f"{_INPUT} {OUR_NAME}-IN", f"{_QUEUING} {model.name_for(megabits)}"]
+                if (number_in(theirs.get((header, "mtu"))) or 1500) < design.mtu:
+                    lines.append(f"mtu {self.largest_mtu}")
                 lines += [f"{_WATCHDOG} on"] * design.watches
                 if not theirs.get((header, _PFC), "").startswith(f"{_PFC} {mode}"):
                     lines.append(f"{_PFC} {mode}")
-                wanted.update(self.block((header,), *lines))
-                wanted.update({(header, f"flowcontrol {way}"): None for way in ("send", "receive")})
+                wanted |= self.block((header,), *lines)
+                wanted |= {(header, f"flowcontrol {way}"): None for way in ("send", "receive")}
         return wanted
 
     def remarks(self, design: Design) -> list[str]:
@@ -386,17 +307,15 @@ class Nxos(Outline):
             if "No neighbour information" not in error.cause:
                 raise
             return []
-        entries = [
-            (re.search(r"(?m)^Local Port id: (\S+)", each), each)
+        return [
+            listings.neighbour_in(local[1], each)
             for each in re.split(r"(?m)^(?=Chassis id:)", listing)
+            if (local := re.search(r"(?m)^Local Port id: (\S+)", each))
         ]
-        return [listings.neighbour_in(local[1], each) for local, each in entries if local]
 
     def counters(self, link: Terminal, ports: list[str]) -> dict[str, dict[str, int]]:
-        rows = re.findall(
-            r"(?m)^(\S+) +\w+ +(?:Off|On +\(\w+\)) +(\d+) +(\d+)",
-            link.send("show interface priority-flow-control"),
-        )
+        listing = link.send("show interface priority-flow-control")
+        rows = re.findall(r"(?m)^(\S+) +\w+ +(?:Off|On +\(\w+\)) +(\d+) +(\d+)", listing)
         return {
             port: {"pauses_received": int(received), "pauses_sent": int(sent)}
             for port, received, sent in rows
@@ -414,9 +333,8 @@ class Nxos(Outline):
 
     def settle(self, link: Terminal, ours_may_be_pending: bool) -> None:
         if ours_may_be_pending:
-            for name in re.findall(
-                r"(?m)\s(shorttail-checkpoint-[\w-]+)\s*$", link.send("dir bootflash:")
-            ):
+            listing = link.send("dir bootflash:")
+            for name in re.findall(r"(?m)\s(shorttail-checkpoint-[\w-]+)\s*$", listing):
                 link.send(f"delete bootflash:{name}")
 
     def confirm(self, link: Terminal, label: str) -> None:

@@ -43,14 +43,10 @@ def _from_json(document: Any) -> Iterator[str]:
             how = node["Threshold mode"]
             yield f"{port} traffic-class {node['header'][3:]} congestion-control ecn minimum-{how} {least} maximum-{how} {most}"
         for name, inner in node.items():
-            fields = (
-                [each for each in inner if isinstance(each, dict)]
-                if isinstance(inner, list)
-                else []
-            )
+            fields = inner if isinstance(inner, list) else []
             start = _PORT + name[3:] if re.fullmatch(r"Eth[\d/]+", name) else ""
             yield from [f"{start} description"] * bool(start)
-            for each in fields:
+            for each in (each for each in fields if isinstance(each, dict)):
                 if start and "Trust mode" in each:
                     yield f"{start} qos trust {each['Trust mode']}"
                 if start and "PFC oper" in each:
@@ -68,11 +64,8 @@ def _lines(text: str) -> list[str]:
         return [f"roce {mode[1]}"]
     if text.lstrip().startswith(("{", "[")):
         return list(_from_json(limits.shallow(json.loads(text))))
-    return [
-        " ".join(line.split())
-        for line in text.split("\n")
-        if line.strip() and not line.lstrip().startswith("#")
-    ]
+    lines = (" ".join(line.split()) for line in text.split("\n"))
+    return [line for line in lines if line and not line.startswith("#")]
 
 
 def _port(
@@ -81,22 +74,12 @@ def _port(
     number = number_in(own.get("channel-group") or own.get("mlag-channel-group"), "group")
     bundle = f"{'mlag-' * ('mlag-channel-group' in own)}port-channel {number}" if number else None
     lines = ChainMap(bundles.get((f"interface {bundle}",), {}), own)
-    roce = (
-        ""
-        if top.get("roce", "no ").startswith("no ")
-        else top["roce"].partition(" ")[2] or "lossless"
-    )
-    enabled = [
-        each
-        for each in PRIORITIES
-        if top.get(f"{_PFC} priority {each}") == f"{_PFC} priority {each} enable"
-    ]
-    is_on = " on" in lines.get(f"{_PFC} mode", "") and top.get(f"{_PFC} enable", "").startswith(
-        _PFC
-    )
-    pfc = sorted(
-        {*(enabled if is_on else ()), *([3] if roce in ("lossless", "semi-lossless") else ())}
-    )
+    mode = top.get("roce", "no ")
+    roce = "" if mode.startswith("no ") else mode.partition(" ")[2] or "lossless"
+    pfc = {3} if roce in ("lossless", "semi-lossless") else set()
+    if " on" in lines.get(f"{_PFC} mode", "") and top.get(f"{_PFC} enable", "").startswith(_PFC):
+        keys = {each: f"{_PFC} priority {each}" for each in PRIORITIES}
+        pfc |= {each for each, key in keys.items() if top.get(key) == f"{key} enable"}
     given = [number_in(lines.get(f"qos map dscp {each}"), "switch-priority") for each in DSCPS]
 
     def marking(queue: int) -> tuple[Marking | None, str]:
@@ -111,51 +94,30 @@ def _port(
 
     def lane(priority: int) -> Lane:
         usual = priority if priority in (3, 6) or not roce else 0
-        queue = next(
-            (
-                each
-                for each in PRIORITIES
-                if f"traffic-class {each} bind switch-priority {priority}" in lines
-            ),
-            usual,
-        )
-        ets = lines.get(f"traffic-class {queue} dcb ets") or (
-            ("strict" if queue == 6 else "wrr 50") if roce else ""
-        )
-        return Lane(
-            queue,
-            priority if priority in pfc else None,
-            *marking(queue),
-            ets.endswith("strict"),
-            number_in(ets, "wrr"),
-        )
+        bind = f"bind switch-priority {priority}"
+        queue = next((at for at in PRIORITIES if f"traffic-class {at} {bind}" in lines), usual)
+        implied = ("strict" if queue == 6 else "wrr 50") if roce else ""
+        ets = lines.get(f"traffic-class {queue} dcb ets") or implied
+        pause = priority if priority in pfc else None
+        return Lane(queue, pause, *marking(queue), ets.endswith("strict"), number_in(ets, "wrr"))
 
     trust = {"L2": "pcp", "L3": "dscp", "both": "both", "port": "none"}.get(
         last_word(lines.get("qos trust")), "dscp" if roce else "pcp"
     )
     policy = model.policy(
         trust,
-        [dscp // 8 if each is None else each for dscp, each in enumerate(given)],
+        model.with_defaults(given, (dscp // 8 for dscp in DSCPS)),
         list(PRIORITIES),
         lane,
         pfc,
         marks=any(marking(each)[0] for each in PRIORITIES),
         watchdog=lines.get("pfc-wd") == "pfc-wd",
         advertises="lldp tlv-select dcbx" in lines or bool(roce),
-        flaws=(model.LINK_PAUSE,)
-        * (
-            bool(pfc)
-            and any(" on" in lines.get(f"flowcontrol {way}", "") for way in ("send", "receive"))
-        ),
+        link_pause=any(" on" in lines.get(f"flowcontrol {way}", "") for way in ("send", "receive")),
     )
     speed = (lines.get("speed", "").split() + [""] * 2)[1]
-    return model.Port(
-        policy,
-        number_in(lines.get("mtu")),
-        listings.megabits(speed),
-        bundle,
-        last_word(lines.get("switchport access vlan")),
-    )
+    vlan = last_word(lines.get("switchport access vlan"))
+    return model.Port(policy, number_in(lines.get("mtu")), listings.megabits(speed), bundle, vlan)
 
 
 class Onyx(Platform):
@@ -180,11 +142,9 @@ class Onyx(Platform):
                 )
                 rest = found[3] if found else line
                 named = _SETTING.match(rest)
-                blocks = (
-                    [(f"interface {found[1]} {each}",) for each in names.ports(found[2])]
-                    if found
-                    else [()]
-                )
+                blocks: list[Key] = [()]
+                if found:
+                    blocks = [(f"interface {found[1]} {each}",) for each in names.ports(found[2])]
                 tally.add(len(blocks))
                 settings.update({(*block, named[1] if named else rest): rest for block in blocks})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -218,36 +178,26 @@ class Onyx(Platform):
                 "Leave fabric_qos.ecn.probability at 100",
             )
         yield f"qos trust {'L3' if intent.trust == 'dscp' else 'L2'}"
-        entries = (
-            model.shared_dscp_map(intent, [each // 8 for each in DSCPS])
-            if intent.trust == "dscp"
-            else {}
-        )
-        yield from (
-            f"qos map dscp {dscp} to switch-priority {each}"
-            for dscp, each in entries.items()
-            if each != dscp // 8
-        )
+        if intent.trust == "dscp":
+            usual = [each // 8 for each in DSCPS]
+            for dscp, priority in model.shared_dscp_map(intent, usual).items():
+                if priority != usual[dscp]:
+                    yield f"qos map dscp {dscp} to switch-priority {priority}"
         yield from [f"{_PFC} mode on force"] * bool(intent.lossless_priorities)
         yield from ["lldp tlv-select dcbx"] * design.advertises
         for each in intent.classes:
             yield f"traffic-class {each.priority} dcb ets {'strict' if each.strict else f'wrr {each.share}'}"
             least, most = round(marking.minimum / 1000), round(marking.maximum / 1000)
-            yield from [
-                f"traffic-class {each.priority} congestion-control ecn minimum-absolute {least} maximum-absolute {most}"
-            ] * each.ecn
+            if each.ecn:
+                yield f"traffic-class {each.priority} congestion-control ecn minimum-absolute {least} maximum-absolute {most}"
 
     def wanted(self, design: Design, theirs: Settings, audit: Audit) -> Wanted:
         lossless, lines = design.intent.lossless_priorities, []
         if lossless:
-            lines = [
-                f"{_PFC} enable force",
-                *(f"{_PFC} priority {each} enable" for each in lossless),
-            ]
-            lines += [
-                "traffic pool shorttail type lossless",
-                "traffic pool shorttail memory percent 50.00",
-            ]
+            lines = [f"{_PFC} enable force"]
+            lines += [f"{_PFC} priority {each} enable" for each in lossless]
+            lines.append("traffic pool shorttail type lossless")
+            lines.append("traffic pool shorttail memory percent 50.00")
             lines += [f"traffic pool shorttail map switch-priority {each}" for each in lossless]
         by_speed = {
             megabits: list(self._port_lines(design, megabits))
@@ -284,12 +234,9 @@ class Onyx(Platform):
         return listings.neighbour_table(link.send("show lldp remote"), *columns)
 
     def counters(self, link: Terminal, ports: list[str]) -> dict[str, dict[str, int]]:
-        listings_by_port = {
-            port: link.send(f"show interfaces ethernet {port[3:]} congestion-control | json-print")
-            for port in ports
-        }
-        marks = {
-            port: re.search(r'"ECN marked packets": "(\d+)"', text)
-            for port, text in listings_by_port.items()
-        }
-        return {port: {"ecn_marks": int(found[1])} for port, found in marks.items() if found}
+        counters = {}
+        for port in ports:
+            text = link.send(f"show interfaces ethernet {port[3:]} congestion-control | json-print")
+            if found := re.search(r'"ECN marked packets": "(\d+)"', text):
+                counters[port] = {"ecn_marks": int(found[1])}
+        return counters

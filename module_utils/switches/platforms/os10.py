@@ -7,87 +7,69 @@ import re
 from collections import ChainMap
 
 from ...model.intent import Marking
-from .. import listings, model, names
+from .. import listings, model, names, outline
 from ..connection import Dialect, Terminal
 from ..model import OUR_NAME, PRIORITIES, Audit, Design, Key, Lane, Neighbour, Settings, Wanted
-from ..outline import INTERFACE, Outline, blocks_of, children_of, last_word, number_in
+from ..outline import INTERFACE, Outline, last_word, number_in
 
 _NETWORK, _QUEUING = "service-policy input type network-qos", "service-policy output type queuing"
 _PFC, _QUEUE_MAP = "priority-flow-control mode", "qos-map traffic-class"
 _HEADER = 32  # OS10 counts this much of the frame in its MTU
 
 
-class _Reader:
+class _Reader(outline.Reader):
+    policies = ("policy-map type network-qos", "policy-map type queuing")
+
     def __init__(self, settings: Settings) -> None:
-        self.blocks, self.children = blocks_of(settings), children_of(settings)
-        self.top, self.system = self.blocks[()], self.blocks.get(("system qos",), {})
+        super().__init__(settings)
         # Thousands of ports may share one long policy.
         self.table_once = functools.cache(self._table)
         self.classes_once = functools.cache(self._classes)
-        self.audit = Audit({}, last_word(self.top.get("hostname")))
-        self.audit.unused = {
-            each
-            for each in self.top
-            if each.startswith(("policy-map type network-qos", "policy-map type queuing"))
-        }
 
     def _follow(self, kind: str, binding: str | None) -> str:
-        header = f"{kind} {last_word(binding)}"
-        self.audit.unused.discard(header)
-        if binding and header not in self.top and last_word(binding) != "default":
-            self.audit.missing.add(header)
-        return header
+        name = last_word(binding)
+        return self.follow(f"{kind} {name}", bool(binding) and name != "default")
 
     def _table(self, kind: str, binding: str | None, usual: tuple[int, ...]) -> list[int]:
         """From lines like `qos-group 3 dscp 24-31`."""
-        lines = self.blocks.get((self._follow(kind, binding),), {})
+        lines = self.block(self._follow(kind, binding))
         table = [0] * len(usual) if lines else list(usual)
-        for found in filter(
-            None, (re.fullmatch(r"\S+ (\d) \S+ ([\d,-]+)( type ucast)?", line) for line in lines)
-        ):
-            for each in names.numbers(found[2], 63):
-                table[each % len(table)] = int(found[1])
+        for line in lines:
+            if found := re.fullmatch(r"\S+ (\d) \S+ ([\d,-]+)( type ucast)?", line):
+                for each in names.numbers(found[2], 63):
+                    table[each % len(table)] = int(found[1])
         return table
 
     def _classes(self, kind: str, binding: str | None) -> dict[int, dict[str, str]]:
         """By the qos-group or the queue that each matches."""
-        found = {}
-        for header, lines in self.children.get(
-            self._follow(f"policy-map type {kind}", binding), {}
-        ).items():
-            for line in self.blocks.get((self._follow(f"class-map type {kind}", header),), {}):
-                found.update(
-                    dict.fromkeys(
-                        names.numbers(last_word(line)) if line.startswith("match ") else (), lines
-                    )
-                )
+        found: dict[int, dict[str, str]] = {}
+        policy = self._follow(f"policy-map type {kind}", binding)
+        for header, lines in self.children.get(policy, {}).items():
+            for line in self.block(self._follow(f"class-map type {kind}", header)):
+                if line.startswith("match "):
+                    found |= dict.fromkeys(names.numbers(last_word(line)), lines)
         return found
 
     def _marking(self, queue: dict[str, str]) -> Marking | None:
         # The word after random-detect names a profile, even when that word is `ecn`.
-        profile = self.blocks.get((self._follow("wred", queue.get("random-detect")),), {})
+        profile = self.block(self._follow("wred", queue.get("random-detect")))
         curve = re.search(
             r"(?m)^random-detect (?:color green )?minimum-threshold (\d+) maximum-threshold (\d+) drop-probability (\d+)",
             "\n".join(profile.values()),
         )
-        marks = "random-detect ecn" in (
-            profile.get("random-detect"),
-            self.system.get("random-detect"),
+        marks = any(
+            each.get("random-detect") == "random-detect ecn" for each in (profile, self.system)
         )
-        return (
-            Marking(int(curve[1]) * 1000, int(curve[2]) * 1000, int(curve[3]))
-            if curve and marks
-            else None
-        )
+        if not curve or not marks:
+            return None
+        return Marking(int(curve[1]) * 1000, int(curve[2]) * 1000, int(curve[3]))
 
     def port(self, name: str) -> model.Port:
-        lines = ChainMap(self.blocks.get((INTERFACE + name,), {}), self.system)
+        lines = ChainMap(self.block(INTERFACE + name), self.system)
         dscp, pcp = lines.get("trust-map dscp"), lines.get("trust-map dot1p")
         queue_of = self.table_once(_QUEUE_MAP, lines.get(_QUEUE_MAP), tuple(PRIORITIES))
-        queues, network = (
-            self.classes_once("queuing", lines.get(_QUEUING)),
-            self.classes_once("network-qos", lines.get(_NETWORK)),
-        )
+        queues = self.classes_once("queuing", lines.get(_QUEUING))
+        network = self.classes_once("network-qos", lines.get(_NETWORK))
         is_on = lines.get(_PFC) == f"{_PFC} on"
         pauses = {
             group: names.numbers(last_word(each.get("pfc-cos")))
@@ -98,18 +80,13 @@ class _Reader:
         def lane(group: int) -> Lane:
             own, paused = queues.get(queue_of[group], {}), pauses.get(group, [])
             pause = group if group in paused else next(iter(paused), None)
+            share = number_in(own.get("bandwidth percent"))
             return Lane(
-                queue_of[group],
-                pause,
-                self._marking(own),
-                "bytes",
-                "priority" in own,
-                number_in(own.get("bandwidth percent")),
+                queue_of[group], pause, self._marking(own), "bytes", "priority" in own, share
             )
 
-        paused = any(
-            lines.get(f"flowcontrol {way}", "").endswith(" on") for way in ("transmit", "receive")
-        )
+        flow_control = (lines.get(f"flowcontrol {way}", "") for way in ("transmit", "receive"))
+        paused = any(each.endswith(" on") for each in flow_control)
         policy = model.policy(
             model.trust_of(dscp, pcp),
             self.table_once("trust dscp-map", dscp, tuple(each // 8 for each in range(64))),
@@ -118,19 +95,10 @@ class _Reader:
             [each for listed in pauses.values() for each in listed],
             marks=any(map(self._marking, queues.values())),
             advertises="dcbx enable" in self.top,
-            flaws=(model.LINK_PAUSE,) * (paused and bool(pauses)),
+            flaws=[model.LINK_PAUSE] * (paused and bool(pauses)),
         )
-        mtu, bundle = (
-            number_in(lines.get("mtu")),
-            number_in(lines.get("channel-group"), "channel-group"),
-        )
-        return model.Port(
-            policy,
-            mtu and mtu - _HEADER,
-            listings.megabits(last_word(lines.get("speed"))),
-            f"port-channel{bundle}" if bundle else None,
-            last_word(lines.get("switchport access vlan")),
-        )
+        mtu, bundle = number_in(lines.get("mtu")), outline.bundle_in(lines, "port-channel")
+        return outline.port_in(lines, policy, mtu and mtu - _HEADER, bundle)
 
 
 class Os10(Outline):
@@ -142,7 +110,7 @@ class Os10(Outline):
         ("terminal length 0",),
     )
     applies, has_watchdog, longest_cable, largest_mtu = False, False, 100, 9216 - _HEADER
-    indent = " "
+    reader, indent = _Reader, " "
     setting_forms = "|".join(
         [
             rf"{_NETWORK}|{_QUEUING}|{_PFC}|{_QUEUE_MAP}(?= \S+$)|trust-map \w+|bandwidth percent|pause|pfc-cos",
@@ -168,79 +136,39 @@ class Os10(Outline):
             (line,) if not around and line.startswith(_QUEUE_MAP) else super().key_of(around, line)
         )
 
-    def audit(self, settings: Settings) -> Audit:
-        reader = _Reader(settings)
-        for name in self.interfaces(settings):
-            reader.audit.ports[name] = reader.port(name)
-        return reader.audit
-
     def _objects(self, design: Design) -> Wanted:
-        intent, own = design.intent, [each.priority for each in design.intent.classes]
-        by_pcp = [each if each in own else intent["default"].priority for each in PRIORITIES]
-        kind, table = (
-            ("dscp", intent.priority_by_dscp()) if intent.trust == "dscp" else ("dot1p", by_pcp)
-        )
-        entries = {
-            group: names.folded(at for at, each in enumerate(table) if each == group)
-            for group in sorted(set(table))
-        }
+        intent, table = design.intent, design.intent.priority_by_trust()
+        kind = "dscp" if intent.trust == "dscp" else "dot1p"
         wanted = self.block((), *["dcbx enable"] * design.advertises)
-        wanted.update(
-            self.block(
-                (f"trust {kind}-map {OUR_NAME}",),
-                *(f"qos-group {group} {kind} {listed}" for group, listed in entries.items()),
+        for group in sorted(set(table)):
+            listed = names.folded(at for at, each in enumerate(table) if each == group)
+            wanted |= self.block(
+                (f"trust {kind}-map {OUR_NAME}",), f"qos-group {group} {kind} {listed}"
             )
-        )
-        wanted.update(
-            self.block(
-                (f"{_QUEUE_MAP} {OUR_NAME}",),
-                *(f"queue {each} qos-group {each}" for each in PRIORITIES),
-            )
-        )
+        for queue in PRIORITIES:
+            wanted |= self.block((f"{_QUEUE_MAP} {OUR_NAME}",), f"queue {queue} qos-group {queue}")
         for priority in intent.lossless_priorities:
-            wanted.update(
-                self.block(
-                    (f"class-map type network-qos {OUR_NAME}-PFC{priority}",),
-                    f"match qos-group {priority}",
-                )
+            name, policy = (
+                f"{OUR_NAME}-PFC{priority}",
+                f"policy-map type network-qos {OUR_NAME}-PFC",
             )
-            wanted.update(
-                self.block(
-                    (
-                        f"policy-map type network-qos {OUR_NAME}-PFC",
-                        f"class {OUR_NAME}-PFC{priority}",
-                    ),
-                    "pause",
-                    f"pfc-cos {priority}",
-                )
+            wanted |= self.block(
+                (f"class-map type network-qos {name}",), f"match qos-group {priority}"
             )
+            wanted |= self.block((policy, f"class {name}"), "pause", f"pfc-cos {priority}")
         for megabits in design.ports_by_speed():
-            name, marking = f"{OUR_NAME}-{model.speed_name(megabits)}", intent.marking(megabits)
-            curve = f"minimum-threshold {round(marking.minimum / 1000)} maximum-threshold {round(marking.maximum / 1000)} drop-probability {marking.probability}"
-            wanted.update(
-                self.block(
-                    (f"wred {name}",), f"random-detect color green {curve}", "random-detect ecn"
-                )
-                if design.marked
-                else {}
-            )
+            name, marking = model.name_for(megabits), intent.marking(megabits)
+            curve = f"random-detect color green minimum-threshold {round(marking.minimum / 1000)} maximum-threshold {round(marking.maximum / 1000)} drop-probability {marking.probability}"
+            if design.marked:
+                wanted |= self.block((f"wred {name}",), curve, "random-detect ecn")
             for each in intent.classes:
-                wanted.update(
-                    self.block(
-                        (f"class-map type queuing {OUR_NAME}-Q{each.priority}",),
-                        f"match queue {each.priority}",
-                    )
+                own = f"{OUR_NAME}-Q{each.priority}"
+                wanted |= self.block(
+                    (f"class-map type queuing {own}",), f"match queue {each.priority}"
                 )
-                lines = [
-                    "priority" if each.strict else f"bandwidth percent {each.share}",
-                    *[f"random-detect {name}"] * each.ecn,
-                ]
-                wanted.update(
-                    self.block(
-                        (f"policy-map type queuing {name}", f"class {OUR_NAME}-Q{each.priority}"),
-                        *lines,
-                    )
-                )
+                lines = ["priority" if each.strict else f"bandwidth percent {each.share}"]
+                lines += [f"random-detect {name}"] * each.ecn
+                wanted |= self.block((f"policy-map type queuing {name}", f"class {own}"), *lines)
         return wanted
 
     def wanted(self, design: Design, theirs: Settings, audit: Audit) -> Wanted:
@@ -253,8 +181,8 @@ class Os10(Outline):
                 f"{_QUEUE_MAP} {OUR_NAME}",
             ]
             lines += [f"{_NETWORK} {OUR_NAME}-PFC", f"{_PFC} on"] * bool(intent.lossless_priorities)
-            lines += [f"{_QUEUING} {OUR_NAME}-{model.speed_name(megabits)}", "ets mode on"]
-            wanted.update(self.block((INTERFACE + port,), *lines))
+            lines += [f"{_QUEUING} {model.name_for(megabits)}", "ets mode on"]
+            wanted |= self.block((INTERFACE + port,), *lines)
         return wanted
 
     def running(self, link: Terminal) -> str:

@@ -5,23 +5,12 @@ from __future__ import annotations
 import json
 import math
 import re
-from typing import Any, Dict
+from typing import Dict, Iterable, Iterator, Mapping
 
 from ...model.intent import Marking
 from .. import limits, listings, model, names
 from ..connection import FILE, Rejected, Shell
-from ..model import (
-    DSCPS,
-    OUR_NAME,
-    PRIORITIES,
-    Audit,
-    Design,
-    Key,
-    Lane,
-    Neighbour,
-    Settings,
-    Wanted,
-)
+from ..model import DSCPS, OUR_NAME, PRIORITIES, Audit, Design, Key, Lane, Settings, Wanted
 from ..platform import OWN, SWITCH_WIDE, Platform
 
 Tables = Dict[str, Dict[str, Dict[str, str]]]
@@ -110,9 +99,7 @@ class _Reader:
 
     def _follow(self, table: str, reference: str) -> dict[str, str]:
         name = _name(reference)
-        self.audit.unused.discard(f"{table}|{name}")
-        if name and name not in self.tables.get(table, {}):
-            self.audit.missing.add(f"{table}|{name}")
+        self.audit.refer(f"{table}|{name}", bool(name) and name not in self.tables.get(table, {}))
         return self.tables.get(table, {}).get(name, {})
 
     def _marking(self, queue: dict[str, str]) -> Marking | None:
@@ -125,12 +112,9 @@ class _Reader:
 
     def lacks_headroom(self, port: str, priority: int) -> bool:
         """Without the buffer tables, as in a part of a configuration, that cannot be told."""
-        profile = _name(
-            self.ranged["BUFFER_PG"].get(port, {}).get(priority, ("", {}))[1].get("profile", "")
-        )
-        has_room = profile == "NULL" or "xoff" in self.tables.get("BUFFER_PROFILE", {}).get(
-            profile, {}
-        )
+        _, row = self.ranged["BUFFER_PG"].get(port, {}).get(priority, ("", {}))
+        profile, profiles = _name(row.get("profile", "")), self.tables.get("BUFFER_PROFILE", {})
+        has_room = profile == "NULL" or "xoff" in profiles.get(profile, {})
         return port in self.ranged["BUFFER_PG"] and "BUFFER_POOL" in self.tables and not has_room
 
     def port(self, name: str) -> model.Port:
@@ -141,26 +125,18 @@ class _Reader:
         queues = {index: row for index, (_, row) in self.ranged["QUEUE"].get(name, {}).items()}
 
         def lane(number: int) -> Lane:
-            queue, group = (
-                int(maps[field].get(str(number), 0))
-                for field in ("tc_to_queue_map", "tc_to_pg_map")
-            )
+            queue = int(maps["tc_to_queue_map"].get(str(number), 0))
+            group = int(maps["tc_to_pg_map"].get(str(number), 0))
             scheduler = self._follow("SCHEDULER", queues.get(queue, {}).get("scheduler", ""))
             strict = scheduler.get("type") == "STRICT"
             share = int(scheduler["weight"]) if "weight" in scheduler and not strict else None
-            return Lane(
-                queue,
-                group if group in pfc else None,
-                self._marking(queues.get(queue, {})),
-                "bytes",
-                strict,
-                share,
-            )
+            marking = self._marking(queues.get(queue, {}))
+            return Lane(queue, group if group in pfc else None, marking, "bytes", strict, share)
 
         computes = (
             self.metadata.get("buffer_model") != "dynamic" and self.lengths.get(name, "0m") != "0m"
         )
-        bare = [each for each in pfc if self.lacks_headroom(name, each)]
+        bare = [each for each in pfc if self.lacks_headroom(name, each) and not computes]
         policy = model.policy(
             model.trust_of(maps["dscp_to_tc_map"], maps["dot1p_to_tc_map"]),
             [int(maps["dscp_to_tc_map"].get(str(each), 0)) for each in DSCPS],
@@ -169,40 +145,27 @@ class _Reader:
             pfc,
             marks=any(map(self._marking, queues.values())),
             watchdog=name in self.tables.get("PFC_WD", {}),
-            flaws=tuple(
-                f"priority {each} has no headroom in BUFFER_PG" for each in bare if not computes
-            ),
+            flaws=[f"priority {each} has no headroom in BUFFER_PG" for each in bare],
         )
         row, bundle = self.tables.get("PORT", {}).get(name, {}), self.bundles.get(name)
         mtu = self.tables.get("PORTCHANNEL", {}).get(bundle or "", row).get("mtu", 9100)
-        return model.Port(
-            policy,
-            int(mtu),
-            int(row.get("speed", 0)) or None,
-            bundle,
-            self.vlans.get(bundle or name, ""),
-            row.get("alias", ""),
-        )
+        megabits, vlan = int(row.get("speed", 0)) or None, self.vlans.get(bundle or name, "")
+        return model.Port(policy, int(mtu), megabits, bundle, vlan, row.get("alias", ""))
 
 
-def _patch(before: Tables, after: Tables) -> list[dict[str, Any]]:
+def _patch(
+    old: Mapping[str, object], new: Mapping[str, object], path: str = ""
+) -> Iterator[dict[str, object]]:
     """Each operation is at the highest level that appears or goes: no table may be left empty."""
-
-    def operations(old: dict[str, Any], new: dict[str, Any], path: str) -> list[dict[str, Any]]:
-        found: list[dict[str, Any]] = []
-        for name in {**new, **old}:
-            inner = f"{path}/{name.replace('~', '~0').replace('/', '~1')}"
-            if name not in new:
-                found.append({"op": "remove", "path": inner})
-            elif name in old and isinstance(new[name], dict):
-                found += operations(old[name], new[name], inner)
-            elif old.get(name) != new[name]:
-                found.append(
-                    {"op": "replace" if name in old else "add", "path": inner, "value": new[name]}
-                )
-        return found
-
-    return operations(before, after, "")
+    for name in {**new, **old}:
+        inner = f"{path}/{name.replace('~', '~0').replace('/', '~1')}"
+        before, after = old.get(name), new.get(name)
+        if name not in new:
+            yield {"op": "remove", "path": inner}
+        elif isinstance(before, dict) and isinstance(after, dict):
+            yield from _patch(before, after, inner)
+        elif before != after:
+            yield {"op": "replace" if name in old else "add", "path": inner, "value": after}
 
 
 class Sonic(Platform):
@@ -217,11 +180,8 @@ class Sonic(Platform):
             document = json.JSONDecoder(strict=False).raw_decode(text[max(text.find("{"), 0) :])[0]
         except ValueError as error:
             raise self.unreadable(f"it is not JSON ({error})") from None
-        if not isinstance(document, dict) or not {
-            *_PATCHED,
-            "DEVICE_METADATA",
-            "BUFFER_POOL",
-        } & set(document):
+        known = (*_PATCHED, "DEVICE_METADATA", "BUFFER_POOL")
+        if not isinstance(document, dict) or not any(table in document for table in known):
             raise self.unreadable("it has none of CONFIG_DB's tables")
         settings: Settings = {}
         tally = limits.Tally()
@@ -241,51 +201,36 @@ class Sonic(Platform):
 
     def audit(self, settings: Settings) -> Audit:
         reader = _Reader(settings)
-        for name in limits.ports(
-            filter(
-                self.port, (*reader.tables.get("PORT", {}), *reader.bound, *reader.ranged["QUEUE"])
-            )
-        ):
+        named = (*reader.tables.get("PORT", {}), *reader.bound, *reader.ranged["QUEUE"])
+        for name in limits.ports(filter(self.port, named)):
             reader.audit.ports[name] = reader.port(name)
         return reader.audit
 
     def _objects(self, design: Design) -> Tables:
-        intent = design.intent
-        own = [each.priority for each in intent.classes]
-        same = {str(each): str(each) for each in PRIORITIES}
-        by_pcp = [each if each in own else intent["default"].priority for each in PRIORITIES]
-        kind, table = (
-            ("DSCP", intent.priority_by_dscp()) if intent.trust == "dscp" else ("DOT1P", by_pcp)
-        )
+        intent, lossless = design.intent, design.intent.lossless_priorities
         # Group 0 holds the lossy classes, unless priority 0 is itself lossless.
-        lossy = next(each for each in PRIORITIES if each not in intent.lossless_priorities)
-        tables: Tables = {
-            f"{kind}_TO_TC_MAP": {
-                OUR_NAME: {str(value): str(each) for value, each in enumerate(table)}
-            },
-            "TC_TO_QUEUE_MAP": {OUR_NAME: same},
-            "TC_TO_PRIORITY_GROUP_MAP": {
-                OUR_NAME: {
-                    str(each): str(each if each in intent.lossless_priorities else lossy)
-                    for each in PRIORITIES
-                }
-            },
-            "MAP_PFC_PRIORITY_TO_QUEUE": {OUR_NAME: same},
-            "SCHEDULER": {
-                f"{OUR_NAME}_{each.share or 'STRICT'}": {"type": "DWRR", "weight": str(each.share)}
-                if each.share
-                else {"type": "STRICT"}
-                for each in intent.classes
-            },
+        lossy = next(each for each in PRIORITIES if each not in lossless)
+        maps: dict[str, Iterable[int]] = {
+            f"{'DSCP' if intent.trust == 'dscp' else 'DOT1P'}_TO_TC_MAP": intent.priority_by_trust(),
+            "TC_TO_QUEUE_MAP": PRIORITIES,
+            "TC_TO_PRIORITY_GROUP_MAP": [
+                each if each in lossless else lossy for each in PRIORITIES
+            ],
+            "MAP_PFC_PRIORITY_TO_QUEUE": PRIORITIES,
         }
+        tables: Tables = {
+            table: {OUR_NAME: {str(at): str(each) for at, each in enumerate(values)}}
+            for table, values in maps.items()
+        }
+        for each in intent.classes:
+            row = {"type": "DWRR", "weight": str(each.share)} if each.share else {"type": "STRICT"}
+            tables.setdefault("SCHEDULER", {})[f"{OUR_NAME}_{each.share or 'STRICT'}"] = row
         for megabits in design.ports_by_speed() if design.marked else ():
             marking, row = intent.marking(megabits), {"ecn": "ecn_all"}
             for colour in ("green", "yellow", "red"):
                 row[f"wred_{colour}_enable"] = "true"
-                row[f"{colour}_min_threshold"], row[f"{colour}_max_threshold"] = (
-                    str(marking.minimum),
-                    str(marking.maximum),
-                )
+                row[f"{colour}_min_threshold"] = str(marking.minimum)
+                row[f"{colour}_max_threshold"] = str(marking.maximum)
                 row[f"{colour}_drop_probability"] = str(marking.probability)
             tables.setdefault(_WRED, {})[f"{OUR_NAME}_{model.speed_name(megabits)}"] = row
         return tables
@@ -296,9 +241,8 @@ class Sonic(Platform):
         """Keys may not overlap, so a range that holds one of these indexes is taken apart."""
         wanted: Wanted = {}
         there = reader.ranged[table].get(port, {})
-        split = {there[index][0] for index in rows if index in there} - {
-            f"{port}|{index}" for index in rows
-        }
+        split = {there[index][0] for index in rows if index in there}
+        split -= {f"{port}|{index}" for index in rows}
         for index, (key, row) in there.items():
             if key in split and not key.startswith(f"{port}|"):
                 raise self.cannot(
@@ -307,27 +251,18 @@ class Sonic(Platform):
                 )
             for field, value in row.items() if key in split else ():
                 wanted[table, key, field], wanted[table, f"{port}|{index}", field] = None, value
-        return {
-            **wanted,
-            **{
-                (table, f"{port}|{index}", field): value
-                for index, row in rows.items()
-                for field, value in row.items()
-            },
-        }
+        for index, fields in rows.items():
+            wanted |= {(table, f"{port}|{index}", name): each for name, each in fields.items()}
+        return wanted
 
     def _buffers(self, design: Design, reader: _Reader, port: str) -> Wanted:
         lossless, metres = design.intent.lossless_priorities, math.ceil(design.intent.cable_metres)
         is_dynamic, wanted = reader.metadata.get("buffer_model") == "dynamic", {}
         if is_dynamic:
-            bare = [
-                each
-                for each in lossless
-                if each not in reader.ranged["BUFFER_PG"].get(port, {})
-                or reader.lacks_headroom(port, each)
-            ]
+            groups = reader.ranged["BUFFER_PG"].get(port, {})
+            bare = [at for at in lossless if at not in groups or reader.lacks_headroom(port, at)]
             wanted = self._indexed(
-                reader, "BUFFER_PG", port, {each: {"profile": "NULL"} for each in bare}
+                reader, "BUFFER_PG", port, {at: {"profile": "NULL"} for at in bare}
             )
         elif metres > _TABLE_LENGTHS[-1]:
             raise self.cannot(
@@ -337,29 +272,22 @@ class Sonic(Platform):
         else:
             metres = next(each for each in _TABLE_LENGTHS if each >= metres)
         if int(float(reader.lengths.get(port, "0m").rstrip("m"))) < metres:
-            wanted[
-                "CABLE_LENGTH", next(iter(reader.tables.get("CABLE_LENGTH", {})), "AZURE"), port
-            ] = f"{metres}m"
+            row = next(iter(reader.tables.get("CABLE_LENGTH", {})), "AZURE")
+            wanted["CABLE_LENGTH", row, port] = f"{metres}m"
         queues, profile = reader.ranged["BUFFER_QUEUE"].get(port, {}), "egress_lossless_profile"
         if profile in reader.tables.get("BUFFER_PROFILE", {}):
-            lossy = [
-                each
+            lossy: dict[int, dict[str, str | None]] = {
+                each: {"profile": profile}
                 for each in lossless
                 if each in queues and "lossy" in queues[each][1].get("profile", "")
-            ]
-            wanted.update(
-                self._indexed(
-                    reader, "BUFFER_QUEUE", port, {each: {"profile": profile} for each in lossy}
-                )
-            )
+            }
+            wanted |= self._indexed(reader, "BUFFER_QUEUE", port, lossy)
         return wanted
 
     def wanted(self, design: Design, theirs: Settings, audit: Audit) -> Wanted:
         intent, reader, objects = design.intent, _Reader(theirs), self._objects(design)
-        if any(
-            key[0] in _BY_PORT and value.startswith("[") and "|" in value
-            for key, value in theirs.items()
-        ):
+        references = (value for key, value in theirs.items() if key[0] in _BY_PORT)
+        if any(each.startswith("[") and "|" in each for each in references):
             raise self.cannot(
                 "a patch in a release before 202111",
                 "Upgrade it, or apply the settings sheet by hand",
@@ -377,37 +305,32 @@ class Sonic(Platform):
                 field: OUR_NAME if table in objects else None for field, table in _MAPS.items()
             }
             bound.update(pfc_enable=lossless, pfcwd_sw_enable=lossless if design.watches else None)
-            wanted.update({("PORT_QOS_MAP", port, field): value for field, value in bound.items()})
+            wanted |= {("PORT_QOS_MAP", port, field): value for field, value in bound.items()}
+            wred = f"{OUR_NAME}_{model.speed_name(megabits)}"
             queues: dict[int, dict[str, str | None]] = {
                 each.priority: {
                     "scheduler": f"{OUR_NAME}_{each.share or 'STRICT'}",
-                    "wred_profile": f"{OUR_NAME}_{model.speed_name(megabits)}"
-                    if each.ecn
-                    else None,
+                    "wred_profile": wred if each.ecn else None,
                 }
                 for each in intent.classes
             }
-            wanted.update(self._indexed(reader, "QUEUE", port, queues))
-            wanted.update(self._buffers(design, reader, port) if lossless else {})
+            wanted |= self._indexed(reader, "QUEUE", port, queues)
+            wanted |= self._buffers(design, reader, port) if lossless else {}
             # GLOBAL is left alone: a patch may add it, but none may take it out again.
+            watched, milliseconds = reader.tables.get("PFC_WD", {}), str(max(200, int(poll)))
             timers = {
                 "action": "drop",
-                **dict.fromkeys(("detection_time", "restoration_time"), str(max(200, int(poll)))),
+                "detection_time": milliseconds,
+                "restoration_time": milliseconds,
             }
-            if design.watches and port not in reader.tables.get("PFC_WD", {}):
-                wanted.update({("PFC_WD", port, field): value for field, value in timers.items()})
+            if design.watches and port not in watched:
+                wanted |= {("PFC_WD", port, field): value for field, value in timers.items()}
             elif not design.watches:
-                wanted.update(
-                    {
-                        ("PFC_WD", port, field): None
-                        for field in reader.tables.get("PFC_WD", {}).get(port, {})
-                    }
-                )
+                wanted |= {("PFC_WD", port, field): None for field in watched.get(port, {})}
             if (audit.ports[port].mtu or 0 if port in audit.ports else 9100) < design.mtu:
                 carrier = self.carrier(port, design, audit)
-                wanted["PORT" if carrier == port else "PORTCHANNEL", carrier, "mtu"] = str(
-                    self.largest_mtu
-                )
+                table = "PORT" if carrier == port else "PORTCHANNEL"
+                wanted[table, carrier, "mtu"] = str(self.largest_mtu)
         return wanted
 
     def is_free(self, key: Key, theirs: Settings) -> bool:
@@ -431,17 +354,15 @@ class Sonic(Platform):
         return OWN if key[1].startswith(OUR_NAME) else SWITCH_WIDE
 
     def flaps(self, key: Key) -> bool:
-        return key[0] in (
-            "PORT_QOS_MAP",
-            *_RANGED,
-        )  # the patch sorter takes the port down around these
+        """The patch sorter takes the port down around these."""
+        return key[0] in ("PORT_QOS_MAP", *_RANGED)
 
     def render(self, settings: Settings) -> str:
         return json.dumps(tables_of(settings), indent=2) + "\n"
 
     def _steps(
         self, found: Settings, target: Settings
-    ) -> tuple[Tables, list[dict[str, Any]], list[str]]:
+    ) -> tuple[dict[str, dict[str, str]], list[dict[str, object]], list[str]]:
         """Most releases let no patch add or remove a WRED profile, so ours are loaded before it and deleted after."""
         before, after = (
             {table: rows for table, rows in tables_of(each).items() if table in _PATCHED}
@@ -449,26 +370,16 @@ class Sonic(Platform):
         )
         old, new = before.pop(_WRED, {}), after.pop(_WRED, {})
         loaded = {name: row for name, row in new.items() if old.get(name) != row}
-        return (
-            {_WRED: loaded} if loaded else {},
-            _patch(before, after),
-            [f"{_WRED}|{name}" for name in old if name not in new],
-        )
+        deleted = [f"{_WRED}|{name}" for name in old if name not in new]
+        return loaded, list(_patch(before, after)), deleted
 
     def commands(self, found: Settings, target: Settings) -> list[str]:
         loaded, patch, deleted = self._steps(found, target)
-        return [
-            *(
-                f"load {table}|{name} {json.dumps(row)}"
-                for table, rows in loaded.items()
-                for name, row in rows.items()
-            ),
-            *(
-                f"{each['op']} {each['path']} {json.dumps(each['value']) if 'value' in each else ''}".strip()
-                for each in patch
-            ),
-            *(f"delete {each}" for each in deleted),
-        ]
+        lines = [f"load {_WRED}|{name} {json.dumps(row)}" for name, row in loaded.items()]
+        for each in patch:
+            value = json.dumps(each["value"]) if "value" in each else ""
+            lines.append(f"{each['op']} {each['path']} {value}".strip())
+        return lines + [f"delete {each}" for each in deleted]
 
     def running(self, link: Shell) -> str:
         return link.run("show", "runningconfiguration", "all", root=True)
@@ -476,18 +387,16 @@ class Sonic(Platform):
     def saved(self, link: Shell) -> str:
         return link.run("cat", "/etc/sonic/config_db.json", root=True)
 
-    def neighbours(self, link: Shell) -> list[Neighbour]:
-        return [
-            Neighbour(
-                row["LocalPort"],
-                row["RemoteDevice"],
-                "",
-                row["RemotePortID"],
-                row.get("RemotePortDescr", ""),
-            )
-            for row in listings.rows(link.run("show", "lldp", "table"))
-            if {"LocalPort", "RemoteDevice", "RemotePortID"} <= set(row)
-        ]
+    def neighbours(self, link: Shell) -> list[model.Neighbour]:
+        columns = ("LocalPort", "RemoteDevice", "RemotePortID")
+        found = []
+        for row in listings.rows(link.run("show", "lldp", "table")):
+            if all(each in row for each in columns):
+                port, system, port_id = (row[each] for each in columns)
+                found.append(
+                    model.Neighbour(port, system, "", port_id, row.get("RemotePortDescr", ""))
+                )
+        return found
 
     def counters(self, link: Shell, ports: list[str]) -> dict[str, dict[str, int]]:
         found: dict[str, dict[str, int]] = {}
@@ -498,11 +407,8 @@ class Sonic(Platform):
                 continue
             for row in listings.rows(listing):
                 for first, (column, name) in (each for each in tables.items() if each[0] in row):
-                    counts = [
-                        listings.count(cell)
-                        for heading, cell in row.items()
-                        if heading.startswith(column)
-                    ]
+                    cells = (cell for heading, cell in row.items() if heading.startswith(column))
+                    counts = [listings.count(cell) for cell in cells]
                     if any(each is not None for each in counts):
                         own = found.setdefault(row[first], {})
                         own[name] = own.get(name, 0) + sum(filter(None, counts))
@@ -510,9 +416,8 @@ class Sonic(Platform):
 
     def settle(self, link: Shell, ours_may_be_pending: bool) -> None:
         if ours_may_be_pending:
-            for name in re.findall(
-                r"shorttail-[\w-]+", link.run("config", "list-checkpoints", root=True)
-            ):
+            listing = link.run("config", "list-checkpoints", root=True)
+            for name in re.findall(r"shorttail-[\w-]+", listing):
                 link.run("config", "delete-checkpoint", name, root=True)
 
     def stage(
@@ -522,18 +427,11 @@ class Sonic(Platform):
         if seconds:  # for an engineer at the console; our own way back touches our rows alone
             link.run("config", "checkpoint", f"shorttail-{label}", root=True)
         if loaded:
-            link.run("config", "load", "-y", FILE, file=json.dumps(loaded), root=True)
+            link.run("config", "load", "-y", FILE, file=json.dumps({_WRED: loaded}), root=True)
+        # The sorter tries its moves against the YANG models one by one.
+        text, limit = json.dumps(patch), 300 + 5 * len(patch)
         for options in (["--dry-run"], []) if patch else ():
-            # The sorter tries its moves against the YANG models one by one.
-            link.run(
-                "config",
-                "apply-patch",
-                *options,
-                FILE,
-                file=json.dumps(patch),
-                root=True,
-                seconds=300 + 5 * len(patch),
-            )
+            link.run("config", "apply-patch", *options, FILE, file=text, root=True, seconds=limit)
         for key in deleted:
             link.run("sonic-db-cli", "CONFIG_DB", "del", key, root=True)
 
