@@ -84,12 +84,10 @@ EXAMPLES = r"""
 """
 
 
-def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+def act(params: dict[str, Any], check_mode: bool) -> dict[str, object]:
     if params["state"] == "parsed":
-        return {
-            "changed": False,
-            "parsed": settings.summary(mlnx_qos.parse(params["running_config"])),
-        }
+        found = mlnx_qos.parse(params["running_config"])
+        return {"changed": False, "parsed": settings.summary(found)}
     if params["state"] == "gathered":
         return {"changed": False, "gathered": host.gathered(params["interfaces"])}
     ledger = Ledger(check_mode)
@@ -97,25 +95,13 @@ def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         history.absent(ledger)
         return ledger.result()
     intent.parse(params["intent"])
-    going_back = params["state"] == "rolled_back"
-    request = host.Request(
-        params["interfaces"],
-        params["intent"],
-        params["switches_ready"],
-        params["allow_link_flap"],
-        params["revert_after"],
-        params["run"] or (history.last_run(ledger) if going_back else new_run()),
-    )
-    if going_back:
-        result = history.roll_back(
-            ledger,
-            request.run,
-            request.allow_link_flap,
-            params["allow_busy_nodes"],
-            request.revert_after,
-            params["confirm"],
-        )
-        return {**ledger.result(), **result, "run": request.run}
+    may_flap, seconds = params["allow_link_flap"], params["revert_after"]
+    if params["state"] == "rolled_back":
+        run, may_disturb = params["run"] or history.last_run(ledger), params["allow_busy_nodes"]
+        waits = history.roll_back(ledger, run, may_flap, may_disturb, seconds, params["confirm"])
+        return {**ledger.result(), "needs_confirmation": waits, "run": run}
+    run, is_ready = params["run"] or new_run(), params["switches_ready"]
+    request = host.Request(params["interfaces"], params["intent"], is_ready, may_flap, seconds, run)
     result = (host.confirm if params["confirm"] else host.present)(ledger, request)
     summary = verdict.lines(result["ports"], not check_mode)
     unsettled = verdict.lines(result["ports"], not check_mode, ("fail", "untested"))
@@ -123,12 +109,9 @@ def act(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
 
 
 def main() -> None:
+    states = ["present", "absent", "rolled_back", "gathered", "parsed"]
     options = {
-        "state": {
-            "type": "str",
-            "choices": ["present", "absent", "rolled_back", "gathered", "parsed"],
-            "default": "present",
-        },
+        "state": {"type": "str", "choices": states, "default": "present"},
         "interfaces": {"type": "list", "elements": "str", "aliases": ["interface"]},
         "intent": {"type": "dict", "default": {}},
         "switches_ready": {"type": "bool", "default": False},

@@ -6,9 +6,10 @@ import csv
 import html
 import io
 import math
-from typing import Any, Callable, Iterable
+from typing import Callable, Iterable, Mapping
 
 from ..core.saved import printable
+from .model import Figure, Results, Row, SweepRow, TrainingRow, spread
 from .results import QUANTILES
 from .verdict import title
 
@@ -33,7 +34,7 @@ def _cell(value: object) -> object:
     return "'" * is_formula + printable(value)
 
 
-def as_csv(rows: list[dict[str, Any]]) -> str:
+def as_csv(rows: Iterable[Mapping[str, object]]) -> str:
     flat = [
         {name: _cell(value) for name, value in row.items() if not isinstance(value, list)}
         for row in rows
@@ -44,7 +45,7 @@ def as_csv(rows: list[dict[str, Any]]) -> str:
     return text.getvalue()
 
 
-def curves(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def curves(rows: list[TrainingRow]) -> list[dict[str, object]]:
     return [
         {
             "tail": row["tail"],
@@ -58,76 +59,47 @@ def curves(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ]
 
 
-def _spread(row: dict[str, Any], name: str, form: str = ".4g") -> str:
-    if row[name] is None:
+def _spread(row: Row, name: Figure, form: str = ".4g") -> str:
+    if not (ends := spread(row, name)):
         return "-"
-    ends = (
-        f" ({row[f'{name}_low']:{form}} to {row[f'{name}_high']:{form}})" if row["runs"] > 1 else ""
-    )
-    return f"{row[name]:{form}}{ends}"
+    extremes = f" ({ends[1]:{form}} to {ends[2]:{form}})" if row["runs"] > 1 else ""
+    return f"{ends[0]:{form}}{extremes}"
 
 
-def tables(found: dict[str, Any]) -> list[list[list[str]]]:
+def _line(row: Row, before: list[str], figures: list[str]) -> list[str]:
+    tail = f"{row['tail']:g}" if row["tail"] else "-"
+    return [tail, *before, row["scheme"], *figures, f"{row['lost']:.3%}", row["proof"]]
+
+
+def _sweep_line(row: SweepRow) -> list[str]:
+    names: tuple[Figure, ...] = ("p50_ms", "p99_ms")
+    times = [_spread(row, name, ".3g" if spread(row, name)[0] < 500 else ".0f") for name in names]
+    share = "-" if row["share_of_line_rate"] is None else f"{row['share_of_line_rate']:.0%}"
+    return _line(row, [f"{row['bytes'] / 2**20:g}"], [*times, f"{row['bus_gbps']:.3g}", share])
+
+
+def _training_line(row: TrainingRow) -> list[str]:
+    steps = [_spread(row, "p50_ms"), f"{row['p99_ms']:.4g}"]
+    target = [_spread(row, "seconds_to_target", ".2f"), f"{row['reached']} of {row['runs']}"]
+    return _line(row, [], [*steps, *target, _spread(row, "accuracy", ".1%")])
+
+
+def tables(found: Results) -> list[list[list[str]]]:
     """The sweep's and the training's, each with its headings first."""
-    sweep = [
-        ["tail", "MiB", "scheme", "p50 ms", "p99 ms", "bus Gbit/s", "of line", "lost", "what ran"]
+    sweep = ["MiB", "scheme", "p50 ms", "p99 ms", "bus Gbit/s", "of line"]
+    training = ["scheme", "step p50 ms", "step p99 ms", "s to target", "reached", "final accuracy"]
+    return [
+        [["tail", *sweep, "lost", "what ran"], *map(_sweep_line, found["sweep"])],
+        [["tail", *training, "lost", "what ran"], *map(_training_line, found["training"])],
     ]
-    for row in found["sweep"]:
-        share = "-" if row["share_of_line_rate"] is None else f"{row['share_of_line_rate']:.0%}"
-        times = (
-            _spread(row, name, ".3g" if row[name] < 500 else ".0f") for name in ("p50_ms", "p99_ms")
-        )
-        sweep.append(
-            [
-                f"{row['tail']:g}" if row["tail"] else "-",
-                f"{row['bytes'] / 2**20:g}",
-                row["scheme"],
-                *times,
-                f"{row['bus_gbps']:.3g}",
-                share,
-                f"{row['lost']:.3%}",
-                row["proof"],
-            ]
-        )
-    training = [
-        [
-            "tail",
-            "scheme",
-            "step p50 ms",
-            "step p99 ms",
-            "s to target",
-            "reached",
-            "final accuracy",
-            "lost",
-            "what ran",
-        ]
-    ]
-    for row in found["training"]:
-        figures = [
-            _spread(row, "p50_ms"),
-            f"{row['p99_ms']:.4g}",
-            _spread(row, "seconds_to_target", ".2f"),
-            f"{row['reached']} of {row['runs']}",
-            _spread(row, "accuracy", ".1%"),
-        ]
-        training.append(
-            [
-                f"{row['tail']:g}" if row["tail"] else "-",
-                row["scheme"],
-                *figures,
-                f"{row['lost']:.3%}",
-                row["proof"],
-            ]
-        )
-    return [sweep, training]
 
 
-def description(found: dict[str, Any]) -> list[str]:
+def description(found: Results) -> list[str]:
     cluster, training = found["cluster"], found["plan"]["training"]
     lines = [
         f"Measured on {cluster['date']}: {cluster['ranks']} ranks on {len(cluster['nodes'])} nodes, PyTorch {cluster['pytorch']}. Brackets have the lowest and highest of {found['plan']['repeats']} interleaved runs."
     ]
-    if found["target"]:
+    if found["target"] and training:
         kind, value = next(iter(found["target"].items()))
         lines.append(
             f"Training: {training['model']}, {found['parameters']:,} parameters, batches of {training['batch_size']} on each rank, to a held-out {kind} of {value:.4g}."
@@ -186,7 +158,7 @@ def _table(rows: list[list[str]]) -> str:
     return f"<table>{''.join(f'<tr>{each}</tr>' for each in cells)}</table>"
 
 
-def _key(order: list[str], rows: Iterable[dict[str, Any]]) -> str:
+def _key(order: list[str], rows: Iterable[Row]) -> str:
     shown = dict.fromkeys(row["scheme"] for row in rows)
     keys = (
         f'<span class="key"><svg width="48" height="10"><path d="M0 5h48" {_stroke(order.index(name))}/></svg> {html.escape(name)}</span>'
@@ -195,7 +167,7 @@ def _key(order: list[str], rows: Iterable[dict[str, Any]]) -> str:
     return f"<p>{' '.join(keys)}</p>"
 
 
-def section(found: dict[str, Any]) -> str:
+def section(found: Results) -> str:
     order = list(dict.fromkeys(row["scheme"] for row in (*found["sweep"], *found["training"])))
     sweep, training = tables(found)
     parts = [
@@ -210,7 +182,7 @@ def section(found: dict[str, Any]) -> str:
             lines = [
                 (
                     order.index(row["scheme"]),
-                    [(point[1], point[2]) for point in curve if point[2] is not None],
+                    [(at or 0, loss) for _, at, loss, _ in curve if loss is not None],
                 )
                 for row in rows
                 if row["tail"] == tail
@@ -218,10 +190,10 @@ def section(found: dict[str, Any]) -> str:
             ]
             parts.append(_chart(title(tail), ("seconds", "held-out loss"), lines, False))
         parts.append(_table(training))
-    if rows := found["sweep"]:
-        parts += ["<h3>All-reduce</h3>", _key(order, rows)]
-        for tail, size in dict.fromkeys((row["tail"], row["bytes"]) for row in rows):
-            own = (row for row in rows if (row["tail"], row["bytes"]) == (tail, size))
+    if swept := found["sweep"]:
+        parts += ["<h3>All-reduce</h3>", _key(order, swept)]
+        for tail, size in dict.fromkeys((row["tail"], row["bytes"]) for row in swept):
+            own = (row for row in swept if (row["tail"], row["bytes"]) == (tail, size))
             lines = [
                 (order.index(row["scheme"]), list(zip(row["quantiles_ms"], QUANTILES)))
                 for row in own

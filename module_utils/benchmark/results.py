@@ -5,11 +5,14 @@ from __future__ import annotations
 import json
 import math
 from statistics import median
-from typing import Any, Iterable
+from typing import Hashable, Iterable, Sequence, TypeVar
 
 from ..core.refusal import Refusal
-from . import verdict
+from ..core.shapes import checked
+from . import model, verdict
 
+_Run = TypeVar("_Run", bound=model.Run)
+_LOG, _AGAIN = "The benchmark's log", "Run `make benchmark` again"
 SCHEMA = 1
 QUANTILES = (1, *range(5, 100, 5), 97, 98, 99, 100)
 
@@ -18,7 +21,7 @@ def percentile(times: list[float], at: float) -> float:
     return sorted(times)[math.ceil(len(times) * at / 100) - 1]
 
 
-def _spread(name: str, values: list[float]) -> dict[str, float | None]:
+def _spread(name: model.Figure, values: list[float]) -> dict[str, float | None]:
     """The median of the repeats, and their extremes."""
     ends = (median(values), min(values), max(values)) if values else (None,) * 3
     return {
@@ -26,7 +29,7 @@ def _spread(name: str, values: list[float]) -> dict[str, float | None]:
     }
 
 
-def _times(runs: list[dict[str, Any]]) -> dict[str, Any]:
+def _times(runs: Sequence[model.Run]) -> dict[str, object]:
     pooled = [each for run in runs for each in run["ms"]]
     return {
         "runs": len(runs),
@@ -36,50 +39,44 @@ def _times(runs: list[dict[str, Any]]) -> dict[str, Any]:
         "p99_ms": percentile(pooled, 99),
         "lost": sum(run["lost"] for run in runs) / len(runs),
         "skipped": sum(run["skipped"] for run in runs),
-        "proof": "; ".join(dict.fromkeys(run["proof"] for run in runs[:1])),
+        "proof": runs[0]["proof"],
         "datapath": " and ".join(sorted({run["datapath"] for run in runs if run["datapath"]}))
         or None,
     }
 
 
-def _grouped(
-    runs: Iterable[dict[str, Any]], *names: str
-) -> list[tuple[dict[str, Any], list[dict[str, Any]]]]:
-    groups: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
-    for run in runs:
-        groups.setdefault(tuple(run[name] for name in names), []).append(run)
-    return [(dict(zip(names, key)), own) for key, own in groups.items()]
+def _grouped(keyed: Iterable[tuple[Hashable, _Run]]) -> Iterable[list[_Run]]:
+    groups: dict[Hashable, list[_Run]] = {}
+    for key, run in keyed:
+        groups.setdefault(key, []).append(run)
+    return groups.values()
 
 
-def _sweep(
-    events: list[dict[str, Any]], ranks: int, line_gbps: float | None
-) -> list[dict[str, Any]]:
-    runs = (
-        {**event, **row} for event in events if event["event"] == "sweep" for row in event["rows"]
-    )
+def _sweep(runs: list[model.SweepRun], ranks: int, line_gbps: float | None) -> list[model.SweepRow]:
     rows = []
-    for key, own in _grouped(runs, "tail", "bytes", "scheme"):
-        times, pooled = _times(own), [each for run in own for each in run["ms"]]
-        bus = 2 * (ranks - 1) / ranks * 8 * key["bytes"] / times["p50_ms"] / 1e6
-        shares = {
+    for own in _grouped(((run["tail"], run["bytes"], run["scheme"]), run) for run in runs):
+        first, times, pooled = own[0], _times(own), [each for run in own for each in run["ms"]]
+        bus = 2 * (ranks - 1) / ranks * 8 * first["bytes"] / model.spread(times, "p50_ms")[0] / 1e6
+        row = {
+            "tail": first["tail"],
+            "bytes": first["bytes"],
+            "scheme": first["scheme"],
+            **times,
             "bus_gbps": round(bus, 4),
             "share_of_line_rate": round(bus / line_gbps, 4) if line_gbps else None,
+            "quantiles_ms": [percentile(pooled, at) for at in QUANTILES],
         }
-        rows.append(
-            {**key, **times, **shares, "quantiles_ms": [percentile(pooled, at) for at in QUANTILES]}
-        )
+        rows.append(checked(model.SweepRow, row, _LOG, _AGAIN))
     return sorted(rows, key=lambda row: (row["tail"] or 0, row["bytes"]))
 
 
-def _target(runs: list[dict[str, Any]], training: dict[str, Any]) -> dict[str, Any]:
+def _target(runs: list[model.TrainingRun], training: model.Training) -> dict[str, float]:
     """By default, the best accuracy that every lossless run reached."""
     if training["target_loss"]:
         return {"loss": training["target_loss"]}
     lossless = [run for run in runs if not verdict.is_ours(run)] or runs
-    return {
-        "accuracy": training["target_accuracy"]
-        or min(max(point[3] for point in run["curve"]) for run in lossless)
-    }
+    common = min(max(point[3] for point in run["curve"]) for run in lossless)
+    return {"accuracy": training["target_accuracy"] or common}
 
 
 def _seconds_to(target: dict[str, float], curve: list[list[float]]) -> float | None:
@@ -88,40 +85,36 @@ def _seconds_to(target: dict[str, float], curve: list[list[float]]) -> float | N
     points = [(point[1], -point[column] if column == 2 else point[column]) for point in curve]
     for (earlier, worse), (later, better) in zip(points[:1] + points, points):
         if better >= goal:
-            return (
-                earlier + (later - earlier) * (goal - worse) / (better - worse)
-                if worse < goal
-                else later
-            )
+            gained = (later - earlier) * (goal - worse)
+            return earlier + gained / (better - worse) if worse < goal else later
     return None
 
 
-def _finite(value: Any) -> Any:
-    return None if not math.isfinite(value) else value
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
 
 
-def _training(runs: list[dict[str, Any]], target: dict[str, float]) -> list[dict[str, Any]]:
+def _training(runs: list[model.TrainingRun], target: dict[str, float]) -> list[model.TrainingRow]:
     rows = []
-    for key, own in _grouped(runs, "tail", "scheme"):
+    for own in _grouped(((run["tail"], run["scheme"]), run) for run in runs):
         seconds = [each for run in own if (each := _seconds_to(target, run["curve"])) is not None]
         last = [run["curve"][-1] for run in own]
-        rows.append(
-            {
-                **key,
-                **_times(own),
-                "reached": len(seconds),
-                "seconds_by_repeat": seconds,
-                **_spread("seconds_to_target", seconds),
-                **_spread("loss", [point[2] for point in last if math.isfinite(point[2])]),
-                **_spread("accuracy", [point[3] for point in last]),
-                "curves": [[list(map(_finite, point)) for point in run["curve"]] for run in own],
-            }
-        )
+        row = {
+            "tail": own[0]["tail"],
+            "scheme": own[0]["scheme"],
+            **_times(own),
+            "reached": len(seconds),
+            "seconds_by_repeat": seconds,
+            **_spread("seconds_to_target", seconds),
+            **_spread("loss", [point[2] for point in last if math.isfinite(point[2])]),
+            **_spread("accuracy", [point[3] for point in last]),
+            "curves": [[list(map(_finite, point)) for point in run["curve"]] for run in own],
+        }
+        rows.append(checked(model.TrainingRow, row, _LOG, _AGAIN))
     return rows
 
 
-def of(log: str, plan: dict[str, Any], cluster: dict[str, Any]) -> dict[str, Any]:
-    """`cluster` has its `line_gbps`, and whatever else is to be said of it."""
+def of(log: str, plan: model.Plan, cluster: model.Cluster) -> model.Results:
     lines = (
         line[line.index('{"') :]
         for line in log.splitlines()
@@ -132,21 +125,26 @@ def of(log: str, plan: dict[str, Any], cluster: dict[str, Any]) -> dict[str, Any
     except (ValueError, RecursionError):
         events = []
     if [event.get("event") for event in events[:1] + events[-1:]] != ["start", "end"]:
-        raise Refusal("The benchmark's log is not whole", "Run `make benchmark` again")
-    runs = [event for event in events if event["event"] == "training"]
-    target = _target(runs, plan["training"]) if runs else None
-    found = {
+        raise Refusal(f"{_LOG} is not whole", _AGAIN)
+    start, tails, swept, runs = events[0], [], [], []
+    for event in events:
+        kind = event.pop("event", None)
+        if kind == "tail":
+            tails.append(checked(model.Tail, event, _LOG, _AGAIN))
+        elif kind == "sweep":
+            swept += [checked(model.SweepRun, event | row, _LOG, _AGAIN) for row in event["rows"]]
+        elif kind == "training":
+            runs.append(checked(model.TrainingRun, event, _LOG, _AGAIN))
+    target = _target(runs, plan["training"]) if runs and plan["training"] else None
+    found: model.Results = {
         "schema": SCHEMA,
-        "cluster": {**cluster, "ranks": events[0]["ranks"], "pytorch": events[0]["pytorch"]},
+        "cluster": {**cluster, "ranks": start["ranks"], "pytorch": start["pytorch"]},
         "plan": plan,
-        "tails": [
-            {name: value for name, value in event.items() if name != "event"}
-            for event in events
-            if event["event"] == "tail"
-        ],
-        "sweep": _sweep(events, events[0]["ranks"], cluster["line_gbps"]),
+        "tails": tails,
+        "sweep": _sweep(swept, start["ranks"], cluster["line_gbps"]),
         "target": target,
         "parameters": runs[0]["parameters"] if runs else None,
         "training": _training(runs, target) if target else [],
+        "verdict": [],
     }
     return {**found, "verdict": verdict.sentences(found)}

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass, replace
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, Mapping, Tuple, TypeVar
 
 from ..core.refusal import Refusal
 from ..core.text import nearest
 from . import quantities
 
+Fault = Tuple[str, str]  # its cause and its remedy
+_Value = TypeVar("_Value")
 _ECT_0 = 2
 # At 100G, the marking that NVIDIA's switches use for RoCE. The same time in the queue at any other speed.
 _ECN_AT_100G = (150_000, 1_500_000)
@@ -60,9 +62,7 @@ class Marking:
 _CLASSES = (
     TrafficClass("roce", 3, 26, lossless=True, ecn=True, share=50),
     TrafficClass("cnp", 6, 48, strict=True),
-    TrafficClass(
-        "optireduce", 2, 16, share=30
-    ),  # lossy on purpose: a pause would lengthen its tail
+    TrafficClass("optireduce", 2, 16, share=30),  # lossy, as a pause would lengthen its tail
     TrafficClass("default", 0, share=20),
 )
 
@@ -74,9 +74,7 @@ class Intent:
     trust: str = "dscp"
     dcbx: str = "host"
     cable_metres: float = 5
-    ecn: tuple[
-        tuple[int, dict[str, int]], ...
-    ] = ()  # overrides by Mbit/s; those under 0 are for all
+    ecn: tuple[tuple[int, dict[str, int]], ...] = ()  # overrides by Mbit/s; 0 is for all speeds
     dcqcn: tuple[tuple[str, int], ...] = ()
 
     def __getitem__(self, name: str) -> TrafficClass:
@@ -118,7 +116,7 @@ class Intent:
 
 
 class InvalidIntent(Refusal):
-    def __init__(self, faults: list[tuple[str, str]]) -> None:
+    def __init__(self, faults: list[Fault]) -> None:
         earlier = "".join(f"{cause}. {remedy}. " for cause, remedy in faults[:-1])
         super().__init__(earlier + faults[-1][0], faults[-1][1])
         self.faults = faults
@@ -151,25 +149,21 @@ _SETTINGS: dict[str, Callable[[object], Any]] = {
     "dcbx": _choice("host", "firmware"),
     "cable_length": quantities.metres,
 }
-_MARKING: dict[str, Callable[[object], Any]] = {
-    "min": quantities.size,
-    "max": quantities.size,
-    "probability": quantities.percent,
-}
+_MARKING = {"min": quantities.size, "max": quantities.size, "probability": quantities.percent}
 _SECTIONS = (*(each.name for each in _CLASSES), "classes", "ecn", "dcqcn")
 
 
 class _Reader:
     def __init__(self) -> None:
-        self.faults: list[tuple[str, str]] = []
-        self.doubts: list[tuple[str, str]] = []  # a value that can be set, but not be meant
+        self.faults: list[Fault] = []
+        self.doubts: list[Fault] = []  # a value that can be set, but not be meant
 
-    def mapping(self, path: str, value: Any) -> dict[str, Any]:
+    def mapping(self, path: str, value: object) -> dict[str, object]:
         if value is not None and not isinstance(value, dict):
             self.faults.append((f"{path} is {value!r}", "Make it a mapping"))
         return {str(key): each for key, each in value.items()} if isinstance(value, dict) else {}
 
-    def value(self, path: str, value: object, read: Callable[[object], Any]) -> Any:
+    def value(self, path: str, value: object, read: Callable[[object], _Value]) -> _Value | None:
         try:
             return read(value)
         except ValueError as wanted:
@@ -179,37 +173,30 @@ class _Reader:
     def fields(
         self,
         path: str,
-        given: Any,
-        readers: dict[str, Callable[[object], Any]],
+        given: object,
+        readers: Mapping[str, Callable[[object], _Value]],
         others: tuple[str, ...] = (),
-    ) -> dict[str, Any]:
+    ) -> dict[str, _Value]:
         found = {}
         for key, value in self.mapping(path, given).items():
             if key in readers:
                 found[key] = self.value(f"{path}.{key}", value, readers[key])
             elif key not in others:
-                self.faults.append(
-                    (
-                        f"{path} has the unknown key '{key}'",
-                        f"Use {nearest(key, [*readers, *others])}",
-                    )
-                )
+                known = nearest(key, [*readers, *others])
+                self.faults.append((f"{path} has the unknown key '{key}'", f"Use {known}"))
         return {key: value for key, value in found.items() if value is not None}
 
-    def classes(self, given: dict[str, Any], lossy: bool) -> tuple[TrafficClass, ...]:
+    def classes(self, given: dict[str, object], lossy: bool) -> tuple[TrafficClass, ...]:
         found = []
         for usual in _CLASSES:
             fields = self.fields(f"fabric_qos.{usual.name}", given.get(usual.name), _CLASS_FIELDS)
-            # What follows from a choice need not be spelt out as well.
-            implied: dict[str, Any] = {"lossless": False} if lossy else {}
-            implied.update(
-                {"share": 0}
-                if fields.get("strict")
-                else {"strict": False}
-                if fields.get("share")
-                else {}
-            )
-            found.append(replace(usual, **{**implied, **fields}))
+            # What follows from a choice need not be given as well.
+            implied = replace(usual, lossless=usual.lossless and not lossy)
+            if fields.get("strict"):
+                implied = replace(implied, share=0)
+            elif fields.get("share"):
+                implied = replace(implied, strict=False)
+            found.append(replace(implied, **fields))
         for name, value in self.mapping("fabric_qos.classes", given.get("classes")).items():
             path, before = f"fabric_qos.classes.{name}", len(self.faults)
             fields = self.fields(path, value, _CLASS_FIELDS)
@@ -223,7 +210,8 @@ class _Reader:
                 self.faults.append((f"{path} lacks its dscp or its priority", "Give both"))
         return tuple(found)
 
-    def marking(self, path: str, given: Any, others: tuple[str, ...] = ()) -> dict[str, int]:
+    def marking(self, path: str, given: object, others: tuple[str, ...] = ()) -> dict[str, int]:
+        given = self.mapping(path, given)
         fields = self.fields(path, given, _MARKING, others)
         for key, size in ((key, fields[key]) for key in ("min", "max") if key in fields):
             cause = f"{path}.{key} is {given[key]!r}, which is {size:,} bytes"
@@ -238,7 +226,7 @@ class _Reader:
         names = {"min": "minimum", "max": "maximum"}
         return {names.get(key, key): value for key, value in fields.items()}
 
-    def ecn(self, given: Any) -> tuple[tuple[int, dict[str, int]], ...]:
+    def ecn(self, given: object) -> tuple[tuple[int, dict[str, int]], ...]:
         found = {0: self.marking("fabric_qos.ecn", given, ("by_speed",))}
         by_speed = given.get("by_speed") if isinstance(given, dict) else None
         for speed, value in self.mapping("fabric_qos.ecn.by_speed", by_speed).items():
@@ -255,90 +243,57 @@ class _Reader:
         return tuple((speed, fields) for speed, fields in sorted(found.items()) if fields)
 
 
-def _class_faults(intent: Intent) -> list[tuple[str, str]]:
-    faults = []
+def _class_faults(intent: Intent) -> Iterator[Fault]:
     for one, other in itertools.combinations(intent.classes, 2):
-        for field, title in (("dscp", "DSCP"), ("priority", "priority")):
-            if getattr(one, field) == getattr(other, field) is not None:
-                faults.append(
-                    (
-                        f"fabric_qos has {one.name} and {other.name} on the same {title}, {getattr(one, field)}",
-                        "Give each its own",
-                    )
-                )
+        both = f"fabric_qos has {one.name} and {other.name} on the same"
+        if one.dscp is not None and one.dscp == other.dscp:
+            yield f"{both} DSCP, {one.dscp}", "Give each its own"
+        if one.priority == other.priority:
+            yield f"{both} priority, {one.priority}", "Give each its own"
     for each in intent.classes:
-        if each.strict == bool(each.share):
-            both = (
-                "both strict and has a share"
-                if each.strict
-                else "neither strict nor has a share, so it would starve"
-            )
-            faults.append((f"fabric_qos's class {each.name} is {both}", "Choose one of the two"))
+        it = f"fabric_qos's class {each.name}"
+        if each.strict and each.share:
+            yield f"{it} is both strict and has a share", "Choose one of the two"
+        if not each.strict and not each.share:
+            cause = f"{it} is neither strict nor has a share, so it would starve"
+            yield cause, "Choose one of the two"
         if each.lossless and intent.profile == "lossy":
-            faults.append(
-                (
-                    f"fabric_qos's class {each.name} is lossless, but the profile is lossy",
-                    "Change one of the two",
-                )
-            )
+            yield f"{it} is lossless, but the profile is lossy", "Change one of the two"
     shares = {each.name: each.share for each in intent.classes if not each.strict}
-    if sum(shares.values()) != 100:
+    if (total := sum(shares.values())) != 100:
         listed = ", ".join(f"{name} {share}" for name, share in shares.items())
-        faults.append(
-            (
-                f"fabric_qos's shares total {sum(shares.values())}, not 100 ({listed})",
-                "Correct them",
-            )
-        )
+        yield f"fabric_qos's shares total {total}, not 100 ({listed})", "Correct them"
     if intent["cnp"].lossless:
-        faults.append(
-            (
-                "fabric_qos's class cnp is lossless, so a pause could hold back the news of congestion",
-                "Make it lossy and strict",
-            )
+        cause = (
+            "fabric_qos's class cnp is lossless, so a pause could hold back the news of congestion"
         )
+        yield cause, "Make it lossy and strict"
     if intent["default"].dscp is not None:
-        faults.append(
-            (
-                "fabric_qos's class default has a dscp, but it takes every DSCP that no other class has",
-                "Remove it",
-            )
+        cause = (
+            "fabric_qos's class default has a dscp, but it takes every DSCP that no other class has"
         )
+        yield cause, "Remove it"
     if not intent["roce"].lossless and not intent["roce"].ecn:
-        faults.append(("fabric_qos's class roce has neither PFC nor ECN", "Set lossless or ecn"))
-    return faults
+        yield "fabric_qos's class roce has neither PFC nor ECN", "Set lossless or ecn"
 
 
-def _marking_faults(intent: Intent) -> list[tuple[str, str]]:
-    overrides, faults = dict(intent.ecn), []
-    for_all = overrides.get(0, {})
+def _marking_faults(intent: Intent) -> Iterator[Fault]:
+    for_all = dict(intent.ecn).get(0, {})
     if ("minimum" in for_all) != ("maximum" in for_all):
-        return [
-            (
-                "fabric_qos.ecn has only one of min and max, and the other grows with the speed",
-                "Give both, or set the one under by_speed",
-            )
-        ]
-    for megabits in overrides:
+        cause = "fabric_qos.ecn has only one of min and max, and the other grows with the speed"
+        yield cause, "Give both, or set the one under by_speed"
+        return
+    for megabits, _ in intent.ecn:
         marking, where = intent.marking(megabits), f" at {megabits / 1000:g}G" if megabits else ""
         if marking.minimum > marking.maximum:
-            faults.append(
-                (
-                    f"fabric_qos's ECN minimum{where}, {marking.minimum} bytes, is above its maximum, {marking.maximum}",
-                    "Swap or correct them",
-                )
-            )
+            cause = f"fabric_qos's ECN minimum{where}, {marking.minimum} bytes, is above its maximum, {marking.maximum}"
+            yield cause, "Swap or correct them"
         if not marking.probability:
-            faults.append(
-                (
-                    f"fabric_qos's ECN probability{where} is 0, so nothing would be marked",
-                    "Use 1 to 100",
-                )
-            )
-    return faults
+            cause = f"fabric_qos's ECN probability{where} is 0, so nothing would be marked"
+            yield cause, "Use 1 to 100"
 
 
-def _doubts(intent: Intent) -> Iterator[tuple[str, str]]:
+def _doubts(intent: Intent) -> Iterator[Fault]:
     for name, value in intent.dcqcn:
         least, most, unit = _DCQCN_MEANT.get(name, (0, DCQCN[name], ""))
         if not least <= value <= most:
@@ -355,7 +310,7 @@ def _doubts(intent: Intent) -> Iterator[tuple[str, str]]:
         yield cause, "Set roce.ecn: true, or remove them"
 
 
-def parse(given: Any) -> Intent:
+def parse(given: object) -> Intent:
     """What is not given keeps its default. Raises InvalidIntent with every fault."""
     reader = _Reader()
     intent = _read(reader, given)
@@ -364,12 +319,12 @@ def parse(given: Any) -> Intent:
     return intent
 
 
-def parse_stored(given: Any) -> Intent:
+def parse_stored(given: object) -> Intent:
     """What a node was once given stays in force at boot and in a rollback, however unlikely."""
     return _read(_Reader(), given)
 
 
-def _read(reader: _Reader, given: Any) -> Intent:
+def _read(reader: _Reader, given: object) -> Intent:
     top = reader.mapping("fabric_qos", given)
     settings = reader.fields("fabric_qos", top, _SETTINGS, _SECTIONS)
     if "cable_length" in settings:
@@ -382,6 +337,6 @@ def _read(reader: _Reader, given: Any) -> Intent:
         classes, ecn=reader.ecn(top.get("ecn")), dcqcn=tuple(sorted(dcqcn.items())), **settings
     )
     # A value that could not be read would only show up again as a contradiction.
-    if faults := reader.faults or _class_faults(intent) + _marking_faults(intent):
+    if faults := reader.faults or [*_class_faults(intent), *_marking_faults(intent)]:
         raise InvalidIntent(faults)
     return intent

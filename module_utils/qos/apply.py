@@ -11,13 +11,14 @@ import shlex
 import sys
 import time
 from pathlib import Path
-from typing import Any, Collection
+from typing import Collection
 
 from ..core.files import locked, read_text, write_text
 from ..core.refusal import Refusal
 from ..model import applications
 from ..model.intent import Intent, parse_stored
 from . import nic, settings
+from .model import Settings, Snapshot, Stored
 from .nic import Nic
 
 STORED = "/etc/shorttail/qos.json"
@@ -27,25 +28,20 @@ LOCK = Path("/run/shorttail/qos.lock")
 _SECONDS_TO_APPEAR = 30
 
 
-def wanted_on(port: Nic, intent: Intent, found: dict[str, Any]) -> dict[str, Any]:
+def wanted_on(port: Nic, intent: Intent, found: Settings) -> Settings:
     return settings.wanted(intent, found, port.name, port.megabits, port.mtu)
 
 
-def restore(port: Nic, before: dict[str, Any]) -> None:
+def restore(port: Nic, before: Settings) -> None:
     """Each step may undo another, so each is compared afresh. All are tried, whichever fail."""
+    # Global pause would clear PFC, and a NIC that follows the switch takes no settings.
+    ranks = {"global pause": 1, "dcbx": 2 if before.get("dcbx") == "firmware" else -1}
     failures, tried = [], set()
     while names := [name for name in settings.differing(before, port.read()) if name not in tried]:
-        # Global pause would clear PFC, and a NIC that follows the switch takes no settings.
-        name = min(
-            names,
-            key=lambda each: {
-                "global pause": 1,
-                "dcbx": 2 if before[each] == "firmware" else -1,
-            }.get(each, 0),
-        )
+        name = min(names, key=lambda each: ranks.get(each, 0))
         tried.add(name)
         try:
-            port.write(name, before[name])
+            port.write(name, before)
         except Refusal as refusal:
             failures.append(refusal.cause)
     if left := settings.differing(before, port.read()):
@@ -55,9 +51,7 @@ def restore(port: Nic, before: dict[str, Any]) -> None:
         )
 
 
-def converge(
-    port: Nic, intent: Intent, skipped: Collection[str], before: dict[str, Any]
-) -> dict[str, Any]:
+def converge(port: Nic, intent: Intent, skipped: Collection[str], before: Settings) -> Settings:
     """Returns the port's new reading."""
     found, written = before, []
     try:
@@ -73,19 +67,16 @@ def converge(
             if names[0] in written:
                 agents = nic.other_agents(port.root)
                 raise Refusal(
-                    f"it has {settings.describe(names[0], found[names[0]])} after being given {settings.describe(names[0], wanted[names[0]])}",
+                    f"it has {settings.describe(names[0], found)} after being given {settings.describe(names[0], wanted)}",
                     f"Stop {agents[0]}, which also sets these"
                     if agents
                     else "Check what this NIC supports",
                 )
             # A driver may change one setting for another's sake, but only among flow control's.
-            for name in (
-                names[:1]
-                if names[0] in settings.FLOW_CONTROL
-                else [each for each in names if each not in settings.FLOW_CONTROL]
-            ):
+            others = [each for each in names if each not in settings.FLOW_CONTROL]
+            for name in others if names[0] in others else names[:1]:
                 written.append(name)
-                port.write(name, wanted[name])
+                port.write(name, wanted)
             found = port.read()
     except Refusal as refusal:
         restore(port, before)
@@ -114,15 +105,12 @@ def environment_text(intent: Intent, interfaces: list[str]) -> str:
 
 
 def _todays_name(name: str, mac: str) -> str:
-    same = [
-        each.parent.name
-        for each in Path("/sys/class/net").glob("*/address")
-        if read_text(each) == mac
-    ]
+    addresses = Path("/sys/class/net").glob("*/address")
+    same = [each.parent.name for each in addresses if read_text(each) == mac]
     return name if name in same or len(same) != 1 else same[0]
 
 
-def _apply_stored(stored: dict[str, Any]) -> list[str]:
+def _apply_stored(stored: Stored) -> list[str]:
     intent, failures, present = parse_stored(stored["intent"]), [], []
     for interface, entry in stored["interfaces"].items():
         try:
@@ -134,18 +122,15 @@ def _apply_stored(stored: dict[str, Any]) -> list[str]:
                 failures.append(f"{interface} has no RDMA device.")
         except Refusal as refusal:
             failures.append(str(refusal))
-    write_text(
-        ENVIRONMENT,
-        environment_text(
-            intent, [each for each in present if Path("/sys/class/net", each).exists()]
-        ),
-    )
+    present = [each for each in present if Path("/sys/class/net", each).exists()]
+    write_text(ENVIRONMENT, environment_text(intent, present))
     return failures
 
 
 def revert() -> None:
     if UNCONFIRMED.exists():
-        for name, entry in json.loads(UNCONFIRMED.read_text())["ports"].items():
+        ports: dict[str, Snapshot] = json.loads(UNCONFIRMED.read_text())["ports"]
+        for name, entry in ports.items():
             restore(Nic(name, entry["devices"]), entry["before"])
         UNCONFIRMED.unlink()
 

@@ -1,23 +1,15 @@
-"""A port's settings through the kernel's DCB interface, which any vendor's driver may have.
-
-The settings, here and in mlnx_qos.py:
-  dcbx     "host" or "firmware"
-  dscp     for each DSCP its priority, or None where it has no entry; empty if tags are trusted
-  ets      for each priority, its [traffic class, algorithm, share]
-  pfc      the lossless priorities
-  buffers  each priority's buffer, and each buffer's size
-"""
+"""A port's settings through the kernel's DCB interface, which any vendor's driver may have."""
 
 from __future__ import annotations
 
 import json
 import re
-from typing import Any
+from typing import Any, Iterable
 
 from ..core import commands
 from ..core.refusal import Refusal
+from .model import PRIORITIES, Ets, Settings
 
-PRIORITIES = range(8)
 _TRIES = 5
 _REMEDY = "Read `dmesg` on the node, where the driver may give its reason"
 _UNSUPPORTED = re.compile(r"not supported|Attribute not found|No such attribute", re.IGNORECASE)
@@ -38,21 +30,11 @@ def _show(kind: str, port: str) -> dict[str, Any] | None:
     return shown
 
 
-def _owner(shown: dict[str, Any]) -> str:
-    """Drivers differ in how they say that the NIC itself talks to the switch; none says `host` for it."""
-    return "host" if shown.get("host") else "firmware"
+def _dscp_entries(shown: dict[str, Any] | None) -> set[tuple[int, int]]:
+    return {(int(dscp), int(priority)) for dscp, priority in (shown or {}).get("dscp_prio", [])}
 
 
-def _dscp(shown: dict[str, Any]) -> list[int | None]:
-    # With two entries for one DSCP, the kernel gives drivers the higher priority.
-    entries = dict(
-        sorted((int(dscp), int(priority)) for dscp, priority in shown.get("dscp_prio", []))
-    )
-    return [entries.get(dscp) for dscp in range(64)] if entries else []
-
-
-def read(port: str) -> dict[str, Any]:
-    """Only what the driver has."""
+def read(port: str) -> Settings:
     try:
         return _read(port)
     except (KeyError, IndexError, TypeError, ValueError) as error:
@@ -62,14 +44,12 @@ def read(port: str) -> dict[str, Any]:
         ) from None
 
 
-def _read(port: str) -> dict[str, Any]:
-    pfc, found = _show("pfc", port), {}
-    ets = _show("ets", port)
+def _read(port: str) -> Settings:
+    pfc, ets, settings = _show("pfc", port), _show("ets", port), Settings()
     if pfc is None and ets is None:
-        return {}
+        return settings
     if pfc is not None:
-        found["pfc"] = [each for each in PRIORITIES if pfc["prio_pfc"][each]]
-    settings: dict[str, Any] = dict(found)
+        settings["pfc"] = [each for each in PRIORITIES if pfc["prio_pfc"][each]]
     if ets is not None:
         settings["ets"] = [
             [each, ets["tc_tsa"][each], ets["tc_bw"][each] if ets["tc_tsa"][each] == "ets" else 0]
@@ -77,30 +57,31 @@ def _read(port: str) -> dict[str, Any]:
         ]
         settings["traffic_classes"] = ets["ets_cap"]
     if (dcbx := _show("dcbx", port)) is not None:
-        settings["dcbx"] = _owner(dcbx)
+        # Drivers differ in how they say that the NIC itself talks to the switch; none says `host` for it.
+        settings["dcbx"] = "host" if dcbx.get("host") else "firmware"
     if (app := _show("app", port)) is not None:
-        settings["dscp"] = _dscp(app)
+        # With two entries for one DSCP, the kernel gives drivers the higher priority.
+        entries = dict(sorted(_dscp_entries(app)))
+        settings["dscp"] = [entries.get(dscp) for dscp in range(64)] if entries else []
     if (buffer := _show("buffer", port)) is not None:
         settings["buffers"] = {"of_priority": buffer["prio_buffer"], "sizes": buffer["buffer_size"]}
     return settings
 
 
-def by_class(ets: list[list[Any]]) -> list[tuple[str, int]]:
-    """Each traffic class's algorithm and share. One that no priority uses is strict, and idle."""
-    used = {number: (algorithm, share) for number, algorithm, share in ets}
-    return [used.get(number, ("strict", 0)) for number in PRIORITIES]
+def ets_columns(ets: Ets) -> tuple[list[object], list[object], list[object]]:
+    """Each priority's traffic class, and each class's algorithm and share. An unused one is strict, and idle."""
+    used = {row[0]: row for row in ets}
+    rows = [used.get(number, [number, "strict", 0]) for number in PRIORITIES]
+    return [row[0] for row in ets], [row[1] for row in rows], [row[2] for row in rows]
 
 
-def _map(values: Any) -> list[str]:
+def _map(values: Iterable[object]) -> list[str]:
     return [f"{key}:{value}" for key, value in enumerate(values)]
 
 
 def _write_dscp(port: str, wanted: list[int | None]) -> None:
     """`dcb app replace` may fail halfway on mlx5, so what has to go goes first."""
-    entries = {
-        (int(dscp), int(priority))
-        for dscp, priority in (_show("app", port) or {}).get("dscp_prio", [])
-    }
+    entries = _dscp_entries(_show("app", port))
     target = {(dscp, priority) for dscp, priority in enumerate(wanted) if priority is not None}
     for verb, pairs in (("del", entries - target), ("add", target - entries)):
         if pairs:
@@ -108,51 +89,38 @@ def _write_dscp(port: str, wanted: list[int | None]) -> None:
             commands.must(_REMEDY, "dcb", "app", verb, "dev", port, "dscp-prio", *listed)
 
 
-def write(port: str, name: str, value: Any) -> None:
+def write(port: str, name: str, wanted: Settings) -> None:
     """`dcb` numbers its requests by the clock, and rejects an answer if the second changes between two."""
     for tries_left in reversed(range(_TRIES)):
         try:
-            return _write(port, name, value)
+            return _write(port, name, wanted)
         except Refusal as refusal:
             if "Protocol error" not in refusal.cause or not tries_left:
                 raise
     return None
 
 
-def _write(port: str, name: str, value: Any) -> None:
+def _write(port: str, name: str, wanted: Settings) -> None:
     if name == "dscp":
-        _write_dscp(port, value)
+        _write_dscp(port, wanted["dscp"])
         return
     if name == "dcbx":
         # mlx5 takes "no flag" for the firmware and rejects lld-managed; other drivers want it.
-        if (
-            value == "firmware"
-            and commands.system("dcb", "dcbx", "set", "dev", port, "lld-managed", "ieee").status
-            == 0
-        ):
+        managed = ("dcb", "dcbx", "set", "dev", port, "lld-managed", "ieee")
+        if wanted["dcbx"] == "firmware" and commands.system(*managed).status == 0:
             return
-        kind, words = "dcbx", ["host", "ieee"] if value == "host" else []
+        words = ["host", "ieee"] if wanted["dcbx"] == "host" else []
     elif name == "pfc":
-        kind, words = (
-            "pfc",
-            ["prio-pfc", *_map("on" if each in value else "off" for each in PRIORITIES)],
-        )
+        words = ["prio-pfc", *_map("on" if each in wanted["pfc"] else "off" for each in PRIORITIES)]
     elif name == "ets":
-        algorithms, shares = zip(*by_class(value))
-        kind, words = (
-            "ets",
-            [
-                "tc-tsa",
-                *_map(algorithms),
-                "tc-bw",
-                *_map(shares),
-                "prio-tc",
-                *_map(each[0] for each in value),
-            ],
-        )
+        classes, algorithms, shares = map(_map, ets_columns(wanted["ets"]))
+        words = ["tc-tsa", *algorithms, "tc-bw", *shares, "prio-tc", *classes]
     else:
-        kind, words = (
-            "buffer",
-            ["prio-buffer", *_map(value["of_priority"]), "buffer-size", *_map(value["sizes"])],
-        )
-    commands.must(_REMEDY, "dcb", kind, "set", "dev", port, *words)
+        name, buffers = "buffer", wanted["buffers"]
+        words = [
+            "prio-buffer",
+            *_map(buffers["of_priority"]),
+            "buffer-size",
+            *_map(buffers["sizes"]),
+        ]
+    commands.must(_REMEDY, "dcb", name, "set", "dev", port, *words)

@@ -5,26 +5,30 @@ from __future__ import annotations
 import contextlib
 import json
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Iterator, TypedDict
 
 from ..core.files import locked
 from ..core.refusal import Refusal
 from ..system import jobs
 from ..system.ledger import Ledger
 from . import apply, nic, settings, stored, timer
+from .model import Settings, Snapshot
 from .nic import Nic
 
 _RUNS = "qos_runs"
 
 
+class _Run(TypedDict):
+    stored: str  # as JSON text, since the ledger would sort the rails by name
+    ports: dict[str, Snapshot]  # by MAC address
+
+
 @contextlib.contextmanager
-def noted(ledger: Ledger, run: str, changing: list[tuple[Nic, dict[str, Any]]]) -> Iterator[None]:
+def noted(ledger: Ledger, run: str, changing: list[tuple[Nic, Settings]]) -> Iterator[None]:
     """For a rollback. A run that leaves everything as it was is no step back."""
     before = stored.read()
-    entry = {
-        "stored": json.dumps(before),  # as text, since the ledger would sort the rails by name
-        "ports": {port.mac: {"devices": port.devices, "before": found} for port, found in changing},
-    }
+    ports = {port.mac: port.snapshot(found) for port, found in changing}
+    entry: _Run = {"stored": json.dumps(before or {}), "ports": ports}
     ledger.remember(_RUNS, {run: entry} if changing else {})
     try:
         yield
@@ -34,19 +38,17 @@ def noted(ledger: Ledger, run: str, changing: list[tuple[Nic, dict[str, Any]]]) 
     ledger.remember(_RUNS, {run: entry} if stored.read() != before else {})
 
 
-def _to_restore(entries: dict[str, Any]) -> list[tuple[Nic, dict[str, Any], dict[str, Any]]]:
+def _to_restore(entries: dict[str, Snapshot]) -> list[tuple[Nic, Settings, Settings]]:
     """Each port that differs from its entry, with what it has and what it had. Names may have changed."""
-    ports = [
-        Nic(each.parent.name, nic.rdma_devices(each.parent.name))
-        for each in Path("/sys/class/net").glob("*/device")
-    ]
+    names = (each.parent.name for each in Path("/sys/class/net").glob("*/device"))
+    ports = [Nic(name, nic.rdma_devices(name)) for name in names]
     found = [
         (port, port.read(), entries[port.mac]["before"]) for port in ports if port.mac in entries
     ]
     return [(port, now, before) for port, now, before in found if settings.differing(before, now)]
 
 
-def _restore(ledger: Ledger, entries: dict[str, Any]) -> None:
+def _restore(ledger: Ledger, entries: dict[str, Snapshot]) -> None:
     for port, now, before in _to_restore(entries):
         if ledger.did(f"~ {port.name}: {', '.join(settings.differing(before, now))} as before"):
             apply.restore(port, before)
@@ -71,11 +73,11 @@ def roll_back(
     may_disturb: bool,
     revert_after: int,
     is_confirmation: bool,
-) -> dict[str, Any]:
-    """Undoes one run. On the port that carries SSH that takes two calls, like any change there."""
-    entry = ledger.section(_RUNS).get(run)
+) -> bool:
+    """Undoes one run. Returns whether that needs a second call, like any change on the port that carries SSH."""
+    entry: _Run | None = ledger.section(_RUNS).get(run)
     if not entry:
-        return {"needs_confirmation": False}
+        return False
     with contextlib.nullcontext() if ledger.check_mode else locked(apply.LOCK, 300):
         if is_confirmation:
             timer.keep(ledger, revert_after)
@@ -95,15 +97,8 @@ def roll_back(
                 f"Rolling back would bounce {', '.join(bouncing)} under {busy[0]}, so nothing was changed",
                 "Wait for that job, or add ALLOW=busy_nodes",
             )
-        risky = not ledger.check_mode and any(
-            port.name in timer.ways_in() for port, _, _ in changing
-        )
-        if risky:
-            timer.arm(
-                ledger,
-                {port.name: {"devices": port.devices, "before": now} for port, now, _ in changing},
-                revert_after,
-            )
+        readings = [(port, now) for port, now, _ in changing]
+        risky = not ledger.check_mode and timer.arm(ledger, readings, revert_after)
         _restore(ledger, entry["ports"])
         if not risky:
             if earlier := json.loads(entry["stored"]):
@@ -111,4 +106,4 @@ def roll_back(
             else:
                 absent(ledger)
             ledger.forget(_RUNS, run)
-    return {"needs_confirmation": risky}
+    return risky

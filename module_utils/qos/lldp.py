@@ -7,10 +7,10 @@ import platform
 import socket
 import struct
 from pathlib import Path
-from typing import Any
 
 from ..core import commands
 from ..core.files import read_text
+from ..model.fabric import AnnouncedPort, Announcement
 from . import dcb, nic
 from .nic import Nic
 
@@ -38,16 +38,20 @@ def _has_a_voice(port: str) -> bool:
     """A daemon, or firmware that has PFC from the switch, and so is talking to it."""
     if _AGENTS & {read_text(each) for each in Path("/proc").glob("[0-9]*/comm")}:
         return True
-    found = (
-        dcb.read(port)
-        if commands.has("dcb") and Path("/sys/class/net", port, "device").exists()
-        else {}
-    )
+    if not commands.has("dcb") or not Path("/sys/class/net", port, "device").exists():
+        return False
+    found = dcb.read(port)
     return found.get("dcbx") == "firmware" and bool(found.get("pfc"))
 
 
-def announce(interfaces: list[str]) -> dict[str, Any]:
-    ports = {}
+def _send(port: Nic) -> None:
+    """A port that is down sends nothing, and is then reported as not found on any switch."""
+    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as wire, contextlib.suppress(OSError):
+        wire.sendto(frame(port.mac, port.name, platform.node()), (port.name, _ETHER_TYPE))
+
+
+def announce(interfaces: list[str]) -> Announcement:
+    ports: dict[str, AnnouncedPort] = {}
     for rail, interface in enumerate(interfaces):
         for port in (Nic(name, []) for name in nic.physical(interface)):
             if port.is_infiniband:
@@ -61,11 +65,5 @@ def announce(interfaces: list[str]) -> dict[str, Any]:
                 "megabits": port.megabits if is_real else None,
             }
             if not _has_a_voice(port.name):
-                # A port that is down sends nothing, and is then reported as not found on any switch.
-                with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as wire, contextlib.suppress(
-                    OSError
-                ):
-                    wire.sendto(
-                        frame(port.mac, port.name, platform.node()), (port.name, _ETHER_TYPE)
-                    )
+                _send(port)
     return {"hostname": platform.node(), "ports": ports}

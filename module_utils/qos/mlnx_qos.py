@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import Iterable
 
 from ..core import commands
 from ..core.refusal import Refusal
-from .dcb import PRIORITIES, by_class
+from .dcb import ets_columns
+from .model import PRIORITIES, Settings
 
 _REMEDY = "Compare it with what `mlnx_qos -i PORT` prints"
 # A line that begins like one of these must match its pattern in full. Any other is a warning.
@@ -38,9 +39,7 @@ def _recognised(text: str) -> list[tuple[str, re.Match[str]]]:
         for kind, (start, whole) in _LINES.items():
             if re.match(start, line):
                 found = re.fullmatch(whole, line)
-                if not found or (
-                    kind == "dscp" and any(int(each) > 63 for each in re.findall(r"\d+", found[2]))
-                ):
+                if not found or (kind == "dscp" and max(_numbers(found[2]), default=0) > 63):
                     raise Refusal(f"This line of mlnx_qos cannot be read: {raw.strip()!r}", _REMEDY)
                 rows.append((kind, found))
     return rows
@@ -50,21 +49,19 @@ def _numbers(text: str) -> list[int]:
     return [int(each) for each in re.findall(r"-?\d+", text)]
 
 
-def parse(text: str) -> dict[str, Any]:
+def parse(text: str) -> Settings:
     rows = _recognised(text)
     single = dict(rows)
     if len([kind for kind, _ in rows if kind == "pfc"]) > 1:
         raise Refusal("This holds the mlnx_qos output of more than one port", "Give one at a time")
-    if lacking := [
-        _LINES[kind][0].replace(r"\b", "")
-        for kind in ("dcbx", "trust", "pfc")
-        if kind not in single
-    ]:
+    if lacking := [kind for kind in ("dcbx", "trust", "pfc") if kind not in single]:
+        start = _LINES[lacking[0]][0].replace(r"\b", "")
         first = next((line.strip() for line in text.splitlines() if line.strip()), "")
         raise Refusal(
-            f"mlnx_qos's output has no line '{lacking[0]}'; it begins {first[:120]!r}", _REMEDY
+            f"mlnx_qos's output has no line '{start}'; it begins {first[:120]!r}", _REMEDY
         )
-    dscp, ets, current = {}, {}, None
+    dscp, ets = {}, {}
+    current: list[int | str] = []
     for kind, found in rows:
         if kind == "dscp":
             dscp.update(dict.fromkeys(_numbers(found[2]), int(found[1])))
@@ -73,7 +70,7 @@ def parse(text: str) -> dict[str, Any]:
         elif kind == "member" and current:
             ets[int(found[1])] = current
     trust = "dscp" if single["trust"][1] == "dscp" else "pcp"
-    settings: dict[str, Any] = {
+    settings: Settings = {
         "dcbx": "host" if single["dcbx"][1] == "OS" else "firmware",
         "trust": trust,
         "dscp": [dscp.get(each) for each in range(64)] if trust == "dscp" else [],
@@ -85,7 +82,7 @@ def parse(text: str) -> dict[str, Any]:
             "It may have been cut short",
         )
     if ets:
-        settings.update(ets=[ets[each] for each in PRIORITIES], traffic_classes=8)
+        settings["ets"], settings["traffic_classes"] = [ets[each] for each in PRIORITIES], 8
     if "sizes" in single and "buffer" in single:
         settings["buffers"] = {
             "of_priority": _numbers(single["buffer"][1]),
@@ -96,65 +93,48 @@ def parse(text: str) -> dict[str, Any]:
     return settings
 
 
-def read(port: str) -> dict[str, Any]:
+def read(port: str) -> Settings:
     outcome = commands.system("mlnx_qos", "-i", port)
     if outcome.status != 0 and "not supported" in outcome.output:  # as on a virtual function
         return {}
     if outcome.status != 0:
         raise commands.failure(f"`mlnx_qos -i {port}`", outcome, _REMEDY, None)
-    return {name: value for name, value in parse(outcome.output).items() if name != "trust"}
+    settings = parse(outcome.output)
+    del settings["trust"]
+    return settings
 
 
-def _listed(values: Any) -> str:
+def _listed(values: Iterable[object]) -> str:
     return ",".join(map(str, values))
 
 
-def _calls(port: str, name: str, value: Any) -> list[list[str]]:
-    if name == "dscp" and not value:
+def _dscp_calls(port: str, wanted: list[int | None]) -> list[list[str]]:
+    if not wanted:
         return [["--trust", "pcp"]]
-    if name == "dscp":
-        # Turning the trust on fills the table with its own defaults, and has to be a call of its own.
-        if not read(port)["dscp"]:
-            commands.must(_REMEDY, "mlnx_qos", "-i", port, "--trust", "dscp")
-        pairs = [
-            (dscp, was, now)
-            for dscp, (was, now) in enumerate(zip(read(port)["dscp"], value))
-            if was != now
-        ]
-        return [
-            ["--dscp2prio", f"del,{dscp},{was}" if now is None else f"set,{dscp},{now}"]
-            for dscp, was, now in pairs
-        ]
-    if name == "ets":
-        algorithms, shares = zip(*by_class(value))
-        return [
-            [
-                "--prio_tc",
-                _listed(each[0] for each in value),
-                "--tsa",
-                _listed(algorithms),
-                "--tcbw",
-                _listed(shares),
-            ]
-        ]
-    if name == "pfc":
-        return [["--pfc", _listed(int(each in value) for each in PRIORITIES)]]
-    if name == "buffers":
-        return [
-            [
-                "--prio2buffer",
-                _listed(value["of_priority"]),
-                "--buffer_size",
-                _listed(value["sizes"]),
-            ]
-        ]
+    # Turning the trust on fills the table with its own defaults, and has to be a call of its own.
+    if not read(port)["dscp"]:
+        commands.must(_REMEDY, "mlnx_qos", "-i", port, "--trust", "dscp")
     return [
-        ["--dcbx", "os" if value == "host" else "fw"]
-        if name == "dcbx"
-        else ["--cable_len", str(value)]
+        ["--dscp2prio", f"del,{dscp},{was}" if now is None else f"set,{dscp},{now}"]
+        for dscp, (was, now) in enumerate(zip(read(port)["dscp"], wanted))
+        if was != now
     ]
 
 
-def write(port: str, name: str, value: Any) -> None:
-    for words in _calls(port, name, value):
+def _options(name: str, wanted: Settings) -> list[str]:
+    if name == "ets":
+        classes, algorithms, shares = map(_listed, ets_columns(wanted["ets"]))
+        return ["--prio_tc", classes, "--tsa", algorithms, "--tcbw", shares]
+    if name == "pfc":
+        return ["--pfc", _listed(int(each in wanted["pfc"]) for each in PRIORITIES)]
+    if name == "buffers":
+        of_priority, sizes = wanted["buffers"]["of_priority"], wanted["buffers"]["sizes"]
+        return ["--prio2buffer", _listed(of_priority), "--buffer_size", _listed(sizes)]
+    if name == "dcbx":
+        return ["--dcbx", "os" if wanted["dcbx"] == "host" else "fw"]
+    return ["--cable_len", str(wanted["cable"])]
+
+
+def write(port: str, name: str, wanted: Settings) -> None:
+    for words in _dscp_calls(port, wanted["dscp"]) if name == "dscp" else [_options(name, wanted)]:
         commands.must(_REMEDY, "mlnx_qos", "-i", port, *words)

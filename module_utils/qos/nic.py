@@ -6,7 +6,7 @@ import contextlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Iterator, cast
 
 from ..core import commands
 from ..core.files import read_text
@@ -14,6 +14,7 @@ from ..core.refusal import Refusal
 from ..model.intent import DCQCN
 from ..system import ethtool, links
 from . import dcb, mlnx_qos
+from .model import PRIORITIES, Settings, Snapshot
 
 _INFINIBAND = "32"
 _RDMA_CM = "sys/kernel/config/rdma_cm"
@@ -25,7 +26,7 @@ _CONGESTION = {
     **{
         f"ecn {side} {priority}": (f"roce_{point}/enable/{priority}", None)
         for side, point in (("notifies", "np"), ("reacts", "rp"))
-        for priority in dcb.PRIORITIES
+        for priority in PRIORITIES
     },
     **{
         f"dcqcn {name}": (f"roce_np/{name}", f"np_{name}")
@@ -90,6 +91,9 @@ class Nic:
     def mtu(self) -> int:
         return int(read_text(self._sys("mtu"), "1500"))
 
+    def snapshot(self, found: Settings) -> Snapshot:
+        return {"devices": self.devices, "before": found}
+
     def _has_vendor_tool(self) -> bool:
         return self._sys("device/driver").resolve().name == "mlx5_core" and commands.has("mlnx_qos")
 
@@ -123,8 +127,8 @@ class Nic:
             commands.system("modprobe", "rdma_cm")
             commands.system("systemctl", "start", "sys-kernel-config.mount")
 
-    def _read_link(self) -> dict[str, Any]:
-        found = mlnx_qos.read(self.name) if self._has_vendor_tool() else {}
+    def _read_link(self) -> Settings:
+        found = mlnx_qos.read(self.name) if self._has_vendor_tool() else Settings()
         if commands.has("dcb"):
             found.update(dcb.read(self.name))
         shown = ethtool.ask(self.name, "--show-pause") if commands.has("ethtool") else ""
@@ -157,56 +161,43 @@ class Nic:
             found.append((f"{closed} cannot be read", "Read `dmesg` on the node"))
         return found
 
-    def read(self) -> dict[str, Any]:
+    def read(self) -> Settings:
         found = self._read_link()
         for name in _CONGESTION:
             if path := self._congestion_file(name):
-                if not read_text(path).isdigit():
+                if not (text := read_text(path)).isdigit():
                     raise Refusal(
-                        f"{path} holds {read_text(path)!r}, not a number",
-                        "Check the driver's version",
+                        f"{path} holds {text!r}, not a number", "Check the driver's version"
                     )
-                found[name] = int(read_text(path))
+                found.update(cast(Settings, {name: int(text)}))
         if self.devices and (self.root / _RDMA_CM).exists():
             with self._rdma_cm() as directory:
-                found["rdma_cm tos"] = int(
-                    read_text(directory / _RDMA_CM_FILES["rdma_cm tos"], "0")
+                tos, mode = (directory / each for each in _RDMA_CM_FILES.values())
+                found["rdma_cm tos"], found["rdma_cm mode"] = (
+                    int(read_text(tos, "0")),
+                    read_text(mode),
                 )
-                found["rdma_cm mode"] = read_text(directory / _RDMA_CM_FILES["rdma_cm mode"])
-        forced = (
-            re.search(r"Global tclass=(\d+)", read_text(self._forced_class()))
-            if self.devices
-            else None
-        )
+        forced = self.devices and re.search(r"Global tclass=(\d+)", read_text(self._forced_class()))
         return {**found, "forced tos": int(forced[1])} if forced else found
 
-    def write(self, name: str, value: Any) -> None:
+    def write(self, name: str, wanted: Settings) -> None:
+        """Only the setting of that name."""
+        value, remedy = wanted.get(name), "Read `dmesg` on the node"
         try:
             if name in _CONGESTION:
-                (
-                    self._congestion_file(name) or self._sys(f"ecn/{_CONGESTION[name][0]}")
-                ).write_text(f"{value}\n")
+                path = self._congestion_file(name) or self._sys(f"ecn/{_CONGESTION[name][0]}")
+                path.write_text(f"{value}\n")
             elif name in _RDMA_CM_FILES:
                 with self._rdma_cm() as directory:
                     (directory / _RDMA_CM_FILES[name]).write_text(str(value))
             elif name == "forced tos":
                 self._forced_class().write_text(f"{value}\n")
             elif name == "global pause":
-                commands.must(
-                    "Read `dmesg` on the node",
-                    "ethtool",
-                    "--pause",
-                    self.name,
-                    "rx",
-                    value[0],
-                    "tx",
-                    value[1],
-                )
+                rx, tx = wanted["global pause"]
+                commands.must(remedy, "ethtool", "--pause", self.name, "rx", rx, "tx", tx)
+            elif commands.has("dcb") and name != "cable":
+                dcb.write(self.name, name, wanted)
             else:
-                (dcb if commands.has("dcb") and name != "cable" else mlnx_qos).write(
-                    self.name, name, value
-                )
+                mlnx_qos.write(self.name, name, wanted)
         except OSError as error:
-            raise Refusal(
-                f"writing its {name} failed ({error.strerror})", "Read `dmesg` on the node"
-            ) from None
+            raise Refusal(f"writing its {name} failed ({error.strerror})", remedy) from None

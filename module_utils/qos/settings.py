@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import cast
 
 from ..core.refusal import Refusal
 from ..model import headroom
 from ..model.intent import Intent
-from .dcb import PRIORITIES
+from .model import PRIORITIES, Buffers, Ets, Settings
 
 # Changing one of these bounces the link, and is only right if the switch agrees.
 FLOW_CONTROL = ("global pause", "cable", "pfc", "buffers")
@@ -19,7 +19,7 @@ _LOSSLESS_BUFFER = 1
 _CELL = 128
 
 
-def _ets(intent: Intent, capacity: int, port: str) -> list[list[Any]]:
+def _ets(intent: Intent, capacity: int, port: str) -> Ets:
     """A class's number is its priority, where the NIC has that many."""
     ordered = sorted(intent.classes, key=lambda each: each.priority)
     if capacity < len(ordered):
@@ -27,18 +27,14 @@ def _ets(intent: Intent, capacity: int, port: str) -> list[list[Any]]:
             f"{port} has {capacity} traffic classes, and fabric_qos has {len(ordered)}",
             "Use fewer classes",
         )
-    rows = {
-        each.priority: [
-            each.priority if ordered[-1].priority < capacity else number,
-            "strict" if each.strict else "ets",
-            each.share,
-        ]
-        for number, each in enumerate(ordered)
-    }
+    rows: dict[int, list[int | str]] = {}
+    for place, each in enumerate(ordered):
+        number = each.priority if ordered[-1].priority < capacity else place
+        rows[each.priority] = [number, "strict" if each.strict else "ets", each.share]
     return [rows.get(priority, rows[intent["default"].priority]) for priority in PRIORITIES]
 
 
-def _buffers(intent: Intent, found: dict[str, Any], needed: int, port: str) -> dict[str, Any]:
+def _buffers(intent: Intent, found: Buffers, needed: int, port: str) -> Buffers:
     """A driver's own division stands, if the lossless priorities have buffers of their own with room."""
     lossless, sizes = intent.lossless_priorities, found["sizes"]
     theirs = {found["of_priority"][each] for each in lossless}
@@ -57,41 +53,33 @@ def _buffers(intent: Intent, found: dict[str, Any], needed: int, port: str) -> d
     }
 
 
-def wanted(
-    intent: Intent, found: dict[str, Any], port: str, megabits: int | None, mtu: int
-) -> dict[str, Any]:
+def wanted(intent: Intent, found: Settings, port: str, megabits: int | None, mtu: int) -> Settings:
     """Every setting, also those that the port lacks. `found` supplies the NIC's own limits."""
-    roce, cnp = intent["roce"], intent["cnp"]
-    settings: dict[str, Any] = {
+    congestion = {"cnp dscp": intent["cnp"].dscp, "cnp priority": intent["cnp"].priority}
+    for each in (each for each in intent.classes if each.ecn or each.name == "roce"):
+        for side in ("notifies", "reacts"):
+            congestion[f"ecn {side} {each.priority}"] = int(each.ecn)
+    congestion.update({f"dcqcn {name}": value for name, value in intent.dcqcn})
+    settings: Settings = {
         "dcbx": intent.dcbx,
-        "dscp": intent.priority_by_dscp() if intent.trust == "dscp" else [],
+        "dscp": [*intent.priority_by_dscp()] if intent.trust == "dscp" else [],
         "ets": _ets(intent, found.get("traffic_classes") or 8, port),
         "global pause": ["off", "off"],
         "pfc": intent.lossless_priorities,
-        "cnp dscp": cnp.dscp,
-        "cnp priority": cnp.priority,
-        **{
-            f"ecn {side} {each.priority}": int(each.ecn)
-            for each in intent.classes
-            if each.ecn or each is roce
-            for side in ("notifies", "reacts")
-        },
-        **{f"dcqcn {name}": value for name, value in intent.dcqcn},
-        "rdma_cm tos": intent.tos,
-        "rdma_cm mode": "RoCE v2",
     }
+    settings.update(cast(Settings, congestion))
+    settings["rdma_cm tos"], settings["rdma_cm mode"] = intent.tos, "RoCE v2"
     if "forced tos" in found:  # it overrides whatever applications ask for
         settings["forced tos"] = intent.tos
     if intent.lossless_priorities and "cable" in found:
         settings["cable"] = max(found["cable"], math.ceil(intent.cable_metres))
     if intent.lossless_priorities and "buffers" in found:
         # Room for the packet that crosses the threshold too. A port without a link has no speed yet.
-        needed = mtu + (
+        room = (
             headroom.headroom(megabits, mtu, intent.cable_metres, headroom.NIC) if megabits else 0
         )
-        settings["buffers"] = _buffers(
-            intent, found["buffers"], math.ceil(needed / _CELL) * _CELL, port
-        )
+        needed = math.ceil((mtu + room) / _CELL) * _CELL
+        settings["buffers"] = _buffers(intent, found["buffers"], needed, port)
     return settings
 
 
@@ -99,53 +87,48 @@ def is_ours_to_set(intent: Intent, name: str) -> bool:
     return intent.dcbx == "host" or name not in _FROM_THE_SWITCH
 
 
-def differing(settings: dict[str, Any], found: dict[str, Any]) -> list[str]:
+def differing(settings: Settings, found: Settings) -> list[str]:
     """In the order in which they are to be applied."""
-    names = [name for name in settings if name in found and found[name] != settings[name]]
+    names = [name for name, value in settings.items() if found.get(name, value) != value]
     return sorted(names, key=lambda name: _ORDER.index(name) if name in _ORDER else len(_ORDER))
 
 
-def lacking(settings: dict[str, Any], found: dict[str, Any]) -> list[str]:
+def lacking(settings: Settings, found: Settings, has_rdma: bool) -> list[str]:
     """Those that matter. Without the files for ECN it is always on, and not every NIC has global pause."""
-    titles = {
-        "dscp": "a DSCP map",
-        "ets": "ETS",
-        "pfc": "PFC",
-        "cnp dscp": "the CNP marking",
-        "rdma_cm tos": "rdma_cm's ToS",
-    }
-    absent = [name for name in settings if name not in found and settings[name] != []]
+    titles = {"dscp": "a DSCP map", "ets": "ETS", "pfc": "PFC"}
+    if has_rdma:
+        titles.update({"cnp dscp": "the CNP marking", "rdma_cm tos": "rdma_cm's ToS"})
+    absent = [name for name, value in settings.items() if name not in found and value != []]
     return [titles.get(name, name) for name in absent if name in titles or name.startswith("dcqcn")]
 
 
-def describe(name: str, value: Any) -> str:
+def describe(name: str, settings: Settings) -> str:
     if name == "dscp":
-        usual = max(value, key=value.count, default=None)
-        others = [f"{dscp}:{priority}" for dscp, priority in enumerate(value) if priority != usual]
-        return (
-            f"trust dscp, {' '.join(others)}, others:{usual}".replace("None", "unset")
-            if value
-            else "trust pcp"
-        )
+        table = settings["dscp"]
+        usual = max(table, key=table.count, default=None)
+        others = " ".join(f"{dscp}:{each}" for dscp, each in enumerate(table) if each != usual)
+        text = f"trust dscp, {others}, others:{usual}".replace("None", "unset")
+        return text if table else "trust pcp"
     if name == "ets":
         return "ets " + " ".join(
             f"{priority}:tc{number}/{f'{share}%' if kind == 'ets' else kind}"
-            for priority, (number, kind, share) in enumerate(value)
+            for priority, (number, kind, share) in enumerate(settings["ets"])
         )
     if name == "pfc":
-        return f"pfc {','.join(map(str, value)) or 'off'}"
+        return f"pfc {','.join(map(str, settings['pfc'])) or 'off'}"
     if name == "buffers":
-        return f"buffers {','.join(map(str, value['sizes']))} for priorities {','.join(map(str, value['of_priority']))}"
+        buffers = settings["buffers"]
+        return f"buffers {','.join(map(str, buffers['sizes']))} for priorities {','.join(map(str, buffers['of_priority']))}"
+    value = settings.get(name)
     return f"{name} {' '.join(value) if isinstance(value, list) else value}"
 
 
-def summary(found: dict[str, Any]) -> dict[str, Any]:
+def trust(found: Settings) -> str | None:
+    return ("dscp" if found["dscp"] else "pcp") if "dscp" in found else None
+
+
+def summary(found: Settings) -> dict[str, object]:
     """A reading, under the names that `nic_qos` promises."""
     renamed = {name.replace(" ", "_"): value for name, value in found.items() if name != "pfc"}
-    trust = found.get("trust") or ("dscp" if found["dscp"] else "pcp") if "dscp" in found else None
-    return {
-        **renamed,
-        "lossless_priorities": found.get("pfc", []),
-        "trust": trust,
-        "dcbx": found.get("dcbx"),
-    }
+    always = {"lossless_priorities": found.get("pfc", []), "dcbx": found.get("dcbx")}
+    return {**renamed, **always, "trust": trust(found)}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any
 
 from ..core.files import read_text, write_text
 from ..model import applications
@@ -12,6 +11,7 @@ from ..model.intent import Intent, parse_stored
 from ..system import units
 from ..system.ledger import Ledger
 from . import apply
+from .model import Stored
 
 UNIT = "shorttail-qos.service"
 _UNIT_TEXT = """\
@@ -24,11 +24,8 @@ StartLimitIntervalSec=0
 [Service]
 Type=oneshot
 """
-_RULES, _PROFILE, _NCCL = (
-    "/etc/udev/rules.d/90-shorttail-qos.rules",
-    "/etc/profile.d/shorttail-fabric.sh",
-    "/etc/nccl.conf",
-)
+_RULES = "/etc/udev/rules.d/90-shorttail-qos.rules"
+_PROFILE, _NCCL = "/etc/profile.d/shorttail-fabric.sh", "/etc/nccl.conf"
 
 
 def _nccl_settings(intent: Intent) -> str:
@@ -37,12 +34,12 @@ def _nccl_settings(intent: Intent) -> str:
     return "".join(f"{name}={value}\n" for name, value in numbers.items() if "NCCL" in name)
 
 
-def read() -> dict[str, Any]:
-    stored: dict[str, Any] = json.loads(read_text(Path(apply.STORED), "{}"))
+def read() -> Stored | None:
+    stored: Stored | None = json.loads(read_text(Path(apply.STORED), "{}")) or None
     return stored
 
 
-def write(ledger: Ledger, stored: dict[str, Any]) -> None:
+def write(ledger: Ledger, stored: Stored) -> None:
     intent, names = parse_stored(stored["intent"]), list(stored["interfaces"])
     ledger.write(apply.STORED, json.dumps(stored, indent=1))
     units.enable(ledger, UNIT, _UNIT_TEXT + units.boot_program(ledger, apply))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from typing import Any
 
 from ..core import commands
 from ..core.files import write_text
@@ -12,6 +11,8 @@ from ..plan.model import management_ports
 from ..system import links, units
 from ..system.ledger import Ledger
 from . import apply
+from .model import Settings
+from .nic import Nic
 
 _TIMER = "shorttail-qos-revert"
 
@@ -20,26 +21,22 @@ def ways_in() -> list[str]:
     return management_ports(links.survey())
 
 
-def arm(ledger: Ledger, ports: dict[str, dict[str, Any]], seconds: int) -> None:
+def arm(ledger: Ledger, changing: list[tuple[Nic, Settings]], seconds: int) -> bool:
+    """Only if one of the ports carries SSH, which is returned. Each comes with what it has now."""
+    if not changing or not {port.name for port, _ in changing} & set(ways_in()):
+        return False
     lines = dict(line.split("=", 1) for line in units.boot_program(ledger, apply).splitlines())
+    ports = {port.name: port.snapshot(found) for port, found in changing}
     write_text(apply.UNCONFIRMED, json.dumps({"schema": 1, "ports": ports}))
     _disarm()
+    later = [
+        *commands.run_later(_TIMER, seconds),
+        f"--working-directory={lines['WorkingDirectory']}",
+    ]
     commands.must(
-        "Nothing was changed. Check systemd",
-        *(
-            "systemd-run",
-            "--quiet",
-            "--collect",
-            f"--unit={_TIMER}",
-            f"--on-active={seconds}",
-            "--timer-property=AccuracySec=1s",
-        ),
-        *(
-            f"--working-directory={lines['WorkingDirectory']}",
-            *lines["ExecStart"].split(),
-            "revert",
-        ),
+        "Nothing was changed. Check systemd", *later, *lines["ExecStart"].split(), "revert"
     )
+    return True
 
 
 def _disarm() -> None:

@@ -2,70 +2,49 @@
 
 from __future__ import annotations
 
-from typing import Any
+from ..model.fabric import Verdict, pfc_in_words
+from .model import PortResult
 
 
-def _unread(port: dict[str, Any]) -> tuple[str, str, str]:
+def _unread(port: PortResult) -> Verdict:
     causes, remedies = zip(*port["unread"])
-    return "untested", "; ".join(causes), ". ".join(remedies)
+    return Verdict("untested", "; ".join(causes), ". ".join(remedies))
 
 
-def judge(port: dict[str, Any], applied: bool = False) -> tuple[str, str, str | None]:
-    """A status, what was found, and the remedy. With `applied`, its steps have been made."""
+def judge(port: PortResult, applied: bool = False) -> Verdict:
+    """With `applied`, its steps have been made."""
     if port["status"] == "not_applicable":
-        return "not_applicable", "InfiniBand has flow control of its own", None
+        return Verdict("not_applicable", "InfiniBand has flow control of its own")
     if port["status"] == "unread":
         return _unread(port)
-    owners = (
-        f"; DCBX is also set by {' and '.join(port['other_agents'])}"
-        if port["other_agents"]
-        else ""
-    )
     if port["steps"] and not applied:
-        remedy = f"Run `make qos`{', and keep a single owner' if owners else ''}"
-        return "fail", f"drift: {'; '.join(port['steps'])}{owners}", remedy
+        found, remedy = f"drift: {'; '.join(port['steps'])}", "Run `make qos`"
+        if port["other_agents"]:
+            found += f"; DCBX is also set by {' and '.join(port['other_agents'])}"
+            remedy += ", and keep a single owner"
+        return Verdict("fail", found, remedy)
     if port["from_switch"]:
         found = f"the firmware has these from the switch: {'; '.join(port['from_switch'])}"
-        return "fail", found, "Make the switch advertise the intent, or set fabric_qos.dcbx: host"
+        remedy = "Make the switch advertise the intent, or set fabric_qos.dcbx: host"
+        return Verdict("fail", found, remedy)
     if port["withheld"]:
-        return (
-            "untested",
-            f"not done, since it bounces the link: {'; '.join(port['withheld'])}",
-            "Add ALLOW=link_flap",
-        )
+        found = f"not done, since it bounces the link: {'; '.join(port['withheld'])}"
+        return Verdict("untested", found, "Add ALLOW=link_flap")
     if port["unread"]:
         return _unread(port)
     if port["left_alone"]:
         found = "flow control is left alone, since nothing says that the switch agrees"
-        return (
-            "warn",
-            found,
-            "Bring its switch to the intent; for one that cannot be read, then set fabric_switches_ready: true",
-        )
+        remedy = "Bring its switch to the intent; for one that cannot be read, then set fabric_switches_ready: true"
+        return Verdict("warn", found, remedy)
     if port["lacks"]:
-        return (
-            "warn",
-            f"its driver has no setting for {', '.join(port['lacks'])}",
-            "All else is as intended",
-        )
+        found = f"its driver has no setting for {', '.join(port['lacks'])}"
+        return Verdict("warn", found, "All else is as intended")
     if others := [each for each in port["other_agents"] if "firmware" not in each]:
-        return (
-            "warn",
-            f"as intended, but {' and '.join(others)} may change that",
-            "Keep a single owner of DCBX",
-        )
-    lossless = ",".join(map(str, port["lossless_priorities"]))
-    return (
-        "pass",
-        f"as intended, {f'with PFC on priority {lossless}' if lossless else 'without PFC'}",
-        None,
-    )
+        found = f"as intended, but {' and '.join(others)} may change that"
+        return Verdict("warn", found, "Keep a single owner of DCBX")
+    return Verdict("pass", f"as intended, {pfc_in_words(port['lossless_priorities'])}")
 
 
-def lines(ports: dict[str, dict[str, Any]], applied: bool, only: tuple[str, ...] = ()) -> list[str]:
+def lines(ports: dict[str, PortResult], applied: bool, only: tuple[str, ...] = ()) -> list[str]:
     judged = {name: judge(port, applied) for name, port in ports.items()}
-    return [
-        f"{name}: {status}: {found}.{f' {remedy}.' if remedy else ''}"
-        for name, (status, found, remedy) in judged.items()
-        if status in only or not only
-    ]
+    return [each.line(name) for name, each in judged.items() if each.status in only or not only]

@@ -87,19 +87,19 @@ def test_parsing_what_we_render_gives_back_the_intent(platform):
 
     @settings(max_examples=60)
     @given(any_intent(), st.lists(st.sampled_from([25, 100, 200, 400]), min_size=2, max_size=2))
-    def round_trip(wish, gigabits):
+    def round_trip(fabric_qos, gigabits):
         try:
             text = rendered(
                 platform,
-                wish,
+                fabric_qos,
                 gigabits,
                 queue_buffer="10MB",
             )
         except Refusal as refusal:
             assert "cannot be given" in refusal.cause
             return
-        expressed.append(wish)
-        intent, kind = intents.parse(wish), platforms.named(platform)
+        expressed.append(fabric_qos)
+        intent, kind = intents.parse(fabric_qos), platforms.named(platform)
         audit = kind.audit(kind.settings(text))
         assert (audit.missing, audit.unused) == (set(), set())
         for name, speed in zip(PORTS[platform], gigabits, strict=True):
@@ -356,11 +356,11 @@ def test_a_ports_name_cannot_become_a_second_command(platform, suffix):
 
 @each_platform
 def test_a_class_name_never_reaches_the_switch(platform):
-    wish = {
+    fabric_qos = {
         "classes": {"x\nreload": {"dscp": 10, "priority": 1, "share": 10}},
         "default": {"share": 10},
     }
-    assert "reload" not in rendered(platform, wish)
+    assert "reload" not in rendered(platform, fabric_qos)
 
 
 @pytest.mark.parametrize(

@@ -14,15 +14,10 @@ CATALOG = json.loads((PROJECT / "runtime/benchmark/optireduce_bench/catalog.json
 
 
 def planned(consents=("load_tests",), gpus=(False, False), **settings):
-    nodes = [
-        {
-            "name": f"n{at}",
-            "address": f"127.0.0.{at + 1}",
-            "consents": consents,
-            "trains_on_gpus": each,
-        }
+    nodes = {
+        f"n{at}": {"address": f"127.0.0.{at + 1}", "consents": consents, "trains_on_gpus": each}
         for at, each in enumerate(gpus)
-    ]
+    }
     return plan.make(settings, nodes, CATALOG)
 
 
@@ -35,7 +30,7 @@ def test_background_traffic_needs_consent_and_nccl_needs_gpus():
     ] == [True, False]
 
 
-def test_wishes_as_people_write_them(tmp_path):
+def test_settings_as_people_write_them(tmp_path):
     made = planned(
         model="VGG-19",
         data=str(tmp_path),

@@ -1,4 +1,4 @@
-"""The intent: its spellings, its refusals, and the numbers that follow from it."""
+"""The intent: its notations, its refusals, and the numbers that follow from it."""
 
 import contextlib
 import subprocess
@@ -21,12 +21,12 @@ def test_the_default_is_the_documented_one():
         "optireduce": {"dscp": 16, "priority": 2, "lossless": False, "share": 30},
         "default": {"priority": 0, "share": 20},
     }
-    spelt = {
+    by_name = {
         "roce": {"dscp": " AF31", "share": "50%", "ecn": "yes"},
         "cnp": {"dscp": "cs6"},
         "optireduce": {"dscp": "16", "share": 30.0},
     }
-    assert intent.parse(None) == intent.parse(in_full) == intent.parse(spelt)
+    assert intent.parse(None) == intent.parse(in_full) == intent.parse(by_name)
     assert (intent.parse({}).tos, intent.parse({}).lossless_priorities) == (106, [3])
 
 
@@ -49,7 +49,7 @@ def test_the_default_is_the_documented_one():
         (quantities.metres, "2.5m", 2.5),
     ],
 )
-def test_ordinary_spellings_mean_what_people_expect(read, text, value):
+def test_ordinary_notations_mean_what_people_expect(read, text, value):
     assert read(text) == value
 
 

@@ -29,8 +29,8 @@ def port(card, tmp_path):
     return apply.nics_of([card.name], tmp_path)[0]
 
 
-def converge(port, wish=None):
-    return apply.converge(port, intent.parse(wish), (), port.read())
+def converge(port, given=None):
+    return apply.converge(port, intent.parse(given), (), port.read())
 
 
 @pytest.mark.parametrize(
@@ -291,7 +291,7 @@ def test_dcb_is_tried_again_only_for_its_race_with_the_clock(monkeypatch, error,
     outcomes = [commands.Outcome(0, ""), commands.Outcome(1, f"Attribute write: {error}")]
     monkeypatch.setattr(commands, "system", lambda *_, **__: outcomes.pop())
     with pytest.raises(Refusal, match=error) if calls == 1 else contextlib.nullcontext():
-        dcb.write("eth1", "pfc", [3])
+        dcb.write("eth1", "pfc", {"pfc": [3]})
     assert len(outcomes) == 2 - calls
 
 
