@@ -5,6 +5,9 @@ cd "$(dirname "$0")/.."
 lock=requirements/controller.txt
 venv=.tools/venv
 log=.tools/bootstrap.log
+# micromamba's pin in files/versions.yml, which nothing here can read yet. A test keeps the two equal.
+url=https://github.com/mamba-org/micromamba-releases/releases/download/2.9.0-0/micromamba-linux-64
+sha256=366cd9cd8be14df1ab8ed50352a82111082a36686b2d389fdb79a92c3fafb3e3
 # A virtual environment holds absolute paths, so a moved checkout needs a new one.
 stamp="$(cksum < $lock) $PWD"
 if [ "$(cat $venv/stamp 2>/dev/null)" = "$stamp" ] && $venv/bin/python -c '' 2>/dev/null; then exit 0; fi
@@ -36,9 +39,6 @@ download() {
 }
 
 pinned_micromamba() {
-  pin=$(sed -n '/^  micromamba:/,/^$/p' files/versions.yml)
-  url=$(echo "$pin" | sed -n 's/^ *url: //p')
-  sha256=$(echo "$pin" | sed -n 's/^ *sha256: //p' | head -n 1)
   download "$url" .tools/micromamba >>$log 2>&1 ||
     fail "micromamba, which would bring a Python, could not be fetched. Install Python 3.11 or later with its venv module (python3-venv)."
   echo "$sha256  .tools/micromamba" | sha256sum --check --status ||
@@ -53,7 +53,7 @@ bundled_micromamba() {
     $(sed -n 's|^\([^# ]*\) .*|conda/\1|p' files/conda/python.lock) >>$log 2>&1 ||
     fail "The bundle $bundle lacks the controller's tools, or cannot be read."
   set -- "$bundled"/sources/micromamba-*
-  grep -q "$(sha256sum <"$1" | cut -d ' ' -f 1)" files/versions.yml || fail "The bundle's micromamba is altered."
+  echo "$sha256  $1" | sha256sum --check --status || fail "The bundle's micromamba is altered."
   chmod +x "$1"
   echo "$1"
 }

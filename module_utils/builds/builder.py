@@ -15,6 +15,7 @@ from ..core.files import read_text, sha256_of, try_lock, write_text
 from ..model.releases import USUAL_SECONDS
 
 _TIMED_OUT = "124"
+_ENVIRONMENT = {"PATH": commands.SYSTEM_PATH, "LC_ALL": "C.UTF-8"}
 _STEP = re.compile(r"^\[(\d+)/(\d+)\]", re.MULTILINE)
 # Lines that only say "error" in passing: ninja's own, a check that may fail, a file's name.
 _ROUTINE_LINE = re.compile(
@@ -69,11 +70,7 @@ class Build:
             subprocess.Popen(
                 ["sh", "-c", supervise],
                 cwd=self._directory,
-                env={
-                    "PATH": commands.SYSTEM_PATH,
-                    "LC_ALL": "C.UTF-8",
-                    "HOME": str(self._directory),
-                },
+                env={**_ENVIRONMENT, "HOME": str(self._directory)},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,

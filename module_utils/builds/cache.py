@@ -54,9 +54,8 @@ class CachedBuild:
         found = sha256_of(self.incoming)
         if found != sha256:
             self.incoming.unlink()
-            raise Refusal(
-                f"The build arrived with sha256 {found}, not {sha256}", "Run the same command again"
-            )
+            cause = f"The build arrived with sha256 {found}, not {sha256}"
+            raise Refusal(cause, "Run the same command again")
         self.incoming.replace(self.archive)
         write_text(self._receipt, json.dumps({"schema": SCHEMA, "sha256": sha256}))
         self.inputs.unlink(missing_ok=True)

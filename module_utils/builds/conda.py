@@ -26,15 +26,9 @@ _FIRST_MODELS = (
 
 
 def explicit_list(lock: str, channel: str) -> str:
-    entries = (
-        line.split() for line in lock.splitlines() if line.strip() and not line.startswith("#")
-    )
-    return "".join(
-        [
-            "@EXPLICIT\n",
-            *(f"{channel.rstrip('/')}/{path}#sha256:{digest}\n" for path, digest in entries),
-        ]
-    )
+    lines = (line for line in lock.splitlines() if line.strip() and not line.startswith("#"))
+    base, entries = channel.rstrip("/"), map(str.split, lines)
+    return "@EXPLICIT\n" + "".join(f"{base}/{path}#sha256:{digest}\n" for path, digest in entries)
 
 
 def configured_channel(micromamba: str, environment: dict[str, str]) -> str:
@@ -42,9 +36,8 @@ def configured_channel(micromamba: str, environment: dict[str, str]) -> str:
     try:
         settings = json.loads(outcome.output)
     except ValueError:
-        raise commands.failure(
-            "micromamba", outcome, "Check this machine's .condarc", None
-        ) from None
+        remedy = "Check this machine's .condarc"
+        raise commands.failure("micromamba", outcome, remedy, None) from None
     mirrors = settings.get("mirrored_channels", {}).get("conda-forge")
     base = settings.get("custom_channels", {}).get("conda-forge", settings["channel_alias"])
     return str(mirrors[0]) if mirrors else f"{base.rstrip('/')}/conda-forge"
@@ -99,9 +92,8 @@ def create(
 def try_pytorch(target: Path, log: Path) -> None:
     outcome = commands.run([str(target / "bin/python"), "-I", "-c", _FIRST_USE], 600)
     if outcome.status != 0:
-        raise commands.failure(
-            "Loading the new PyTorch", outcome, "Run the same command again", log
-        )
+        remedy = "Run the same command again"
+        raise commands.failure("Loading the new PyTorch", outcome, remedy, log)
 
 
 def try_models(target: Path, pytorch: Path, log: Path) -> None:

@@ -51,10 +51,8 @@ def roll_back(store: Store, check_mode: bool) -> list[str]:
         raise Refusal("There is no earlier runtime to go back to", "Nothing was changed")
     wanted = known[-1]
     if gone := [f"{name}-{key}" for name, key in wanted.items() if not store.has(name, key)]:
-        raise Refusal(
-            f"{', '.join(gone)} has been removed from {store.prefix}/store",
-            "Deploy the earlier Shorttail again",
-        )
+        cause = f"{', '.join(gone)} has been removed from {store.prefix}/store"
+        raise Refusal(cause, "Deploy the earlier Shorttail again")
     changes = []
     if not check_mode:
         _write(store, known)  # first, so that a rerun after an interruption has the same aim

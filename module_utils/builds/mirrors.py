@@ -9,17 +9,8 @@ from ..core import commands
 from ..core.files import read_text
 
 _FIELDS = "$(ORIGIN)|$(LABEL)|$(RELEASE)|$(COMPONENT)|$(REPO_URI)"
-_SUITES = {
-    "bullseye",
-    "bookworm",
-    "trixie",
-    "forky",
-    "sid",
-    "oldstable",
-    "stable",
-    "testing",
-    "unstable",
-}
+_RELEASES = ("bullseye", "bookworm", "trixie", "forky", "sid")
+_SUITES = {*_RELEASES, "oldstable", "stable", "testing", "unstable"}
 _LIST_SCHEME = "mirror+file:"
 
 

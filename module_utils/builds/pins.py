@@ -41,10 +41,8 @@ def _pip_version(environment: Path) -> str:
                 for metadata in Path(directory).glob(pattern):
                     if found := re.search(r"^Version: (\S+)", read_text(metadata), re.MULTILINE):
                         return found[1]
-    raise Refusal(
-        f"The environment {environment} has no PyTorch",
-        "Install one with its pip, or remove that directory and run the same command again",
-    )
+    remedy = "Install one with its pip, or remove that directory and run the same command again"
+    raise Refusal(f"The environment {environment} has no PyTorch", remedy)
 
 
 def _pip_settings(environment: Path) -> str:

@@ -71,23 +71,13 @@ class Store:
         with self.creating(name, key) as fresh:
             if fresh:
                 if (found := sha256_of(archive)) != sha256:
-                    raise Refusal(
-                        f"{archive} arrived with sha256 {found}, not {sha256}",
-                        "Run the same command again",
-                    )
+                    cause = f"{archive} arrived with sha256 {found}, not {sha256}"
+                    raise Refusal(cause, "Run the same command again")
                 directory, lock = fresh
                 directory.mkdir()
-                command = [
-                    "tar",
-                    "--extract",
-                    "--no-same-owner",
-                    "--file",
-                    str(archive),
-                    "--directory",
-                    str(directory),
-                ]
+                command = ["tar", "--extract", "--no-same-owner", f"--file={archive}"]
+                command.append(f"--directory={directory}")
                 outcome = commands.run(command, 600, keep_open=[lock])
                 if outcome.status != 0:
-                    raise commands.failure(
-                        f"Unpacking {name}", outcome, "Run the same command again", None
-                    )
+                    remedy = "Run the same command again"
+                    raise commands.failure(f"Unpacking {name}", outcome, remedy, None)

@@ -44,15 +44,8 @@ def _through_conda(spec: str, program: str, target: Path) -> None:
     tool = next(filter(shutil.which, ("micromamba", "mamba", "conda")), "micromamba")
     with tempfile.TemporaryDirectory() as scratch:
         command = (tool, "create", "--yes", "--no-deps", "--prefix", f"{scratch}/env")
-        _run(
-            *command,
-            "--override-channels",
-            "-c",
-            "conda-forge",
-            spec,
-            CONDA_PKGS_DIRS=f"{scratch}/pkgs",
-            CONDA_SUBDIR="linux-64",
-        )
+        environment = {"CONDA_PKGS_DIRS": f"{scratch}/pkgs", "CONDA_SUBDIR": "linux-64"}
+        _run(*command, "--override-channels", "-c", "conda-forge", spec, seconds=300, **environment)
         # The package's own file: the installed copy may have had its prefix rewritten.
         for unpacked in Path(scratch).glob(f"pkgs/**/bin/{program}"):
             shutil.copyfile(unpacked, target)
@@ -70,11 +63,8 @@ def _ways(pin: Pin, mirrors: list[str]) -> Iterator[Way]:
     if upstream:
         installed = shutil.which(pin["program"]) if "program" in pin else None
         if installed and sha256_of(Path(installed)) == upstream["sha256"]:
-            yield (
-                installed,
-                upstream["sha256"],
-                functools.partial(download, Path(installed).resolve().as_uri()),
-            )
+            local = Path(installed).resolve().as_uri()
+            yield installed, upstream["sha256"], functools.partial(download, local)
         yield upstream["url"], upstream["sha256"], functools.partial(download, upstream["url"])
     if git:
         yield git["url"], None, functools.partial(_export_commit, git["url"], git["commit"])
@@ -82,11 +72,8 @@ def _ways(pin: Pin, mirrors: list[str]) -> Iterator[Way]:
         url = f"{mirror.rstrip('/')}/{pin['debian']['path']}"
         yield url, pin["debian"]["sha256"], functools.partial(download, url)
     if conda:
-        yield (
-            "conda-forge",
-            conda["sha256"],
-            functools.partial(_through_conda, conda["spec"], pin["program"]),
-        )
+        obtain = functools.partial(_through_conda, conda["spec"], pin["program"])
+        yield "conda-forge", conda["sha256"], obtain
 
 
 def fetch(name: str, pin: Pin, cache: Path, mirrors: list[str]) -> tuple[Path, str | None]:
@@ -118,7 +105,6 @@ def fetch(name: str, pin: Pin, cache: Path, mirrors: list[str]) -> tuple[Path, s
                 receipt, json.dumps({"schema": 1, "commit": pin["git"]["commit"], "sha256": found})
             )
         return target, shown
-    raise Refusal(
-        f"No source gave the pinned {name} {pin['version']} ({'; '.join(misses)})",
-        f"Check this machine's network, proxy and shorttail_debian_mirror, or put the right file at {target}",
-    )
+    cause = f"No source gave the pinned {name} {pin['version']} ({'; '.join(misses)})"
+    remedy = f"Check this machine's network, proxy and shorttail_debian_mirror, or put the right file at {target}"
+    raise Refusal(cause, remedy)

@@ -42,10 +42,8 @@ def _conda(wanted: dict[str, str], cache: Path, channel: str) -> dict[str, Path]
                     if sha256_of(partial) != wanted[name]:
                         raise Unavailable("its hash is not the pinned one")
             except Unavailable as reason:
-                raise Refusal(
-                    f"{url} cannot be had ({reason})",
-                    "Check this machine's network, or set conda_channel",
-                ) from None
+                cause = f"{url} cannot be had ({reason})"
+                raise Refusal(cause, "Check this machine's network, or set conda_channel") from None
         return path
 
     with ThreadPoolExecutor(4) as pool:
@@ -55,30 +53,16 @@ def _conda(wanted: dict[str, str], cache: Path, channel: str) -> dict[str, Path]
 def _wheels(project: Path, into: Path) -> dict[str, Path]:
     """For the Python that the bundle brings."""
     if not importlib.util.find_spec("pip"):
-        raise Refusal(
-            f"{sys.executable} lacks pip, which a bundle needs",
-            f"Run `{sys.executable} -m ensurepip`",
-        )
+        cause = f"{sys.executable} lacks pip, which a bundle needs"
+        raise Refusal(cause, f"Run `{sys.executable} -m ensurepip`")
     version = re.findall(r"/python-(\d+\.\d+)", (project / needs.CONTROLLER_LOCK).read_text())[0]
-    command = [
-        sys.executable,
-        "-m",
-        "pip",
-        "download",
-        "--require-hashes",
-        "--only-binary=:all:",
-        f"--python-version={version}",
-    ]
-    command += [
-        *(f"--platform={each}" for each in _PLATFORMS),
-        f"--dest={into}",
-        f"--requirement={project}/requirements/controller.txt",
-    ]
+    command = [sys.executable, "-m", "pip", "download", "--require-hashes", "--only-binary=:all:"]
+    command += [f"--python-version={version}", *(f"--platform={each}" for each in _PLATFORMS)]
+    command += [f"--dest={into}", f"--requirement={project}/requirements/controller.txt"]
     outcome = commands.run(command, 900)
     if outcome.status != 0:
-        raise commands.failure(
-            "Downloading Ansible", outcome, "Check that pip reaches its index", None
-        )
+        remedy = "Check that pip reaches its index"
+        raise commands.failure("Downloading Ansible", outcome, remedy, None)
     return {f"wheels/{each.name}": each for each in into.iterdir()}
 
 
@@ -131,38 +115,19 @@ def make(
     files = _sources(plans, cache, mirrors)
     micromamba = next(path for name, path in files.items() if name.startswith("sources/micromamba"))
     micromamba.chmod(0o755)
+    channel = channel or conda.configured_channel(str(micromamba), {})
+    files.update(_conda(needs.conda_packages(plans, project), cache, channel))
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
-        files.update(
-            _conda(
-                needs.conda_packages(plans, project),
-                cache,
-                channel or conda.configured_channel(str(micromamba), {}),
-            )
-        )
         files.update(_wheels(project, Path(scratch, "wheels")))
         records = _packages(plans, collected, Path(scratch))
-        files.update(
-            {
-                str(each.relative_to(scratch)): each
-                for each in filter(Path.is_file, Path(scratch, "packages").rglob("*"))
-            }
-        )
+        packages = filter(Path.is_file, Path(scratch, "packages").rglob("*"))
+        files.update({str(each.relative_to(scratch)): each for each in packages})
         components = [
             _component(name, path, records.get(path))
             for name, path in sorted(files.items())
             if path in records or not (name.startswith("packages/") or name.endswith(".json"))
         ]
-        write_text(
-            Path(scratch, "bom"),
-            json.dumps(
-                {
-                    "bomFormat": "CycloneDX",
-                    "specVersion": "1.5",
-                    "version": 1,
-                    "components": components,
-                },
-                indent=1,
-            ),
-        )
+        bom = {"bomFormat": "CycloneDX", "specVersion": "1.5", "version": 1}
+        write_text(Path(scratch, "bom"), json.dumps({**bom, "components": components}, indent=1))
         archive.write(target, {**files, "bom.json": Path(scratch, "bom")})
     return len(components)

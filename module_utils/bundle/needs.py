@@ -61,10 +61,8 @@ def vendors(plans: Iterable[BasePlan]) -> dict[str, dict[str, str]]:
         for each in (each for request in requests(plan) for each in request["repositories"]):
             own[each["name"]] = each.get("label", each["name"])
             if urls.setdefault((plan["os"], each["name"]), each["url"]) != each["url"]:
-                raise Refusal(
-                    f"The nodes with {plan['os']} take {each['name']} from two repositories, and a bundle holds one",
-                    "Make a bundle for each, with LIMIT",
-                )
+                cause = f"The nodes with {plan['os']} take {each['name']} from two repositories, and a bundle holds one"
+                raise Refusal(cause, "Make a bundle for each, with LIMIT")
     return found
 
 
@@ -79,7 +77,5 @@ def check(hashes: dict[str, str], plans: Mapping[str, BasePlan], project: Path) 
         if hashes.get(f"conda/{name}") != digest
     ]
     if lacking:
-        raise Refusal(
-            f"The bundle lacks what this inventory needs, so nothing was changed: {some_of(lacking, len(lacking))}",
-            "Make one with this Shorttail, from nodes like these",
-        )
+        cause = f"The bundle lacks what this inventory needs, so nothing was changed: {some_of(lacking, len(lacking))}"
+        raise Refusal(cause, "Make one with this Shorttail, from nodes like these")

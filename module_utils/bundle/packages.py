@@ -16,14 +16,10 @@ from .indexes import RECORD
 
 def _folder(url: str, request: PackageRequest) -> str:
     """A vendor's packages are kept apart, so that they reach only the nodes that ask for them."""
-    return next(
-        (
-            f"{each['name']}/"
-            for each in request["repositories"]
-            if f"{each['url'].partition('://')[2].rpartition('@')[2]}/" in url
-        ),
-        "",
-    )
+    for each in request["repositories"]:
+        if f"{each['url'].partition('://')[2].rpartition('@')[2]}/" in url:
+            return f"{each['name']}/"
+    return ""
 
 
 def collect(wanted: list[PackageRequest], target: Path) -> None:

@@ -51,25 +51,10 @@ class Directory:
 
     def _unpack(self, archive: Path, user: str) -> None:
         self.files.mkdir(mode=0o700, parents=True)
-        commands.must(
-            "Run the same command again",
-            "tar",
-            "--extract",
-            "--file",
-            str(archive),
-            "--directory",
-            str(self.files),
-            seconds=3600,
-        )
-        commands.must(
-            "Check optireduce_users",
-            "chown",
-            "--recursive",
-            "--no-dereference",
-            f"{user}:",
-            str(self.files),
-            seconds=600,
-        )
+        extract = ("tar", "--extract", f"--file={archive}", f"--directory={self.files}")
+        commands.must("Run the same command again", *extract, seconds=3600)
+        chown = ("chown", "--recursive", "--no-dereference", f"{user}:", str(self.files))
+        commands.must("Check optireduce_users", *chown, seconds=600)
 
     def _supervise(self, job: Job) -> None:
         """Returns once a process of its own has the job's name, and its port."""
@@ -90,10 +75,8 @@ class Directory:
         os.close(writing)
         with os.fdopen(reading) as child:
             if said := child.read():
-                raise Refusal(
-                    f"The job cannot start: {said}",
-                    "Wait for the other job, or change optireduce_master_port",
-                )
+                cause = f"The job cannot start: {said}"
+                raise Refusal(cause, "Wait for the other job, or change optireduce_master_port")
 
     def start(self, launch: Launch) -> None:
         user, archive = launch["user"], Path(launch["archive"])
@@ -101,10 +84,8 @@ class Directory:
             if not os.access(proofs.LAUNCHER, os.X_OK):
                 raise Refusal("The runtime is not installed", "Run `make deploy`")
             if (running := jobs.running()) and not launch["beside_others"]:
-                raise Refusal(
-                    f"A job is running: {', '.join(running[:3])}",
-                    "Wait for it, or add ALLOW=busy_nodes",
-                )
+                cause = f"A job is running: {', '.join(running[:3])}"
+                raise Refusal(cause, "Wait for it, or add ALLOW=busy_nodes")
             self._unpack(archive, user)
         finally:
             archive.unlink(missing_ok=True)
@@ -143,15 +124,11 @@ class Directory:
             log.seek(max(offset, self.log.stat().st_size - (1 << 20)))
             text = log.read()
             self._lease.write_text(str(log.tell()))
-        lines = [
-            each
-            for each in text.decode(errors="replace").splitlines()
-            if each.strip() and not each.startswith('{"')
+        lines = text.decode(errors="replace").splitlines()
+        shown = [each for each in lines if each.strip() and not each.startswith('{"')][
+            -_LINES_SHOWN:
         ]
-        return {
-            "done": is_done,
-            **({"progress": "\n      ".join(lines[-_LINES_SHOWN:])} if lines else {}),
-        }
+        return {"done": is_done, **({"progress": "\n      ".join(shown)} if shown else {})}
 
     def stop(self) -> dict[str, object]:
         lease.end_holder(f"job-{self.run}")

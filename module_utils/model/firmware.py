@@ -34,10 +34,8 @@ def differences(
         if key not in found and not (key.startswith("LINK_TYPE") and value == 2)
     ]
     if lacking:
-        raise Refusal(
-            f"The firmware of {address} has no setting {', '.join(lacking)}",
-            "Leave it out of mlnx_ofed_firmware for this host",
-        )
+        cause = f"The firmware of {address} has no setting {', '.join(lacking)}"
+        raise Refusal(cause, "Leave it out of mlnx_ofed_firmware for this host")
     return {
         key: value for key, value in wanted.items() if key in found and found[key]["next"] != value
     }

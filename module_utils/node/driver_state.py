@@ -20,13 +20,8 @@ class State(Restart):
     addresses: list[str]  # of the fabric, which must be back after a restart
 
 
-def _addresses(ports: list[Port], rails: list[str] | None = None) -> list[str]:
-    return [
-        each
-        for port in ports
-        if port["up"] and (rails is None or port["name"] in rails)
-        for each in port["addresses"]
-    ]
+def _addresses(ports: list[Port]) -> list[str]:
+    return [each for port in ports if port["up"] for each in port["addresses"]]
 
 
 def _look(plan: BasePlan) -> State:
@@ -36,13 +31,16 @@ def _look(plan: BasePlan) -> State:
         restart.reasons(found, drivers),
         management_ports(found, plan["ansible_host"]),
     )
-    connectx = [port["name"] for port in found["ports"] if port["driver"] == "mlx5_core"]
-    rails = attached["rails"] if attached else connectx
+    rails = [
+        port
+        for port in found["ports"]
+        if (port["name"] in attached["rails"] if attached else port["driver"] == "mlx5_core")
+    ]
     # A port whose link type is changing does not come back as it was.
     is_changing = any("LINK_TYPE" in each for each in reasons)
     return {
         **restart.way(found, reasons, plan["consents"], management, drivers["is_controller"]),
-        "addresses": [] if is_changing else _addresses(found["ports"], rails),
+        "addresses": [] if is_changing else _addresses(rails),
     }
 
 
@@ -62,16 +60,13 @@ def confirm(ledger: Ledger, plan: BasePlan, before: State) -> State:
         set(before["addresses"]) - set(_addresses(links.ports(links.ip_json("address"))))
     ):
         if time.monotonic() > end:
-            raise Refusal(
-                f"After the {before['how']}, no port with a link has {', '.join(lost)}, so no other node was restarted",
-                "Make the address persistent, as fabric_ports does, and run the same command",
-            )
+            cause = f"After the {before['how']}, no port with a link has {', '.join(lost)}, so no other node was restarted"
+            remedy = "Make the address persistent, as fabric_ports does, and run the same command"
+            raise Refusal(cause, remedy)
         time.sleep(2)
     state = _look(plan)
     if state["reasons"]:
-        raise Refusal(
-            f"The {before['how']} did not help, so no other node was restarted: {'; '.join(state['reasons'])}",
-            "Firmware settings may need the power cut. For a driver, read `dmesg`",
-        )
+        cause = f"The {before['how']} did not help, so no other node was restarted: {'; '.join(state['reasons'])}"
+        raise Refusal(cause, "Firmware settings may need the power cut. For a driver, read `dmesg`")
     gpu_drivers.start(ledger)
     return state

@@ -24,9 +24,8 @@ def tool() -> str | None:
 def parse(output: str) -> dict[str, FirmwareSetting]:
     """The rows that we know, from `-e query`: a mark, the key, Default, Current, Next Boot."""
     if not re.search(r"Default\s+Current\s+Next Boot", output):
-        raise Refusal(
-            f"The firmware's settings cannot be read: {commands.cause_in(output)}", _REMEDY
-        )
+        cause = f"The firmware's settings cannot be read: {commands.cause_in(output)}"
+        raise Refusal(cause, _REMEDY)
     settings: dict[str, FirmwareSetting] = {}
     for line in output.splitlines():
         words = [word for word in line.replace("*", " ").split() if word != "RO"]

@@ -75,9 +75,8 @@ def converge_toolkit(ledger: Ledger, wanted: ToolkitPlan, lock_seconds: float) -
     if wanted["request"]:
         transactions.carry_out(ledger, wanted["request"], lock_seconds)
     home, from_conda = wanted["home"], wanted["source"] == "conda-forge"
-    profile = f"export CUDA_HOME={home}\n" + (
-        "" if from_conda else f'export PATH="{home}/bin:$PATH"\n'
-    )
+    profile = f"export CUDA_HOME={home}\n"
+    profile += "" if from_conda else f'export PATH="{home}/bin:$PATH"\n'
     ledger.write("/etc/profile.d/shorttail-cuda.sh", units.HEADER + profile if home else None)
     # On the path, the rest of that directory would hide the distribution's own tools.
     wrapper = f'exec {home}/bin/nvcc --compiler-bindir {home}/bin/x86_64-conda-linux-gnu-g++ "$@"\n'
@@ -91,12 +90,10 @@ def start(ledger: Ledger) -> None:
     for unit in (GPU_UNIT, PEERMEM_UNIT):
         if not Path("/etc/systemd/system", unit).exists():
             continue
-        if commands.system("systemctl", "is-active", unit).status == 0 or not ledger.did(
-            f"+ {unit} running"
-        ):
+        is_active = commands.system("systemctl", "is-active", unit).status == 0
+        if is_active or not ledger.did(f"+ {unit} running"):
             continue
         if commands.system("systemctl", "restart", unit, seconds=400).status != 0:
             outcome = commands.system("journalctl", "--unit", unit, "--lines=8", "--output=cat")
-            raise commands.failure(
-                unit, outcome, "Read `dmesg` on the node, where the driver gives its reason", None
-            )
+            remedy = "Read `dmesg` on the node, where the driver gives its reason"
+            raise commands.failure(unit, outcome, remedy, None)

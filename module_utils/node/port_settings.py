@@ -75,24 +75,19 @@ def write(link: dict[str, Any], setting: str, value: int) -> None:
 
 
 def drift(ports: list[PortPlan]) -> list[str]:
-    found = []
-    for port in ports:
-        link = find(port["name"], port["mac"])
-        differing = [
-            name
-            for name, value in port["settings"].items()
-            if not link or read(link, name) != value
-        ]
-        found += [f"{port['name']}'s {name}" for name in differing]
-    return found
+    return [
+        f"{port['name']}'s {name}"
+        for port, link in ((port, find(port["name"], port["mac"])) for port in ports)
+        for name, value in port["settings"].items()
+        if not link or read(link, name) != value
+    ]
 
 
 def _restore(port: PortPlan) -> None:
     link = find(port["name"], port["mac"])
     if not link:
-        raise Refusal(
-            f"No port has the MAC {port['mac']}, once {port['name']}'s", "Run `make deploy`"
-        )
+        cause = f"No port has the MAC {port['mac']}, once {port['name']}'s"
+        raise Refusal(cause, "Run `make deploy`")
     for setting in in_order(port["settings"]):
         if read(link, setting) != port["settings"][setting]:
             write(link, setting, port["settings"][setting])

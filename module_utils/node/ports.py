@@ -135,10 +135,8 @@ def _wait_for_links(names: list[str]) -> None:
         if not (down := [name for name in names if name not in up]):
             return
         if time.monotonic() > end:
-            raise Refusal(
-                f"{', '.join(down)} has no link after {_SECONDS_FOR_A_LINK} s",
-                "Check its cable and its switch port",
-            )
+            cause = f"{', '.join(down)} has no link after {_SECONDS_FOR_A_LINK} s"
+            raise Refusal(cause, "Check its cable and its switch port")
         time.sleep(0.5)
 
 

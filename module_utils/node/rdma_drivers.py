@@ -28,17 +28,8 @@ _EXITS = {
     173: "the mst driver did not start",
 }
 _STACK = {
-    "mlx5_core",
-    "mlx5_ib",
-    "ib_core",
-    "ib_uverbs",
-    "ib_umad",
-    "ib_ipoib",
-    "ib_cm",
-    "iw_cm",
-    "rdma_cm",
-    "rdma_ucm",
-    "mlx5_fwctl",
+    *("mlx5_core", "mlx5_ib", "mlx5_fwctl", "ib_core", "ib_uverbs", "ib_umad", "ib_ipoib"),
+    *("ib_cm", "iw_cm", "rdma_cm", "rdma_ucm"),
 }
 
 
@@ -48,9 +39,8 @@ def parse_version(output: str) -> str | None:
 
 
 def devices() -> list[str]:
-    if not Path("/dev/infiniband").exists() and not any(
-        Path("/sys/class/net").glob("*/device/infiniband")
-    ):
+    has_ports = any(Path("/sys/class/net").glob("*/device/infiniband"))
+    if not has_ports and not Path("/dev/infiniband").exists():
         return []  # a container sees its host's
     return sorted(each.name for each in Path("/sys/class/infiniband").glob("*"))
 
@@ -73,17 +63,13 @@ def keep_port_names(ledger: Ledger) -> None:
     """The vendor's driver would turn ens1f0 into ens1f0np0, which the node's settings do not know."""
     for port in links.ports(links.ip_json("address")):
         # The kernel hands out names like eth0 itself, and udev cannot safely claim one.
-        if (
-            port["driver"] == "mlx5_core"
-            and not port["kind"]
-            and not re.fullmatch(r"eth\d+", port["name"])
-        ):
+        is_claimable = port["type"] == "ether" and not re.fullmatch(r"eth\d+", port["name"])
+        if port["driver"] == "mlx5_core" and not port["kind"] and is_claimable:
             match = f"[Match]\nPermanentMACAddress={port['permanent_mac']}\nDriver=mlx5_core\n"
-            if port["type"] == "ether":
-                ledger.write(
-                    f"/etc/systemd/network/70-shorttail-{port['permanent_mac'].replace(':', '')}.link",
-                    f"{units.HEADER}{match}\n[Link]\nName={port['name']}\n",
-                )
+            path = (
+                f"/etc/systemd/network/70-shorttail-{port['permanent_mac'].replace(':', '')}.link"
+            )
+            ledger.write(path, f"{units.HEADER}{match}\n[Link]\nName={port['name']}\n")
 
 
 def _confirm(ledger: Ledger, wanted: RdmaPlan) -> None:
@@ -101,21 +87,13 @@ def _unpack(tarball: Tarball, directory: Path) -> Path:
     archive = Path(tarball["path"])
     if (found := sha256_of(archive)) != tarball["sha256"]:
         archive.unlink()
-        raise Refusal(
-            f"{archive} has sha256 {found}, not {tarball['sha256']}", "Run the same command again"
-        )
+        cause = f"{archive} has sha256 {found}, not {tarball['sha256']}"
+        raise Refusal(cause, "Run the same command again")
     shutil.rmtree(directory, ignore_errors=True)
     directory.mkdir(parents=True)
     remedy = "Check that mlnx_ofed_tarball is NVIDIA's .tgz"
-    commands.must(
-        remedy,
-        "tar",
-        "--extract",
-        "--no-same-owner",
-        f"--file={archive}",
-        f"--directory={directory}",
-        seconds=900,
-    )
+    places = (f"--file={archive}", f"--directory={directory}")
+    commands.must(remedy, "tar", "--extract", "--no-same-owner", *places, seconds=900)
     for installer in directory.glob("*/mlnxofedinstall"):
         return installer
     raise Refusal(f"{archive.name} holds no mlnxofedinstall", remedy)
@@ -139,22 +117,20 @@ def _from_tarball(ledger: Ledger, wanted: RdmaPlan, lock_seconds: float) -> None
     )
     before = packages.installed()
 
-    def touched() -> list[str]:
+    def touched(earlier: dict[str, str] = before) -> list[str]:
         now = packages.installed()
-        return [name for name in {*before, *now} if before.get(name) != now.get(name)]
+        return [name for name in {*earlier, *now} if earlier.get(name) != now.get(name)]
 
     def install() -> None:
-        packages.hold(
-            [name for name in ledger.section("holds").get(NAME, []) if name in before], False
-        )
+        held = ledger.section("holds").get(NAME, [])
+        packages.hold([name for name in held if name in before], False)
         # Nobody knows beforehand what it will touch, so all that is here is written down.
         ledger.remember("snapshots", {NAME: packages.installed()})
         try:
             _run_installer(packages, installer, tarball["options"])
         finally:
-            earlier, now = ledger.section("snapshots")[NAME], packages.installed()
-            names = [name for name in {*earlier, *now} if earlier.get(name) != now.get(name)]
-            transactions.account_for(ledger, earlier, names)
+            earlier = ledger.section("snapshots")[NAME]
+            transactions.account_for(ledger, earlier, touched(earlier))
             ledger.forget("snapshots", NAME)
         ledger.did(f"+ MLNX_OFED {wanted['version']}")
         _confirm(ledger, wanted)

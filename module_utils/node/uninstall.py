@@ -23,6 +23,7 @@ from . import access, firmware, gpu_drivers, hugepages, ports, second_nic
 _MARKED = ("/usr/local/bin/optireduce-run", "/etc/optireduce/env", "/etc/optireduce/dpdk.cfg")
 _UNDER_PREFIX = (*LINKS.values(), "libexec/setpriv", "conda/bin/micromamba", "store")
 _SHELLS = ("libexec", "conda/bin", "conda/envs", "conda", "")
+_KEY = "[0-9a-f]" * 12
 
 
 def _remove(ledger: Ledger, path: Path) -> None:
@@ -42,27 +43,21 @@ def _remove_software(ledger: Ledger, prefix: Path, work_dir: Path) -> None:
         if name not in LINKS.values() or prefix / "store" in (prefix / name).resolve().parents:
             for path in (prefix / name,) if name != "store" else _in_store(prefix):
                 _remove(ledger, path)
-    for name in LINKS:
-        for path in (*work_dir.glob(f"{name}/{'[0-9a-f]' * 12}"), *work_dir.glob(f"{name}-*.tar*")):
+    for pattern in (each for name in LINKS for each in (f"{name}/{_KEY}", f"{name}-*.tar*")):
+        for path in list(work_dir.glob(pattern)):
             _remove(ledger, path)
     if (work_dir / "bundle" / STAMP).exists():
         _remove(ledger, work_dir / "bundle")
-    shells = [
-        work_dir / "jobs",
-        prefix / "store",
-        *(prefix / name for name in _SHELLS),
-        Path("/etc/optireduce"),
-    ]
-    for path in (
-        [] if ledger.check_mode else (*shells, *(work_dir / name for name in LINKS), work_dir)
-    ):
+    shells = [work_dir / "jobs", prefix / "store", *(prefix / name for name in _SHELLS)]
+    shells += [Path("/etc/optireduce"), *(work_dir / name for name in LINKS), work_dir]
+    for path in [] if ledger.check_mode else shells:
         with contextlib.suppress(OSError):  # it is gone, or holds something of the user's
             if path.name == "shorttail" or path not in (prefix, work_dir):
                 path.rmdir()
 
 
 def _in_store(prefix: Path) -> list[Path]:
-    patterns = [each for name in LINKS for each in (f"{name}-{'[0-9a-f]' * 12}", f".{name}.lock")]
+    patterns = [each for name in LINKS for each in (f"{name}-{_KEY}", f".{name}.lock")]
     patterns.append(Path(generations.FILE).name)
     return [path for pattern in patterns for path in sorted((prefix / "store").glob(pattern))]
 
@@ -93,17 +88,13 @@ def uninstall(
 ) -> list[str]:
     """Returns what stays, and why."""
     if (running := jobs.running()) and "busy_nodes" not in consents:
-        raise Refusal(
-            f"Nothing was removed, because a job is running: {', '.join(running[:4])}",
-            "Wait for it, or add ALLOW=busy_nodes",
-        )
+        cause = f"Nothing was removed, because a job is running: {', '.join(running[:4])}"
+        raise Refusal(cause, "Wait for it, or add ALLOW=busy_nodes")
     given = [name for port in ledger.section("ports").values() for name in port["before"]]
     for address in links.ssh_addresses():
         if any(name.startswith(f"address {address}/") for name in given):
-            raise Refusal(
-                f"Nothing was removed, because SSH comes in by {address}, which would go",
-                "Connect by the management port",
-            )
+            cause = f"Nothing was removed, because SSH comes in by {address}, which would go"
+            raise Refusal(cause, "Connect by the management port")
     if ledger.section("packages") and not ledger.check_mode:
         transactions.tool(lock_seconds).wait_until_free()
     notes = []

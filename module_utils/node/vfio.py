@@ -49,17 +49,14 @@ def bind(nic: VfioBinding) -> None:
         return
     # PCI addresses move when cards do, and another port may by now be the way in.
     if nic["mac"] not in _macs(address):
-        raise Refusal(
-            f"The NIC at {address} does not have the MAC {nic['mac']}, so it is left alone",
-            "Correct optireduce_device, and run `make deploy`",
-        )
+        cause = f"The NIC at {address} does not have the MAC {nic['mac']}, so it is left alone"
+        raise Refusal(cause, "Correct optireduce_device, and run `make deploy`")
     commands.must("Install the kernel's extra modules", "modprobe", DRIVER)
     rebind(address, DRIVER)
     if driver_of(address) != DRIVER:
         rebind(address, "")
-        raise Refusal(
-            f"vfio-pci did not take {address}", "Read `dmesg`, and check that the IOMMU is on"
-        )
+        cause = f"vfio-pci did not take {address}"
+        raise Refusal(cause, "Read `dmesg`, and check that the IOMMU is on")
 
 
 def group_device(address: str) -> Path:

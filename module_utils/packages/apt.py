@@ -80,10 +80,8 @@ class Apt(Tool):
 
     def _database(self) -> list[list[str]]:
         command = ("dpkg-query", "--show", f"--showformat={_FIELDS}")
-        rows = [
-            line.split("\t")
-            for line in commands.must("Repair the package database", *command).splitlines()
-        ]
+        output = commands.must("Repair the package database", *command)
+        rows = [line.split("\t") for line in output.splitlines()]
         return [row for row in rows if len(row) == 5 and row[1] in ("amd64", "all")]
 
     def installed(self) -> dict[str, str]:
@@ -132,12 +130,9 @@ class Apt(Tool):
             )
         pins = apt_sources.preferences(request, [each["name"] for each in added])
         texts[f"preferences.d/shorttail-{request['name']}"] = pins
-        return {
-            **files,
-            **{
-                f"/etc/apt/{path}": (HEADER + text).encode() for path, text in texts.items() if text
-            },
-        }
+        for path in filter(texts.get, texts):
+            files[f"/etc/apt/{path}"] = (HEADER + texts[path]).encode()
+        return files
 
     def bundled_settings(self, request: PackageRequest) -> dict[str, bytes]:
         labelled: list[Repository] = [
@@ -157,10 +152,9 @@ class Apt(Tool):
             lines = [line for line in self._update_errors.splitlines() if place in line]
             # A weak digest or an old keyring is a warning that leaves the repository usable.
             if lines := [line for line in lines if re.search("^E:|Failed|GPG error", line)]:
-                raise Refusal(
-                    f"The repository cannot be used: {redact(' '.join(lines[:2]))[:600].rstrip('.')}",
-                    "Check the version and the node's network, or name a mirror in shorttail_versions",
-                )
+                cause = f"The repository cannot be used: {redact(' '.join(lines[:2]))[:600].rstrip('.')}"
+                remedy = "Check the version and the node's network, or name a mirror in shorttail_versions"
+                raise Refusal(cause, remedy)
 
     def following_kernel(self) -> tuple[dict[str, str], list[str]]:
         installed, wanted, to_hold = self.installed(), {}, []
@@ -208,12 +202,8 @@ class Apt(Tool):
     ) -> dict[Path, str]:
         assert self.scratch
         (self.scratch / "status").touch()
-        bare = [
-            "-o",
-            f"Dir::State::status={self.scratch}/status",
-            "-o",
-            f"Dir::Cache::archives={into}",
-        ]
+        bare = ["-o", f"Dir::State::status={self.scratch}/status"]
+        bare += ["-o", f"Dir::Cache::archives={into}"]
         apt, *rest = self._command(request, wanted, [])
         needed = parse_simulation(
             self.must("Finding the packages", _REMEDY, apt, "--simulate", *bare, *rest)
@@ -246,12 +236,8 @@ class Apt(Tool):
         }
 
     def available(self, name: str) -> list[str]:
-        rows = [
-            line.split("|")
-            for line in commands.system(
-                "apt-cache", *self._options, "madison", name
-            ).output.splitlines()
-        ]
+        output = commands.system("apt-cache", *self._options, "madison", name).output
+        rows = [line.split("|") for line in output.splitlines()]
         return [row[1].strip() for row in rows if len(row) == 3 and row[2].endswith("Packages")]
 
     def held(self) -> list[str]:

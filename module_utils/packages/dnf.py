@@ -96,19 +96,12 @@ class Dnf(Tool):
         self._options += ["--disableplugin=subscription-manager"] if self._bundled else []
 
     def _dnf(self, request: PackageRequest) -> list[str]:
-        further = (
-            [
-                name
-                for name in _configured([], self._bundled)
-                if (self._own / f"{name}.repo").exists()
-            ]
-            if self._bundled
-            else [
-                name
-                for name in _configured([])
-                if any(re.fullmatch(each, name) for each in request["components"])
-            ]
-        )
+        if self._bundled:
+            names = _configured([], self._bundled)
+            further = [name for name in names if (self._own / f"{name}.repo").exists()]
+        else:
+            names, wanted = _configured([]), request["components"]
+            further = [name for name in names if any(re.fullmatch(each, name) for each in wanted)]
         words = ["dnf", *self._options, *(f"--enablerepo={name}" for name in further)]
         return [*words, "--disableplugin=versionlock"] if request["name"] else words
 
@@ -122,14 +115,11 @@ class Dnf(Tool):
         )
 
     def missing(self, names: list[str]) -> list[str]:
-        return [
-            name
-            for name in dict.fromkeys(names)
-            if all(
-                commands.system("rpm", "--query", *how, name).status
-                for how in ([], ["--whatprovides"])
-            )
-        ]
+        def is_absent(name: str) -> bool:
+            ways = ((), ("--whatprovides",))
+            return all(commands.system("rpm", "--query", *how, name).status for how in ways)
+
+        return list(filter(is_absent, dict.fromkeys(names)))
 
     def repositories(self) -> list[str]:
         return [url for url in _in_use([]).values() if url]
@@ -168,14 +158,8 @@ class Dnf(Tool):
 
     def refresh(self, request: PackageRequest) -> None:
         remedy = "Check the version and the node's network, or name a mirror in shorttail_versions"
-        self.must(
-            "Reading the repositories",
-            remedy,
-            *self._dnf(request),
-            "--assumeyes",
-            "makecache",
-            "--refresh",
-        )
+        command = (*self._dnf(request), "--assumeyes", "makecache", "--refresh")
+        self.must("Reading the repositories", remedy, *command)
 
     def following_kernel(self) -> tuple[dict[str, str], list[str]]:
         return {}, []  # dnf updates an installed kernel-devel along with the kernel
@@ -249,17 +233,10 @@ class Dnf(Tool):
             f"name\\t%{{NAME}}\\narch\\t%{{ARCH}}\\nversion\\t{_VERSION}\\n[files\\t%{{FILENAMES}}\\n]"
         ]
         lines += [f"[{kind}\\t%{{{tag}NEVRS}}\\n]" for kind, tag in _RELATIONS.items()]
-        command = (
-            "rpm",
-            "--query",
-            "--nosignature",
-            f"--queryformat={''.join(lines)}",
-            "--package",
-        )
+        command = ("rpm", "--query", "--nosignature", f"--queryformat={''.join(lines)}")
+        output = commands.must(_REMEDY, *command, "--package", str(package))
         found: dict[str, list[str]] = {}
-        for kind, value in re.findall(
-            r"(?m)^(\w+)\t(.*)", commands.must(_REMEDY, *command, str(package))
-        ):
+        for kind, value in re.findall(r"(?m)^(\w+)\t(.*)", output):
             found.setdefault(kind, []).append(value)
         return {
             "name": found["name"][0],
@@ -281,14 +258,8 @@ class Dnf(Tool):
 
     def hold(self, names: list[str], on: bool) -> None:
         if names:
-            command = (
-                "dnf",
-                *self._options,
-                "--disablerepo=*",
-                "versionlock",
-                "add" if on else "delete",
-            )
-            self.must("dnf versionlock", _REMEDY, *command, *names)
+            command = ("dnf", *self._options, "--disablerepo=*", "versionlock")
+            self.must("dnf versionlock", _REMEDY, *command, "add" if on else "delete", *names)
 
     def wait_until_free(self) -> None:
         self.run("dnf", *self._options, "--disablerepo=*", "--assumeno", "check", "--duplicates")

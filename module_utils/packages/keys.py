@@ -59,18 +59,14 @@ def fingerprints(text: str) -> list[str]:
 def fetch(repository: Repository) -> str:
     where, pinned = redact(repository["key"]), repository["fingerprints"]
     if not pinned and not repository["key"].startswith(("https://", "file://")):
-        raise Refusal(
-            f"Nothing vouches for the key {where}",
-            "Use https, or give its fingerprint in shorttail_versions",
-        )
+        cause = f"Nothing vouches for the key {where}"
+        raise Refusal(cause, "Use https, or give its fingerprint in shorttail_versions")
     with tempfile.TemporaryDirectory() as scratch:
         try:
             download(repository["key"], Path(scratch, "key"))
         except Unavailable as reason:
-            raise Refusal(
-                f"The key {where} cannot be fetched ({reason})",
-                "Check the node's network and proxy, or name a mirror in shorttail_versions",
-            ) from None
+            remedy = "Check the node's network and proxy, or name a mirror in shorttail_versions"
+            raise Refusal(f"The key {where} cannot be fetched ({reason})", remedy) from None
         text = Path(scratch, "key").read_text(errors="replace")
     found = fingerprints(text)
     if not found:

@@ -79,10 +79,8 @@ class Tool(abc.ABC):
             self._transcript += f"$ {' '.join(command)}\n{outcome.output}"
             commands.keep_log(LOG, self._transcript)
         if locked:
-            raise Refusal(
-                f"Another package tool has held its lock for {self.lock_seconds:.0f} s ({commands.cause_in(outcome.output, 1)})",
-                "Let it finish, then run this again",
-            )
+            cause = f"Another package tool has held its lock for {self.lock_seconds:.0f} s ({commands.cause_in(outcome.output, 1)})"
+            raise Refusal(cause, "Let it finish, then run this again")
         return outcome
 
     def must(self, what: str, remedy: str, *command: str) -> str:

@@ -31,20 +31,14 @@ def tool(lock_seconds: float = 600, scratch: Path | None = None) -> Tool:
 def judge(request: PackageRequest, changes: Changes, held_by_others: list[str]) -> None:
     touched = [*changes.install, *changes.remove]
     if held := [name for name in touched if name in held_by_others]:
-        raise Refusal(
-            f"It would change {', '.join(held)}, which someone has put on hold",
-            "Release the hold, or keep the version that is installed",
-        )
+        cause = f"It would change {', '.join(held)}, which someone has put on hold"
+        raise Refusal(cause, "Release the hold, or keep the version that is installed")
     if unwanted := matching(changes.install, request["forbidden"]):
-        raise Refusal(
-            f"It would also bring {', '.join(unwanted)}, which nobody asked for",
-            "Choose another source or version",
-        )
+        cause = f"It would also bring {', '.join(unwanted)}, which nobody asked for"
+        raise Refusal(cause, "Choose another source or version")
     if lost := sorted(set(changes.remove) - set(matching(changes.remove, request["replaces"]))):
-        raise Refusal(
-            f"It would remove {', '.join(lost)}",
-            "Remove them yourself if they can go, or choose another source or version",
-        )
+        remedy = "Remove them yourself if they can go, or choose another source or version"
+        raise Refusal(f"It would remove {', '.join(lost)}", remedy)
     if request["together"]:
         loose = matching(changes.install, request["together"].get("any_version", []))
         versions = {
@@ -58,10 +52,8 @@ def judge(request: PackageRequest, changes: Changes, held_by_others: list[str]) 
         ):
             by_version = {version: name for name, version in versions.items()}
             found = " and ".join(f"{name} {version}" for version, name in by_version.items())
-            raise Refusal(
-                f"The repositories offer {found}, not one whole driver {wanted}",
-                "Set cuda_driver_version to a full version that all of its packages have",
-            )
+            remedy = "Set cuda_driver_version to a full version that all of its packages have"
+            raise Refusal(f"The repositories offer {found}, not one whole driver {wanted}", remedy)
 
 
 def _settings(packages: Tool, ledger: Ledger, request: PackageRequest) -> dict[str, bytes]:
@@ -192,15 +184,13 @@ def taken_back_on_failure(
             )
         except Refusal as second:
             cause = f"{refusal.cause}. Taking it back failed too ({second.cause})"
-            raise Refusal(
-                cause, "Mend the package tool, then run `make uninstall`", refusal.log
-            ) from None
+            remedy = "Mend the package tool, then run `make uninstall`"
+            raise Refusal(cause, remedy, refusal.log) from None
         ledger.forget("packages", *(each for each in names if each not in known))
         if not resumed:
             ledger.forget("unfinished", name)
-        raise Refusal(
-            refusal.cause, f"The node is as it was. {refusal.remedy}", refusal.log
-        ) from None
+        remedy = f"The node is as it was. {refusal.remedy}"
+        raise Refusal(refusal.cause, remedy, refusal.log) from None
     ledger.forget("unfinished", name)
 
 

@@ -64,11 +64,8 @@ def _unreadable(name: str, error: str, selected: bool, notes: Notes, dead: Notes
         return
     if selected:
         dead.refuse(name, cause, remedy)
-    notes.warn(
-        name,
-        f"{cause}, so it is left out of dpdk.cfg and of the job's size",
-        "Run `make deploy` on all nodes once it is back",
-    )
+    remedy = "Run `make deploy` on all nodes once it is back"
+    notes.warn(name, f"{cause}, so it is left out of dpdk.cfg and of the job's size", remedy)
 
 
 def _host(reading: Reading, facts: Facts, table: VersionTable) -> Host:

@@ -91,23 +91,13 @@ def choose(host: Host, port: Port, notes: Notes) -> Datapath:
     if host.settings["optireduce_datapath"] == "udp":
         return _on_sockets(port)
     path = _on_dpdk(host, port, notes)
-    lacking = [
-        name
-        for name in path["capabilities"]
-        if not host.facts["capability_bound"] >> NUMBERS[name] & 1
-    ]
-    if lacking:
-        notes.refuse(
-            host.name,
-            f"even root lacks {', '.join(lacking)} here, which DPDK needs",
-            f"Grant them to this machine, or {_USE_UDP}",
-        )
+    bound = host.facts["capability_bound"]
+    if lacking := [name for name in path["capabilities"] if not bound >> NUMBERS[name] & 1]:
+        cause = f"even root lacks {', '.join(lacking)} here, which DPDK needs"
+        notes.refuse(host.name, cause, f"Grant them to this machine, or {_USE_UDP}")
     if not host.facts["disks"]["prefix"]["allows_capabilities"]:
-        notes.refuse(
-            host.name,
-            f"{host.settings['shorttail_prefix']} is on a nosuid file system, where capabilities are ignored",
-            "Set shorttail_prefix to another",
-        )
+        cause = f"{host.settings['shorttail_prefix']} is on a nosuid file system, where capabilities are ignored"
+        notes.refuse(host.name, cause, "Set shorttail_prefix to another")
     return path
 
 
@@ -117,21 +107,15 @@ def check_rails(
     """With `is_probed`, RDMA's probes will name a dead link among whatever else is wrong."""
     for rail in rails:
         if not host.ports[rail.port]["up"]:
-            (notes.warn if is_probed else notes.refuse)(
-                host.name,
-                f"the fabric port {rail.port} has no link",
-                "Bring it up, and check its cable",
-            )
+            say = notes.warn if is_probed else notes.refuse
+            cause = f"the fabric port {rail.port} has no link"
+            say(host.name, cause, "Bring it up, and check its cable")
     first = rails[0]
     primary = host.ports[first.port]["addresses"][0]
     if primary != str(first.address):
-        notes.refuse(
-            host.name,
-            f"Gloo would use {first.port}'s first address, {primary}, not {first.address}",
-            "Make the fabric address the port's first",
-        )
+        cause = f"Gloo would use {first.port}'s first address, {primary}, not {first.address}"
+        notes.refuse(host.name, cause, "Make the fabric address the port's first")
     if several_nodes and first.address.ip.is_global and not host.allows("public_address"):
         cause = f"{first.port} has a public address, and neither the transport nor torchrun authenticates its peers"
-        notes.refuse(
-            host.name, cause, "Use a private network, or firewall it and add ALLOW=public_address"
-        )
+        remedy = "Use a private network, or firewall it and add ALLOW=public_address"
+        notes.refuse(host.name, cause, remedy)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..core.versions import numbers
-from ..model.settings import Settings
 from ..model.version_table import DriverOffer
 from . import gpus, system
 from .model import Host
@@ -47,11 +46,8 @@ def existing(host: Host) -> Driver | None:
 def rival_repositories(host: Host) -> list[str]:
     """NVIDIA's repository for another system, as an upgrade or a copied guide leaves it."""
     own = f"/repos/{host.system['nvidia']['name']}/"
-    return [
-        url
-        for url in host.facts["repositories"]
-        if "/compute/cuda/repos/" in url and own not in url
-    ]
+    urls = host.facts["repositories"]
+    return [url for url in urls if "/compute/cuda/repos/" in url and own not in url]
 
 
 def has_nvswitch(host: Host) -> bool:
@@ -60,13 +56,9 @@ def has_nvswitch(host: Host) -> bool:
 
 def conflicts(host: Host, driver: Driver) -> list[str]:
     found = []
-    floor = max(
-        host.table["hadamard"]["driver"],
-        min(
-            host.table["cuda"]["driver_floors"][each["cuda"].partition(".")[0]]
-            for each in host.table["pytorch_for_gpus"].values()
-        ),
-    )
+    majors = [each["cuda"].partition(".")[0] for each in host.table["pytorch_for_gpus"].values()]
+    floors = [host.table["cuda"]["driver_floors"][each] for each in majors]
+    floor = max(host.table["hadamard"]["driver"], min(floors))
     if driver.branch < floor:
         found.append(f"{driver} is too old for PyTorch and the Hadamard kernel, which need {floor}")
     for gpu, demand in gpus.demands(host).items():
@@ -87,35 +79,24 @@ def conflicts(host: Host, driver: Driver) -> list[str]:
     return found
 
 
-def candidates(host: Host) -> list[Driver]:
-    """In order of preference, and within the host's settings."""
-    own, settings = offers(host), host.settings
-    version, found = settings["cuda_driver_version"], []
-    sources = [each for each in own if settings["cuda_driver_source"] in ("auto", each)]
+def candidates(
+    host: Host, version: str = "", modules: str = "auto", source: str = "auto"
+) -> list[Driver]:
+    """Those of that version, kind of modules and source, in order of preference."""
+    own, found = offers(host), []
+    sources = [each for each in own if source in ("auto", each)]
     offering = [each for each in sources if version and numbers(version)[0] in own[each]["drivers"]]
-    for source in offering or sources:
-        for each in [version] if version else map(str, own[source]["drivers"]):
-            open_first = (
-                numbers(each)[0] >= host.table["cuda"]["open_by_default"]
-                or settings["cuda_gpudirect"] == "dmabuf"
-            )
+    for origin in offering or sources:
+        for each in [version] if version else map(str, own[origin]["drivers"]):
+            is_recent = numbers(each)[0] >= host.table["cuda"]["open_by_default"]
+            open_first = is_recent or host.settings["cuda_gpudirect"] == "dmabuf"
             kinds = ("open", "proprietary") if open_first else ("proprietary", "open")
-            found += [
-                Driver(each, kind, source)
-                for kind in kinds
-                if settings["cuda_driver_modules"] in ("auto", kind)
-            ]
+            found += [Driver(each, kind, origin) for kind in kinds if modules in ("auto", kind)]
     return found
 
 
 def what_works(host: Host) -> str:
-    unset: Settings = {
-        **host.settings,
-        "cuda_driver_version": "",
-        "cuda_driver_modules": "auto",
-        "cuda_driver_source": "auto",
-    }
-    for driver in candidates(replace(host, settings=unset)):
+    for driver in candidates(host):
         if not conflicts(host, driver):
             return (
                 f"This works: cuda_driver_version: {driver.version} with cuda_driver_modules: {driver.modules} "

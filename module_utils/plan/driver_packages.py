@@ -49,14 +49,12 @@ def of(host: Host, driver: Driver) -> PackageRequest:
     else:
         request["components"] = [*request["components"], *offer["components"]]
         together["not_from"] = cuda["label"]
+    names = [name.replace("{branch}", str(driver.branch)) for name in names]
     return {
         **request,
-        "packages": {name.replace("{branch}", str(driver.branch)): pattern for name in names},
+        "packages": dict.fromkeys(names, pattern),
         "support": request["support"] + extras,
         "together": together,
         "replaces": cuda["driver_packages"] if driver_offers.existing(host) else [],
-        "hold": [
-            *cuda["driver_packages"],
-            *(name.replace("{branch}", str(driver.branch)) for name in names),
-        ],
+        "hold": [*cuda["driver_packages"], *names],
     }

@@ -23,11 +23,8 @@ def _choices(host: Host, notes: Notes) -> dict[str, object]:
     for name, value in host.settings["mlnx_ofed_firmware"].items():
         word = str(value).strip().lower()
         if name not in firmware.CHOICES:
-            notes.refuse(
-                host.name,
-                f"mlnx_ofed_firmware has '{name}'",
-                f"Use {nearest(name, firmware.CHOICES)}",
-            )
+            cause = f"mlnx_ofed_firmware has '{name}'"
+            notes.refuse(host.name, cause, f"Use {nearest(name, firmware.CHOICES)}")
         elif _ALIASES.get(word, word) not in firmware.CHOICES[name]:
             choices = " or ".join(str(each).lower() for each in firmware.CHOICES[name])
             notes.refuse(host.name, f"mlnx_ofed_firmware has {name}: {value}", f"Use {choices}")
@@ -47,17 +44,12 @@ def cards(host: Host, notes: Notes) -> dict[str, dict[str, int]]:
             card, _, function = nic["address"].rpartition(".")
             ports.setdefault(f"{card}.0", []).append(int(function) + 1)
     if choices and not ports:
-        notes.warn(
-            host.name,
-            "mlnx_ofed_firmware is set, but it has no ConnectX port besides management",
-            "Nothing is changed there",
-        )
+        cause = "mlnx_ofed_firmware is set, but it has no ConnectX port besides management"
+        notes.warn(host.name, cause, "Nothing is changed there")
     if ports and host.facts["security"]["lockdown"]:
-        notes.refuse(
-            host.name,
-            "the kernel is locked down, so the NICs' firmware settings cannot be reached",
-            "Turn Secure Boot off, or unset mlnx_ofed_firmware and use the BIOS",
-        )
+        cause = "the kernel is locked down, so the NICs' firmware settings cannot be reached"
+        remedy = "Turn Secure Boot off, or unset mlnx_ofed_firmware and use the BIOS"
+        notes.refuse(host.name, cause, remedy)
         return {}
     return {card: firmware.wanted_of(choices, numbers) for card, numbers in ports.items()}
 

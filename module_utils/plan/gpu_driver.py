@@ -17,46 +17,32 @@ _DMABUF_SINCE = (5, 12)
 _KERNEL_PACKAGE = re.compile(r"nvidia.*(dkms|kernel)|kmod-nvidia|linux-modules-nvidia")
 
 
-def _gpudirect(host: Host, driver: Driver, vendor_rdma: bool, buildable: bool, notes: Notes) -> str:
-    setting = host.settings["cuda_gpudirect"]
-    has_nic = host.facts["rdma"]["devices"] or vendor_rdma
-    if (
-        setting == "off"
-        or host.settings["fabric_rdma"] == "off"
-        or (setting == "auto" and not has_nic)
-    ):
+def _gpudirect(host: Host, driver: Driver, rdma: RdmaPlan, buildable: bool, notes: Notes) -> str:
+    setting, kernel = host.settings["cuda_gpudirect"], host.facts["kernel"]
+    has_nic = host.facts["rdma"]["devices"] or rdma["series"]
+    if "off" in (setting, host.settings["fabric_rdma"]) or (setting == "auto" and not has_nic):
         return "off"
-    obstacles = {
-        "peermem": None
-        if vendor_rdma and buildable
-        else "peermem needs MLNX_OFED or DOCA-OFED"
-        if not vendor_rdma
-        else "its peermem module was built without OFED, and there is no DKMS to rebuild it",
-        "dmabuf": f"dma-buf needs Linux 5.12, not {host.facts['kernel']}"
-        if numbers(host.facts["kernel"]) < _DMABUF_SINCE
-        else None
-        if driver.modules == "open"
-        else "dma-buf needs the open kernel modules",
-    }
-    usable = [way for way, obstacle in obstacles.items() if not obstacle]
+    obstacles = {}
+    if not rdma["series"]:
+        obstacles["peermem"] = "peermem needs MLNX_OFED or DOCA-OFED"
+    elif not buildable:
+        obstacles["peermem"] = (
+            "its peermem module was built without OFED, and there is no DKMS to rebuild it"
+        )
+    if numbers(kernel) < _DMABUF_SINCE:
+        obstacles["dmabuf"] = f"dma-buf needs Linux 5.12, not {kernel}"
+    elif driver.modules != "open":
+        obstacles["dmabuf"] = "dma-buf needs the open kernel modules"
+    usable = [way for way in ("peermem", "dmabuf") if way not in obstacles]
     if setting != "auto" and setting not in usable:
-        notes.refuse(
-            host.name,
-            f"cuda_gpudirect is {setting}, but {obstacles[setting]}",
-            f"This works: cuda_gpudirect: {usable[0] if usable else 'off'}",
-        )
+        remedy = f"This works: cuda_gpudirect: {usable[0] if usable else 'off'}"
+        notes.refuse(host.name, f"cuda_gpudirect is {setting}, but {obstacles[setting]}", remedy)
     elif not usable:
-        notes.warn(
-            host.name,
-            f"there will be no GPUDirect RDMA: {', and '.join(map(str, obstacles.values()))}",
-            "Change one of those, or set cuda_gpudirect: off",
-        )
+        cause = f"there will be no GPUDirect RDMA: {', and '.join(obstacles.values())}"
+        notes.warn(host.name, cause, "Change one of those, or set cuda_gpudirect: off")
     elif host.facts["acs_bridges"] and "hypervisor" not in host.facts["cpu_flags"]:
-        notes.warn(
-            host.name,
-            "ACS is on in its PCIe switches, which sends GPUDirect traffic the long way round",
-            "Turn ACS off in the BIOS",
-        )
+        cause = "ACS is on in its PCIe switches, which sends GPUDirect traffic the long way round"
+        notes.warn(host.name, cause, "Turn ACS off in the BIOS")
     return setting if setting in usable else usable[0] if usable else "off"
 
 
@@ -82,24 +68,18 @@ def as_found(host: Host) -> GpuDriverPlan:
 def untouched(host: Host, rdma: RdmaPlan) -> GpuDriverPlan:
     """For a run that leaves the driver alone, with the GPUDirect that a proof should find."""
     driver = driver_offers.existing(host) if gpus.are_used(host) else None
-    buildable = bool(
-        host.facts["dkms"]["nvidia"] or host.facts["modules"]["nvidia_peermem"]["loaded"]
-    )
-    way = _gpudirect(host, driver, bool(rdma["series"]), buildable, Notes()) if driver else "off"
+    buildable = host.facts["dkms"]["nvidia"] or host.facts["modules"]["nvidia_peermem"]["loaded"]
+    way = _gpudirect(host, driver, rdma, bool(buildable), Notes()) if driver else "off"
     return {**as_found(host), "gpudirect": way}
 
 
 def _keep(host: Host, driver: Driver, rdma: RdmaPlan, notes: Notes) -> GpuDriverPlan:
-    facts, plan = host.facts, as_found(host)
+    facts, modules, plan = host.facts, host.facts["modules"], as_found(host)
     has_dkms, works = bool(facts["dkms"]["nvidia"]), "error" not in facts["gpu_driver"]
-    bare = [
-        kernel for kernel, module in facts["modules"]["nvidia"]["on_disk"].items() if not module
-    ]
-    stale = bool(rdma["request"]) or any(
-        peermem_is_stale(facts["modules"], each) for each in facts["kernels"]
-    )
+    bare = [kernel for kernel, module in modules["nvidia"]["on_disk"].items() if not module]
+    stale = rdma["request"] or any(peermem_is_stale(modules, each) for each in facts["kernels"])
     buildable = has_dkms or (bool(system.on_disk(host, "nvidia_peermem")) and not stale)
-    plan["gpudirect"] = _gpudirect(host, driver, bool(rdma["series"]), buildable, notes)
+    plan["gpudirect"] = _gpudirect(host, driver, rdma, buildable, notes)
     # Someone else's driver that works is theirs to set up.
     plan["sets_up"] = REQUEST in facts["ledger"]["holds"] or not works or facts["has_gpu_unit"]
     if has_dkms and (bare or (stale and plan["gpudirect"] == "peermem")):
@@ -107,27 +87,15 @@ def _keep(host: Host, driver: Driver, rdma: RdmaPlan, notes: Notes) -> GpuDriver
         plan["action"], plan["summary"] = "rebuild", f"{driver}, rebuilt {why}"
         plan["request"] = system.module_request(host, "cuda-rebuild")
     elif facts["kernel"] in bare and not works:
-        notes.refuse(
-            host.name,
-            f"{driver} has no module for kernel {facts['kernel']}, and no DKMS to build one",
-            "Install it again for this kernel, or remove it",
-        )
-    if (
-        driver_offers.has_nvswitch(host)
-        and not works
-        and not any("fabric" in name for name in facts["packages"])
-    ):
-        notes.refuse(
-            host.name,
-            f"its NVSwitches need the fabric manager of {driver}",
-            "Install it from where the driver came from",
-        )
-    elif facts["nvswitches"] and not any("fabric" in name for name in facts["packages"]):
-        notes.warn(
-            host.name,
-            f"it has NVSwitches, but no package of the fabric manager for {driver}",
-            "If CUDA reports error 802, install it",
-        )
+        cause = f"{driver} has no module for kernel {facts['kernel']}, and no DKMS to build one"
+        notes.refuse(host.name, cause, "Install it again for this kernel, or remove it")
+    has_manager = any("fabric" in name for name in facts["packages"])
+    if driver_offers.has_nvswitch(host) and not works and not has_manager:
+        cause = f"its NVSwitches need the fabric manager of {driver}"
+        notes.refuse(host.name, cause, "Install it from where the driver came from")
+    elif facts["nvswitches"] and not has_manager:
+        cause = f"it has NVSwitches, but no package of the fabric manager for {driver}"
+        notes.warn(host.name, cause, "If CUDA reports error 802, install it")
     return plan
 
 
@@ -138,49 +106,36 @@ def _is_as_asked(host: Host, driver: Driver) -> bool:
 
 def _check_replacement(host: Host, old: Driver, notes: Notes) -> None:
     asked = host.settings["cuda_driver_version"] or host.settings["cuda_driver_modules"] != "auto"
-    if host.facts["driver_from_runfile"] or not any(
-        map(_KERNEL_PACKAGE.search, host.facts["packages"])
-    ):
-        cause = (
-            "; ".join(driver_offers.conflicts(host, old))
-            or f"{old} is not the one that was asked for"
-        )
-        notes.refuse(
-            host.name,
-            f"{cause}, and no package installed it",
-            f"Remove it with nvidia-uninstall, or {OPT_OUT}",
-        )
+    is_packaged = any(map(_KERNEL_PACKAGE.search, host.facts["packages"]))
+    conflicts = driver_offers.conflicts(host, old)
+    if host.facts["driver_from_runfile"] or not is_packaged:
+        why = "; ".join(conflicts) or f"{old} is not the one that was asked for"
+        cause = f"{why}, and no package installed it"
+        notes.refuse(host.name, cause, f"Remove it with nvidia-uninstall, or {OPT_OUT}")
     elif not asked:  # nobody's working driver is replaced on our own judgement
-        for conflict in driver_offers.conflicts(host, old):
+        for conflict in conflicts:
             notes.refuse(host.name, f"the installed {conflict}", driver_offers.what_works(host))
 
 
 def _install(host: Host, rdma: RdmaPlan, notes: Notes) -> GpuDriverPlan:
-    candidates = driver_offers.candidates(host)
-    if not candidates:
-        notes.refuse(
-            host.name,
-            f"the table has no NVIDIA driver from that source for {host.facts['system']}",
-            driver_offers.what_works(host),
-        )
-        return as_found(host)
-    driver = next(
-        (each for each in candidates if not driver_offers.conflicts(host, each)), candidates[0]
+    version, modules = host.settings["cuda_driver_version"], host.settings["cuda_driver_modules"]
+    candidates = driver_offers.candidates(
+        host, version, modules, host.settings["cuda_driver_source"]
     )
+    if not candidates:
+        cause = f"the table has no NVIDIA driver from that source for {host.facts['system']}"
+        notes.refuse(host.name, cause, driver_offers.what_works(host))
+        return as_found(host)
+    fitting = (each for each in candidates if not driver_offers.conflicts(host, each))
+    driver = next(fitting, candidates[0])
     for conflict in driver_offers.conflicts(host, driver):
         notes.refuse(host.name, conflict, driver_offers.what_works(host))
     if driver.branch not in driver_offers.offers(host)[driver.source]["drivers"]:
-        notes.warn(
-            host.name,
-            f"the table does not know driver {driver.branch} in {SOURCES[driver.source]}, so it is installed on your word",
-            "Add it to shorttail_versions",
-        )
+        notes.unchecked(host.name, f"driver {driver.branch} in {SOURCES[driver.source]}")
     if host.facts["security"]["rejects_own_modules"]:
-        notes.refuse(
-            host.name,
-            "the kernel would reject NVIDIA's modules, which Secure Boot does not trust",
-            f"{system.SIGNING_REMEDY}; or install a signed driver, which is then kept",
-        )
+        cause = "the kernel would reject NVIDIA's modules, which Secure Boot does not trust"
+        remedy = f"{system.SIGNING_REMEDY}; or install a signed driver, which is then kept"
+        notes.refuse(host.name, cause, remedy)
     is_loaded = host.facts["modules"]["nvidia"]["loaded"] and driver_offers.existing(host)
     return {
         "action": "install",
@@ -188,7 +143,7 @@ def _install(host: Host, rdma: RdmaPlan, notes: Notes) -> GpuDriverPlan:
         "branch": driver.branch,
         "source": driver.source,
         "request": driver_packages.of(host, driver),
-        "gpudirect": _gpudirect(host, driver, bool(rdma["series"]), True, notes),
+        "gpudirect": _gpudirect(host, driver, rdma, True, notes),
         "sets_up": True,
         "services": [],
         "replaces_loaded": bool(is_loaded),
@@ -200,25 +155,16 @@ def choose(host: Host, rdma: RdmaPlan, notes: Notes) -> GpuDriverPlan:
         return as_found(host)
     version = host.settings["cuda_driver_version"]
     if version and not _VERSION.fullmatch(version):
-        notes.refuse(
-            host.name,
-            f"cuda_driver_version is '{version}'",
-            'Use a branch such as 580, or a full version in quotes, such as "580.65.06"',
-        )
+        remedy = 'Use a branch such as 580, or a full version in quotes, such as "580.65.06"'
+        notes.refuse(host.name, f"cuda_driver_version is '{version}'", remedy)
         return as_found(host)
     for each in gpus.unknown(host):
-        notes.warn(
-            host.name,
-            f"the table does not know the GPU with {each}, so nothing was checked against it",
-            "Add it to shorttail_versions",
-        )
+        cause = f"the table does not know the GPU with {each}, so nothing was checked against it"
+        notes.warn(host.name, cause, "Add it to shorttail_versions")
     least = min(map(int, host.table["cuda"]["architectures"]))
     if too_old := [each for each in gpus.architectures(host) if each < least]:
-        notes.refuse(
-            host.name,
-            f"it has a GPU of {gpus.capability(too_old[0])}, and PyTorch and the Hadamard kernel need {least / 10}",
-            f"Use a newer GPU, or {OPT_OUT}",
-        )
+        cause = f"it has a GPU of {gpus.capability(too_old[0])}, and PyTorch and the Hadamard kernel need {least / 10}"
+        notes.refuse(host.name, cause, f"Use a newer GPU, or {OPT_OUT}")
         return as_found(host)
 
     old = None if REQUEST in host.facts["ledger"]["unfinished"] else driver_offers.existing(host)

@@ -33,21 +33,10 @@ def architectures(host: Host) -> list[int]:
 
 def unknown(host: Host) -> list[str]:
     if found := host.facts["gpu_driver"].get("architectures"):
-        least = min(map(int, host.table["cuda"]["architectures"]))
-        return sorted(
-            {
-                capability(each)
-                for each in found
-                if each >= least and str(each) not in host.table["cuda"]["architectures"]
-            }
-        )
-    return sorted(
-        {
-            f"10de:{gpu['device']}"
-            for gpu in host.facts["gpus"]
-            if not architecture_of(gpu["device"], host.table)
-        }
-    )
+        known = set(map(int, host.table["cuda"]["architectures"]))
+        return sorted(capability(each) for each in set(found) - known if each >= min(known))
+    devices = {gpu["device"] for gpu in host.facts["gpus"]}
+    return sorted(f"10de:{each}" for each in devices if not architecture_of(each, host.table))
 
 
 def demands(host: Host) -> dict[str, GpuNeeds]:

@@ -39,8 +39,5 @@ def check_gpus(host: Host, notes: Notes) -> None:
         notes.refuse(host.name, cause, install)
     oldest, least = min(gpus.architectures(host)), min(limits["architectures"])
     if oldest < least:
-        notes.refuse(
-            host.name,
-            f"it has a GPU of compute capability {oldest / 10}, and the Hadamard kernel needs {least / 10}",
-            f"Use a newer GPU, {_OR_OPT_OUT}",
-        )
+        cause = f"it has a GPU of compute capability {oldest / 10}, and the Hadamard kernel needs {least / 10}"
+        notes.refuse(host.name, cause, f"Use a newer GPU, {_OR_OPT_OUT}")

@@ -32,10 +32,8 @@ def check(
 ) -> None:
     nodes, switches = groups.get(GROUP, []), groups.get("switches", [])
     if len(nodes) > MOST_NODES:
-        raise Refusal(
-            f"'{GROUP}' has {len(nodes)} hosts, and the limit is {MOST_NODES}",
-            "Check its ranges, or split the inventory",
-        )
+        cause = f"'{GROUP}' has {len(nodes)} hosts, and the limit is {MOST_NODES}"
+        raise Refusal(cause, "Check its ranges, or split the inventory")
     if both := [name for name in nodes if name in switches]:
         raise Refusal(f"{some_of(both)} is in both '{GROUP}' and 'switches'", "Keep it in one")
     for name, members in groups.items():
@@ -54,10 +52,8 @@ def check(
         # Beside a real group, one like `cpu_nodes` or `gpu_nodes2` is a user's own.
         deliberate = nodes and (not name.lower().startswith("g") or name.startswith(GROUP))
         if strays and _looks_like(name, GROUP) and not deliberate:
-            raise Refusal(
-                f"The inventory has {some_of(strays)} in a group named '{name}'",
-                f"Name the group '{GROUP}'",
-            )
+            cause = f"The inventory has {some_of(strays)} in a group named '{name}'"
+            raise Refusal(cause, f"Name the group '{GROUP}'")
     if not enough:
         others = [name for name, members in groups.items() if members and name != "all"]
         found = f" (its hosts are in: {some_of(others)})" if others else ""
@@ -66,6 +62,5 @@ def check(
             f"List your servers under [{GROUP}], with or without GPUs; inventories/ has examples",
         )
     if limit and not set(limited_to) & set(enough):
-        raise Refusal(
-            f"The limit '{limit}' matches no host in '{GROUP}'", f"Choose from {some_of(enough)}"
-        )
+        cause = f"The limit '{limit}' matches no host in '{GROUP}'"
+        raise Refusal(cause, f"Choose from {some_of(enough)}")

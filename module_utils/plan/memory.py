@@ -26,11 +26,8 @@ def hugepages(host: Host, near: list[int | None], notes: Notes) -> dict[str, int
         if not str(mib).strip().isdigit():
             notes.refuse(host.name, f"hugepages_mib has '{mib}'", "Write a number of MiB")
         elif named and node not in nodes:
-            notes.refuse(
-                host.name,
-                f"hugepages_mib names the NUMA node {node}",
-                f"Choose from: {', '.join(sorted(nodes))}",
-            )
+            cause = f"hugepages_mib names the NUMA node {node}"
+            notes.refuse(host.name, cause, f"Choose from: {', '.join(sorted(nodes))}")
         elif node in nodes and nodes[node]["adjustable"]:
             share = _LARGEST_SHARE_IF_NAMED if named else _LARGEST_SHARE_OF_MEMORY
             most = nodes[node]["memory_mib"] // share
@@ -53,16 +50,10 @@ def core(host: Host, numa_node: int | None, notes: Notes) -> int | None:
     if not setting:
         return max(near) if near and host.facts["cores"] >= _CORES_TO_SPARE_ONE else None
     if not setting.isdigit() or (everywhere and int(setting) not in everywhere):
-        notes.refuse(
-            host.name,
-            f"optireduce_core is '{setting}', which is no core here",
-            f"Use {max(near, default=0)}, or unset it",
-        )
+        cause = f"optireduce_core is '{setting}', which is no core here"
+        notes.refuse(host.name, cause, f"Use {max(near, default=0)}, or unset it")
         return None
     if near and int(setting) not in near:
-        notes.warn(
-            host.name,
-            f"core {setting} is not on the NIC's NUMA node {numa_node}",
-            f"Core {max(near)} is",
-        )
+        cause = f"core {setting} is not on the NIC's NUMA node {numa_node}"
+        notes.warn(host.name, cause, f"Core {max(near)} is")
     return int(setting)

@@ -99,6 +99,10 @@ class Notes:
     def warn(self, host: str, cause: str, remedy: str) -> None:
         self.warnings.setdefault((cause, remedy), []).append(host)
 
+    def unchecked(self, host: str, what: str) -> None:
+        cause = f"the table does not know {what}, so it is installed on your word"
+        self.warn(host, cause, "Add it to shorttail_versions")
+
     def add(self, other: Notes) -> None:
         for ours, theirs in ((self.problems, other.problems), (self.warnings, other.warnings)):
             for note, hosts in theirs.items():

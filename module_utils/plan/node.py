@@ -21,29 +21,17 @@ def check_settings(host: Host, notes: Notes) -> None:
     facts, settings = host.facts, host.settings
     for consent in settings["cluster_allow"]:
         if consent not in CONSENTS:
-            notes.refuse(
-                host.name,
-                f"'{consent}' is no consent that cluster_allow or ALLOW knows",
-                f"Use {nearest(consent, CONSENTS)}",
-            )
+            cause = f"'{consent}' is no consent that cluster_allow or ALLOW knows"
+            notes.refuse(host.name, cause, f"Use {nearest(consent, CONSENTS)}")
     if len(settings["fabric_rails"]) > MOST_RAILS:
-        notes.refuse(
-            host.name,
-            f"fabric_rails has more than {MOST_RAILS} rails",
-            "List only the training fabric",
-        )
+        cause = f"fabric_rails has more than {MOST_RAILS} rails"
+        notes.refuse(host.name, cause, "List only the training fabric")
     if not facts["is_root"]:
-        notes.refuse(
-            host.name,
-            "Ansible did not become root",
-            "Remove ansible_become: false, or log in as root",
-        )
+        cause = "Ansible did not become root"
+        notes.refuse(host.name, cause, "Remove ansible_become: false, or log in as root")
     for user in facts["unknown_users"]:
-        notes.refuse(
-            host.name,
-            f"optireduce_users has '{user}', who has no account here",
-            "Create the account, or correct the name",
-        )
+        cause = f"optireduce_users has '{user}', who has no account here"
+        notes.refuse(host.name, cause, "Create the account, or correct the name")
 
 
 def _conda_dir(host: Host, notes: Notes) -> str | None:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from ..core.versions import is_within, numbers
 from ..model.hardware import MELLANOX
-from ..model.version_table import Vendor, VersionTable
+from ..model.version_table import RdmaVendor, Vendor
 from .model import Host, Notes
 
 VENDORS: tuple[Vendor, ...] = ("mlnx_ofed", "doca")
@@ -22,6 +22,7 @@ INBOX_WORKS = "mlnx_ofed_stack: inbox"
 @dataclass(frozen=True)
 class Build:
     stack: Vendor
+    vendor: RdmaVendor
     version: str
     system: str  # as the vendor names it; empty if it has no such build
     known: bool = True
@@ -30,44 +31,39 @@ class Build:
     def series(self) -> str:
         return ".".join(re.findall(r"\d+", self.version)[:2])
 
+    @property
+    def ofed_series(self) -> str:
+        """DOCA has numbers of its own, and an OFED inside."""
+        series = self.vendor["series"].get(self.series)
+        return series["ofed"] if series else self.series
+
+    def __str__(self) -> str:
+        return f"{self.vendor['title']} {self.version}"
+
+    def url(self, kind: Literal["url", "tarball"] = "url") -> str:
+        url = self.vendor[kind].replace("{version}", self.version)
+        return url.replace("{system}", self.system).rstrip("/")
+
 
 def cards(host: Host) -> list[str]:
     found = [nic["device"] for nic in host.facts["pci_nics"] if nic["vendor"] == MELLANOX]
-    return list(
-        dict.fromkeys(host.table["rdma"]["cards"].get(each, f"15b3:{each}") for each in found)
-    )
-
-
-def title_of(build: Build, table: VersionTable) -> str:
-    return f"{table['rdma'][build.stack]['title']} {build.version}"
-
-
-def _point_name(host: Host) -> str:
-    own = host.system
-    return (
-        f"rhel{host.facts['point_release']}"
-        if own["family"] == "rpm"
-        else own.get("vendor_name", "")
-    )
+    names = host.table["rdma"]["cards"]
+    return list(dict.fromkeys(names.get(each, f"15b3:{each}") for each in found))
 
 
 def _build(host: Host, stack: Vendor, version: str) -> Build:
-    systems, point = host.table["rdma"][stack]["builds"].get(version), _point_name(host)
-    major = host.system.get("vendor_name", "")
-    if systems is None:
+    vendor, major = host.table["rdma"][stack], host.system.get("vendor_name", "")
+    point = f"rhel{host.facts['point_release']}" if host.system["family"] == "rpm" else major
+    if (systems := vendor["builds"].get(version)) is not None:
+        fitting = (
+            name for name in systems if name in (point, major) or name.startswith(f"{point}.")
+        )
+        return Build(stack, vendor, version, next(fitting, ""))
+    if stack != "doca" and "debian" in major:
         # Debian's builds carry a point release in their name, and one serves all the others.
-        names = [name for each in host.table["rdma"][stack]["builds"].values() for name in each]
-        newest = max(
-            (name for name in names if name.startswith(f"{major}.")), key=numbers, default=point
-        )
-        return Build(
-            stack,
-            version,
-            major if stack == "doca" else newest if "debian" in major else point,
-            known=False,
-        )
-    fitting = [name for name in systems if name in (point, major) or name.startswith(f"{point}.")]
-    return Build(stack, version, fitting[0] if fitting else "")
+        names = [name for each in vendor["builds"].values() for name in each]
+        point = max((n for n in names if n.startswith(f"{major}.")), key=numbers, default=point)
+    return Build(stack, vendor, version, major if stack == "doca" else point, known=False)
 
 
 def candidates(host: Host, stacks: list[Vendor]) -> list[Build]:
@@ -79,43 +75,20 @@ def candidates(host: Host, stacks: list[Vendor]) -> list[Build]:
     return [build for build in builds if build.system]
 
 
-def url_of(build: Build, table: VersionTable, kind: Literal["url", "tarball"] = "url") -> str:
-    url = table["rdma"][build.stack][kind].replace("{version}", build.version)
-    return url.replace("{system}", build.system).rstrip("/")
-
-
-def ofed_series(build: Build, table: VersionTable) -> str:
-    """DOCA has numbers of its own, and an OFED inside."""
-    series = table["rdma"][build.stack]["series"].get(build.series)
-    return series["ofed"] if series else build.series
-
-
 def conflicts(host: Host, build: Build) -> list[str]:
-    title, facts = title_of(build, host.table), host.facts
-    series = host.table["rdma"][build.stack]["series"].get(build.series)
-    found = (
-        []
-        if build.system
-        else [f"{title} has no build for {facts['system']} ({facts['point_release']})"]
-    )
-    if series and (
-        too_new := [
-            each
-            for each in facts["kernels"]
-            if numbers(each)[:2] > numbers(series["newest_kernel"])
-        ]
+    facts, series, found = host.facts, build.vendor["series"].get(build.series), []
+    if not build.system:
+        found.append(f"{build} has no build for {facts['system']} ({facts['point_release']})")
+    newest = series["newest_kernel"] if series else ""
+    if newest and (
+        later := [each for each in facts["kernels"] if numbers(each)[:2] > numbers(newest)]
     ):
-        found.append(
-            f"{title} is too old for kernel {too_new[0]}: it builds up to {series['newest_kernel']}"
-        )
-    if lacking := [
-        card
-        for card in cards(host)
-        if card in host.table["rdma"]["inbox_only"] + (series["lacks"] if series else [])
-    ]:
-        found.append(f"{title} does not drive the {' or the '.join(lacking)}")
+        found.append(f"{build} is too old for kernel {later[0]}: it builds up to {newest}")
+    undriven = host.table["rdma"]["inbox_only"] + (series["lacks"] if series else [])
+    if lacking := [card for card in cards(host) if card in undriven]:
+        found.append(f"{build} does not drive the {' or the '.join(lacking)}")
     if facts["security"]["rejects_own_modules"]:
-        found.append(f"the kernel would reject {title}'s modules, which Secure Boot does not trust")
+        found.append(f"the kernel would reject {build}'s modules, which Secure Boot does not trust")
     others = [
         port["name"]
         for port in facts["ports"]
@@ -125,16 +98,13 @@ def conflicts(host: Host, build: Build) -> list[str]:
         if not (port["driver"] or "").startswith("mlx4")
     ] + [name for name in facts["rdma"]["devices"] if name.startswith(("rxe", "siw"))]
     if others:
-        found.append(f"{title} would take RDMA away from {', '.join(others)}, which is no ConnectX")
-    ours = url_of(build, host.table).rpartition("/")[0].partition("://")[2]
-    rivals = [
-        url
-        for url in facts["repositories"]
-        if re.search("/repo/(mlnx_ofed|doca)/", url) and ours not in url
-    ]
+        found.append(f"{build} would take RDMA away from {', '.join(others)}, which is no ConnectX")
+    ours = build.url().rpartition("/")[0].partition("://")[2]
+    vendors = [url for url in facts["repositories"] if re.search("/repo/(mlnx_ofed|doca)/", url)]
+    rivals = [url for url in vendors if ours not in url]
     if rivals and "rdma" not in facts["ledger"]["holds"] and not by_tarball(host):
         found.append(
-            f"{title} would be mixed with packages from {rivals[0]}, which is among the node's sources"
+            f"{build} would be mixed with packages from {rivals[0]}, which is among the node's sources"
         )
     return found
 
@@ -148,21 +118,15 @@ def what_works(host: Host) -> str:
 
 def by_tarball(host: Host) -> bool:
     method = host.settings["mlnx_ofed_method"]
-    return bool(
-        method == "tarball"
-        or (
-            method == "auto"
-            and (host.settings["mlnx_ofed_tarball"] or host.settings["mlnx_ofed_sha256"])
-        )
-    )
+    is_implied = host.settings["mlnx_ofed_tarball"] or host.settings["mlnx_ofed_sha256"]
+    return method == "tarball" or (method == "auto" and bool(is_implied))
 
 
-def matches(installed: str, build: Build, table: VersionTable) -> bool:
+def matches(installed: str, build: Build) -> bool:
     """From a repository, `ofed_info` leaves the last digit out. DOCA's names the OFED inside."""
     if build.stack == "mlnx_ofed":
         return numbers(installed)[:5] == numbers(build.version)[:5]
-    series = table["rdma"]["doca"]["series"].get(build.series)
-    return not series or is_within(installed, series["ofed"])
+    return build.series not in build.vendor["series"] or is_within(installed, build.ofed_series)
 
 
 def asked_for(host: Host, notes: Notes) -> list[Build] | None:
@@ -175,20 +139,14 @@ def asked_for(host: Host, notes: Notes) -> list[Build] | None:
     if not version:
         if not (builds := candidates(host, stacks)):
             title = host.table["rdma"][stacks[0]]["title"]
-            notes.refuse(
-                host.name,
-                f"the table has no {title} for {host.facts['system']} ({host.facts['point_release']})",
-                what_works(host),
-            )
+            cause = f"the table has no {title} for {host.facts['system']} ({host.facts['point_release']})"
+            notes.refuse(host.name, cause, what_works(host))
         return builds
     if series := [each for each in candidates(host, stacks) if each.series == version]:
         return series
     for each in stacks:
         if _VERSIONS[each].fullmatch(version):
             return [_build(host, each, version)]
-    notes.refuse(
-        host.name,
-        f"mlnx_ofed_version is '{version}', which names no build for this host",
-        what_works(host),
-    )
+    cause = f"mlnx_ofed_version is '{version}', which names no build for this host"
+    notes.refuse(host.name, cause, what_works(host))
     return []

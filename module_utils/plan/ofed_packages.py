@@ -10,6 +10,7 @@ from . import ofed_builds, system
 from .model import Host, Notes
 from .ofed_builds import Build
 
+_OPTIONS = {"deb": ["--force-dkms"], "rpm": ["--add-kernel-support", "--skip-repo"]}
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 _REPLACED = (
     "libib*",
@@ -24,43 +25,32 @@ _REPLACED = (
 
 def _tarball(host: Host, build: Build, flashes: bool, notes: Notes) -> Tarball | None:
     if build.stack != "mlnx_ofed":
-        notes.refuse(
-            host.name,
-            f"{ofed_builds.title_of(build, host.table)} has no tarball",
-            "Set mlnx_ofed_method: repository",
-        )
+        notes.refuse(host.name, f"{build} has no tarball", "Set mlnx_ofed_method: repository")
         return None
-    published = host.table["rdma"]["mlnx_ofed"]["builds"].get(build.version, {}).get(build.system)
+    published = build.vendor["builds"].get(build.version, {}).get(build.system)
     sha256 = re.sub("^sha256:", "", host.settings["mlnx_ofed_sha256"].lower()) or published or ""
     if not _SHA256.fullmatch(sha256):
         cause = (
             f"mlnx_ofed_sha256 is '{sha256}', not 64 hexadecimal digits"
             if sha256
-            else f"no hash is known for the tarball of {ofed_builds.title_of(build, host.table)}"
+            else f"no hash is known for the tarball of {build}"
         )
-        notes.refuse(
-            host.name,
-            cause,
-            "Set mlnx_ofed_sha256 to the one on NVIDIA's download page, or set mlnx_ofed_method: repository",
-        )
+        remedy = "Set mlnx_ofed_sha256 to the one on NVIDIA's download page, or set mlnx_ofed_method: repository"
+        notes.refuse(host.name, cause, remedy)
         return None
-    options = ["--force", "--distro", build.system, "--upstream-libs"]
-    options += (
-        ["--force-dkms"]
-        if host.system["family"] == "deb"
-        else ["--add-kernel-support", "--skip-repo"]
-    )
+    options = [
+        "--force",
+        "--distro",
+        build.system,
+        "--upstream-libs",
+        *_OPTIONS[host.system["family"]],
+    ]
     options += [] if flashes else ["--without-fw-update"]
     name = f"{build.version}-{build.system}-{sha256[:8]}"
-    place = host.settings["mlnx_ofed_tarball"] or ofed_builds.url_of(build, host.table, "tarball")
+    place = host.settings["mlnx_ofed_tarball"] or build.url("tarball")
+    url = place if "://" in place else Path(place).absolute().as_uri()
     return {
-        "pin": {
-            "version": name,
-            "upstream": {
-                "url": place if "://" in place else Path(place).absolute().as_uri(),
-                "sha256": sha256,
-            },
-        },
+        "pin": {"version": name, "upstream": {"url": url, "sha256": sha256}},
         "sha256": sha256,
         "path": f"{host.settings['shorttail_work_dir'].rstrip('/')}/mlnx_ofed-{name}",
         "options": options,
@@ -68,7 +58,7 @@ def _tarball(host: Host, build: Build, flashes: bool, notes: Notes) -> Tarball |
 
 
 def install(host: Host, build: Build, notes: Notes) -> RdmaPlan:
-    family, vendor = host.system["family"], host.table["rdma"][build.stack]
+    family, vendor = host.system["family"], build.vendor
     flashes = host.settings["mlnx_ofed_update_firmware"]
     request = system.module_request(host, "rdma")
     has_dkms = family == "deb" or vendor["rpm_modules"].endswith("dkms")
@@ -77,11 +67,8 @@ def install(host: Host, build: Build, notes: Notes) -> RdmaPlan:
         request["repositories"] = []
         request["support"] = [each for each in request["support"] if each != "dkms"]
         request["hold"] += ["kernel", "kernel-core"]
-        notes.warn(
-            host.name,
-            f"{ofed_builds.title_of(build, host.table)} has no DKMS here, so the kernel will be held at its version",
-            "mlnx_ofed_stack: doca follows kernel updates",
-        )
+        cause = f"{build} has no DKMS here, so the kernel will be held at its version"
+        notes.warn(host.name, cause, "mlnx_ofed_stack: doca follows kernel updates")
     tarball = _tarball(host, build, flashes, notes) if ofed_builds.by_tarball(host) else None
     if ofed_builds.by_tarball(host):
         request["support"] += system.packages(host, "ofed_installer")
@@ -93,20 +80,15 @@ def install(host: Host, build: Build, notes: Notes) -> RdmaPlan:
         request["packages"] = dict.fromkeys(names + (flasher if flashes else []), "")
         request["forbidden"] = [] if flashes else flasher
         request["replaces"] = list(_REPLACED)
-        request["repositories"] = [
-            *request["repositories"],
-            {
-                "name": "rdma",
-                "url": ofed_builds.url_of(build, host.table),
-                "key": vendor["key"],
-                "fingerprints": vendor["fingerprints"],
-            },
-        ]
-    summary = f"{ofed_builds.title_of(build, host.table)} from its {'tarball' if ofed_builds.by_tarball(host) else 'repository'}"
+        key, fingerprints = vendor["key"], vendor["fingerprints"]
+        request["repositories"].append(
+            {"name": "rdma", "url": build.url(), "key": key, "fingerprints": fingerprints}
+        )
+    summary = f"{build} from its {'tarball' if ofed_builds.by_tarball(host) else 'repository'}"
     return {
         "action": "install",
         "summary": summary + (", updating the firmware" if flashes else ""),
-        "series": ofed_builds.ofed_series(build, host.table),
+        "series": build.ofed_series,
         "version": build.version,
         "packages": [],
         "request": request,

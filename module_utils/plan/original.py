@@ -55,11 +55,8 @@ def adopt(
         trial, without, with_it = replace(host, settings=settings), Notes(), Notes()
         old_rdma, old_driver, _ = try_out(host, without)
         rdma, driver, toolkit = try_out(trial, with_it)
-        causes = [
-            cause
-            for cause, _ in with_it.problems
-            if cause not in (each for each, _ in without.problems)
-        ]
+        known = {cause for cause, _ in without.problems}
+        causes = [cause for cause, _ in with_it.problems if cause not in known]
         causes += [
             cause.partition(", so")[0]
             for cause, _ in with_it.warnings.keys() - without.warnings.keys()
@@ -89,15 +86,9 @@ def explain(host: Host, python: str, notes: Notes) -> None:
         if names := [name for name in given if _NOT_NEEDED.get(name) == reason]:
             notes.warn(host.name, f"{', '.join(names)} cannot be used: {reason}", _REMEDY)
     if (setting := given.get("python_version")) and numbers(setting)[:2] != numbers(python):
-        notes.warn(
-            host.name,
-            f"python_version ({setting}) cannot be used: PyTorch is locked together with Python {python}",
-            _REMEDY,
-        )
+        cause = f"python_version ({setting}) cannot be used: PyTorch is locked together with Python {python}"
+        notes.warn(host.name, cause, _REMEDY)
     ours = host.table["sources"]["dpdk"]["version"]
     if (setting := given.get("dpdk_version")) and not is_within(ours, setting):
-        notes.warn(
-            host.name,
-            f"dpdk_version ({setting}) cannot be used: the patches are for DPDK {ours}",
-            _REMEDY,
-        )
+        cause = f"dpdk_version ({setting}) cannot be used: the patches are for DPDK {ours}"
+        notes.warn(host.name, cause, _REMEDY)

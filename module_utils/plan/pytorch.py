@@ -49,11 +49,8 @@ def choose(
     with_gpus = [host for host in hosts if gpus.are_used(host)]
     setting = hosts[0].settings["optireduce_pytorch"] if hosts else "cpu"
     for host in with_gpus if setting != "stock" else []:
-        notes.warn(
-            host.name,
-            f"training will not use its GPUs: with optireduce_pytorch: {setting}, PyTorch is for the CPU",
-            "Unset that, or see docs/pytorch.md on bringing your own",
-        )
+        cause = f"training will not use its GPUs: with optireduce_pytorch: {setting}, PyTorch is for the CPU"
+        notes.warn(host.name, cause, "Unset that, or see docs/pytorch.md on bringing your own")
     if setting == "source":
         summary = f"{table['sources']['pytorch']['version']} for the CPU, compiled here"
         return Pytorch(SOURCE_LOCK, table["pytorch"]["python"], summary)
@@ -69,11 +66,10 @@ def choose(
     )
     build = next((each for each in builds if not misfits(each)), builds[-1])
     for name, cause in misfits(build).items():
-        notes.refuse(
-            name,
-            cause,
-            "Change its driver, add a build to shorttail_versions, or set optireduce_pytorch: cpu",
+        remedy = (
+            "Change its driver, add a build to shorttail_versions, or set optireduce_pytorch: cpu"
         )
+        notes.refuse(name, cause, remedy)
     summary = f"{build['version']} for CUDA {build['cuda']}"
     return Pytorch(build["lock"], build["python"], summary, is_for_gpus=True)
 
@@ -106,35 +102,27 @@ def check_settings(hosts: list[Host], digests: dict[str, str], notes: Notes) -> 
     for host in hosts:
         # The two set their groups up differently, and would wait for each other in vain.
         if host.settings["optireduce_pytorch"] != hosts[0].settings["optireduce_pytorch"]:
-            notes.refuse(
-                host.name,
-                f"optireduce_pytorch is '{host.settings['optireduce_pytorch']}', but '{hosts[0].settings['optireduce_pytorch']}' on {hosts[0].name}",
-                "Set it once, for the group gpu_nodes",
-            )
+            cause = f"optireduce_pytorch is '{host.settings['optireduce_pytorch']}', but '{hosts[0].settings['optireduce_pytorch']}' on {hosts[0].name}"
+            notes.refuse(host.name, cause, "Set it once, for the group gpu_nodes")
         for patch in patches(host, digests) if host.selected else []:
             if not is_compiled(host):
-                notes.refuse(
-                    host.name,
-                    "optireduce_pytorch_patches is set, but the stock PyTorch is not compiled",
-                    "Set optireduce_pytorch to 'source', or remove the patches",
-                )
+                cause = "optireduce_pytorch_patches is set, but the stock PyTorch is not compiled"
+                remedy = "Set optireduce_pytorch to 'source', or remove the patches"
+                notes.refuse(host.name, cause, remedy)
             elif not patch["sha256"]:
-                notes.refuse(
-                    host.name,
-                    f"the patch {patch['path']} is missing, empty or unreadable on the controller",
-                    "Correct optireduce_pytorch_patches",
+                cause = (
+                    f"the patch {patch['path']} is missing, empty or unreadable on the controller"
                 )
+                notes.refuse(host.name, cause, "Correct optireduce_pytorch_patches")
 
 
 def check_builder(host: Host, disk_mib: int, notes: Notes) -> None:
     """For the host that is about to compile it."""
     memory = sum(node["memory_mib"] for node in host.facts["hugepages"].values())
     if 0 < memory < _LEAST_MEMORY_MIB:  # a kernel without NUMA does not say
-        notes.refuse(
-            host.name,
-            f"it has {memory} MiB of memory, and compiling PyTorch needs 4 GB",
-            "List a larger node first, or set optireduce_pytorch to 'stock'",
-        )
+        cause = f"it has {memory} MiB of memory, and compiling PyTorch needs 4 GB"
+        remedy = "List a larger node first, or set optireduce_pytorch to 'stock'"
+        notes.refuse(host.name, cause, remedy)
         return
     cores = host.facts["cores"]
     jobs = max(1, min(cores, memory // 1024 // GIB_A_JOB)) if memory else cores

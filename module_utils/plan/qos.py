@@ -21,11 +21,8 @@ def check(hosts: list[Host], notes: Notes) -> intent.Intent:
     for name, own in parsed.items():
         # Cables and DCBX may differ from host to host. The classes may not.
         if set(own.classes) != set(agreed.classes):
-            notes.refuse(
-                name,
-                f"its fabric_qos has other classes than {first}'s",
-                "Set them once, for the group all",
-            )
+            cause = f"its fabric_qos has other classes than {first}'s"
+            notes.refuse(name, cause, "Set them once, for the group all")
     return agreed
 
 
@@ -48,12 +45,8 @@ def _summary(host: Host, agreed: intent.Intent) -> str:
 def choose(host: Host, rails: list[str], agreed: intent.Intent, notes: Notes) -> QosPlan:
     applies = has_rdma(host, rails)
     ready, spared = host.settings["fabric_switches_ready"], applies and host.is_spared
-    if (
-        applies
-        and not ready
-        and not host.settings["has_switches"]
-        and any(host.ports[name]["type"] == "ether" for name in rails)
-    ):
+    is_ethernet = any(host.ports[name]["type"] == "ether" for name in rails)
+    if applies and is_ethernet and not ready and not host.settings["has_switches"]:
         notes.warn(
             host.name,
             "its NICs' flow control is left alone, since nothing says that the switches agree",

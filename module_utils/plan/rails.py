@@ -40,10 +40,8 @@ def _all_attachments(host: Host) -> list[Attachment]:
 
 
 def _described(host: Host) -> str:
-    return (
-        ", ".join(f"{each.port} ({each.address.network})" for each in _all_attachments(host))
-        or "none"
-    )
+    described = [f"{each.port} ({each.address.network})" for each in _all_attachments(host)]
+    return ", ".join(described) or "none"
 
 
 def _named(host: Host, rail: str, faults: list[RailFinding], notes: Notes) -> Attachment | None:
@@ -64,28 +62,21 @@ def _named(host: Host, rail: str, faults: list[RailFinding], notes: Notes) -> At
     inside = [each for each in _all_attachments(host) if each.address.ip in subnet]
     ports = list(dict.fromkeys(each.port for each in inside))
     if not ports:
-        notes.refuse(
-            host.name,
-            f"no port has an address in the rail {rail}{hint}",
-            f"Choose from: {_described(host)}",
-        )
+        cause = f"no port has an address in the rail {rail}{hint}"
+        notes.refuse(host.name, cause, f"Choose from: {_described(host)}")
     elif len(ports) > 1:
         cause = f"the rail {rail} is ambiguous: {' and '.join(ports)} are both in it"
-        notes.refuse(
-            host.name, cause, "Name the port in fabric_rails, or give each rail its own subnet"
-        )
+        remedy = "Name the port in fabric_rails, or give each rail its own subnet"
+        notes.refuse(host.name, cause, remedy)
     return inside[0] if len(ports) == 1 else None
 
 
 def _candidates(host: Host) -> list[Attachment]:
+    ethernet = [port for port in host.facts["ports"] if port["type"] == "ether"]
     usable = [
-        port
-        for port in host.facts["ports"]
-        if port["type"] == "ether" and port["kind"] not in _LOCAL_KINDS
+        each for port in ethernet if port["kind"] not in _LOCAL_KINDS for each in _attachments(port)
     ]
-    return [
-        each for port in usable for each in _attachments(port) if not each.address.is_link_local
-    ]
+    return [each for each in usable if not each.address.is_link_local]
 
 
 def _discover(hosts: list[Host], notes: Notes) -> tuple[str | None, list[str]]:
@@ -118,16 +109,12 @@ def _discover(hosts: list[Host], notes: Notes) -> tuple[str | None, list[str]]:
     for host in hosts:
         if subnets:
             cause = f"the fabric is ambiguous: it could be {' or '.join(subnets)}"
-            notes.refuse(
-                host.name, cause, "Set fabric_rails to the one or more that carry training traffic"
-            )
+            remedy = "Set fabric_rails to the one or more that carry training traffic"
+            notes.refuse(host.name, cause, remedy)
         else:
             cause = f"the nodes share no subnet; this one has {_described(host)}"
-            notes.refuse(
-                host.name,
-                cause,
-                "Set fabric_rails to the port, or to a subnet wide enough for all nodes",
-            )
+            remedy = "Set fabric_rails to the port, or to a subnet wide enough for all nodes"
+            notes.refuse(host.name, cause, remedy)
     return None, subnets
 
 
@@ -140,23 +127,18 @@ def _listed(
         if not (each := _named(host, name, faults, notes)):
             continue
         if each.port in found:
-            notes.refuse(
-                host.name,
-                f"fabric_rails has the port {each.port} twice, as '{found[each.port][0]}' and as '{name}'",
-                "List each rail once",
-            )
+            cause = f"fabric_rails has the port {each.port} twice, as '{found[each.port][0]}' and as '{name}'"
+            notes.refuse(host.name, cause, "List each rail once")
         found.setdefault(each.port, (name, replace(each, rail=number)))
     return [each for _, each in found.values()] if len(found) == len(names) else []
 
 
 def _surveyed(host: Host, survey: rdma_rails.Survey) -> list[Attachment]:
-    ports = {
-        number: rail[host.name] for number, rail in enumerate(survey.rails) if host.name in rail
-    }
     usable = [each for each in _all_attachments(host) if not each.address.is_link_local]
     return [
-        replace(next(each for each in usable if each.port == name), rail=number)
-        for number, name in ports.items()
+        replace(next(each for each in usable if each.port == rail[host.name]), rail=number)
+        for number, rail in enumerate(survey.rails)
+        if host.name in rail
     ]
 
 
@@ -182,11 +164,9 @@ def _for_an_install(
         return None, []
     passed_over = [name for name, own in rails.items() if own and len(elsewhere[name]) == len(own)]
     for name in passed_over:
-        notes.refuse(
-            name,
-            f"the fabric is ambiguous: the nodes share only {subnet}, but the RDMA ports are {some_of(elsewhere[name])}",
-            "Set fabric_rails to the ports, or the subnet, that carry training traffic",
-        )
+        cause = f"the fabric is ambiguous: the nodes share only {subnet}, but the RDMA ports are {some_of(elsewhere[name])}"
+        remedy = "Set fabric_rails to the ports, or the subnet, that carry training traffic"
+        notes.refuse(name, cause, remedy)
     return None if passed_over else subnet, []
 
 
@@ -209,26 +189,19 @@ def _unlike_their_peers(
                     host.name, name, "fail", cause, "Set the card's LINK_TYPE as on its peers"
                 )
             elif drivers and host.settings["fabric_rdma"] != "off" and not host.has_rdma(name):
-                yield finding(
-                    host.name,
-                    name,
-                    # OptiReduce needs no RDMA, so a cluster of ours may mix kinds of NIC.
-                    "fail" if host.is_unmanaged or port["driver"] in drivers else "warn",
-                    f"{name} has no RDMA device, unlike its peers on the rail",
-                    "Load the NIC's RDMA driver; or if it has none, set fabric_rdma: off for this node",
-                )
+                # OptiReduce needs no RDMA, so a cluster of ours may mix kinds of NIC.
+                status = "fail" if host.is_unmanaged or port["driver"] in drivers else "warn"
+                cause = f"{name} has no RDMA device, unlike its peers on the rail"
+                remedy = "Load the NIC's RDMA driver; or if it has none, set fabric_rdma: off for this node"
+                yield finding(host.name, name, status, cause, remedy)
 
 
 def _on_management(
     host: Host, rail: Attachment, survey: rdma_rails.Survey
 ) -> Iterator[RailFinding]:
-    yield finding(
-        host.name,
-        rail.port,
-        "warn",
-        f"the fabric is the management port {rail.port}, as the nodes share no other network",
-        "Set fabric_rails to a faster one, or to this port",
-    )
+    cause = f"the fabric is the management port {rail.port}, as the nodes share no other network"
+    remedy = "Set fabric_rails to a faster one, or to this port"
+    yield finding(host.name, rail.port, "warn", cause, remedy)
     if not host.is_unmanaged and host.settings["fabric_rdma"] != "off":
         yield from (each for each in survey.idle if each["host"] == host.name)
 
@@ -239,11 +212,9 @@ def _check_addresses(chosen: dict[str, list[Attachment]], notes: Notes) -> None:
         for each in attachments:
             owner = owners.setdefault(each.address.ip, name)
             if owner != name:
-                notes.refuse(
-                    name,
-                    f"its fabric address {each.address.ip} is also {owner}'s",
-                    "Give each node its own address, and list each machine once",
-                )
+                cause = f"its fabric address {each.address.ip} is also {owner}'s"
+                remedy = "Give each node its own address, and list each machine once"
+                notes.refuse(name, cause, remedy)
 
 
 def _by_host(findings: list[RailFinding]) -> dict[str, list[RailFinding]]:
@@ -264,18 +235,12 @@ def choose(hosts: list[Host], notes: Notes) -> Fabric:
     }
     is_discovered = len(surveyed) < len(undecided)
     subnet, proposal = _for_an_install(undecided, survey, notes) if is_discovered else (None, [])
-    rails = {
-        host.name: surveyed[host.name]
-        if host.name in surveyed
-        else _listed(
-            host,
-            host.settings["fabric_rails"] or ([subnet] if subnet else []),
-            faults.get(host.name, []),
-            notes,
-        )
-        for host in hosts
-    }
-    chosen = {name: own for name, own in rails.items() if own}
+    chosen = {}
+    for host in hosts:
+        names = host.settings["fabric_rails"] or ([subnet] if subnet else [])
+        own = surveyed.get(host.name)
+        if own := _listed(host, names, faults.get(host.name, []), notes) if own is None else own:
+            chosen[host.name] = own
     _check_addresses(chosen, notes)
 
     unmanaged = {host.name for host in undecided if host.is_unmanaged}
@@ -296,7 +261,5 @@ def choose(hosts: list[Host], notes: Notes) -> Fabric:
 
 
 def proposal_text(subnets: list[str]) -> str:
-    heading = "# Keep the subnets that carry training traffic."
-    return "\n".join(
-        ["---", heading, "fabric_rails:", *(f"  - {subnet}" for subnet in subnets), ""]
-    )
+    listed = "".join(f"  - {subnet}\n" for subnet in subnets)
+    return f"---\n# Keep the subnets that carry training traffic.\nfabric_rails:\n{listed}"

@@ -35,30 +35,21 @@ def as_found(host: Host) -> RdmaPlan:
 def _keep(host: Host, notes: Notes) -> RdmaPlan:
     """A vendor's stack is installed. The module is what counts, not the package records."""
     kept, bare = as_found(host), system.kernels_without(host, "mlx5_core")
-    if (
-        host.settings["mlnx_ofed_update_firmware"]
-        and host.table["rdma"]["flasher"] not in host.facts["packages"]
-    ):
-        notes.warn(
-            host.name,
-            "mlnx_ofed_update_firmware acts only as the stack is installed, and it is there already",
-            "Use the vendor's mlxup",
+    has_flasher = host.table["rdma"]["flasher"] in host.facts["packages"]
+    if host.settings["mlnx_ofed_update_firmware"] and not has_flasher:
+        cause = (
+            "mlnx_ofed_update_firmware acts only as the stack is installed, and it is there already"
         )
+        notes.warn(host.name, cause, "Use the vendor's mlxup")
     if not bare or not ofed_builds.cards(host):
         return kept
     if host.facts["dkms"]["rdma"]:
         summary = f"OFED {host.facts['rdma']['version']}, rebuilt for {' and '.join(bare)}"
-        return {
-            **kept,
-            "action": "rebuild",
-            "summary": summary,
-            "request": system.module_request(host, "rdma"),
-        }
-    notes.refuse(
-        host.name,
-        f"OFED {host.facts['rdma']['version']} is installed, but kernel {bare[0]} has only the in-tree driver, and there is no DKMS to build it",
-        "Boot the kernel that it was built for, or set mlnx_ofed_version and mlnx_ofed_sha256 to install its tarball again",
-    )
+        request = system.module_request(host, "rdma")
+        return {**kept, "action": "rebuild", "summary": summary, "request": request}
+    cause = f"OFED {host.facts['rdma']['version']} is installed, but kernel {bare[0]} has only the in-tree driver, and there is no DKMS to build it"
+    remedy = "Boot the kernel that it was built for, or set mlnx_ofed_version and mlnx_ofed_sha256 to install its tarball again"
+    notes.refuse(host.name, cause, remedy)
     return kept
 
 
@@ -67,41 +58,30 @@ def _automatic(host: Host, notes: Notes) -> Build | None:
     if not set(found) - set(host.table["rdma"]["inbox_only"]):
         return None
     if unknown := [card for card in found if card.startswith("15b3:")]:
-        notes.warn(
-            host.name,
-            f"the table does not know the NIC {unknown[0]}, so the distribution's stack is used",
-            "Set mlnx_ofed_stack, or add the card to shorttail_versions",
-        )
+        cause = f"the table does not know the NIC {unknown[0]}, so the distribution's stack is used"
+        notes.warn(host.name, cause, "Set mlnx_ofed_stack, or add the card to shorttail_versions")
         return None
     builds = ofed_builds.candidates(host, host.system.get("rdma", []))
     for build in builds:
         if not ofed_builds.conflicts(host, build):
             return build
-    why = (
-        ofed_builds.conflicts(host, builds[0])[0]
-        if builds
-        else "the table has no vendor's stack for this system"
-    )
-    notes.warn(
-        host.name,
-        f"the distribution's RDMA stack is used, because {why}",
-        f"Set {INBOX_WORKS} to agree",
-    )
+    why = "the table has no vendor's stack for this system"
+    if builds:
+        why = ofed_builds.conflicts(host, builds[0])[0]
+    cause = f"the distribution's RDMA stack is used, because {why}"
+    notes.warn(host.name, cause, f"Set {INBOX_WORKS} to agree")
     return None
 
 
 def _check_replacement(host: Host, build: Build, notes: Notes) -> None:
     installed = host.facts["rdma"]["version"]
-    series = ofed_builds.ofed_series(build, host.table)
-    is_newer = numbers(build.version if build.stack == "mlnx_ofed" else series) > numbers(installed)
-    is_ours = (
-        any("/repo/" in url for url in host.facts["repositories"])
-        and "rdma" in host.facts["ledger"]["holds"]
-    )
-    if not ofed_builds.by_tarball(host) and not (is_ours and is_newer):
+    version = build.version if build.stack == "mlnx_ofed" else build.ofed_series
+    from_vendor = any("/repo/" in url for url in host.facts["repositories"])
+    is_ours = from_vendor and "rdma" in host.facts["ledger"]["holds"]
+    if not ofed_builds.by_tarball(host) and not (is_ours and numbers(version) > numbers(installed)):
         notes.refuse(
             host.name,
-            f"OFED {installed} is installed, and a repository cannot safely turn that into {ofed_builds.title_of(build, host.table)}",
+            f"OFED {installed} is installed, and a repository cannot safely turn that into {build}",
             "Unset mlnx_ofed_stack and mlnx_ofed_version to keep it, or remove it first (`make uninstall`, or its ofed_uninstall.sh)",
         )
 
@@ -131,33 +111,21 @@ def choose(host: Host, notes: Notes) -> RdmaPlan:
         return ofed_packages.install(host, build, notes) if build else inbox
     if not asked:
         return inbox
-    needs_tarball_again = (
-        ofed_builds.by_tarball(host)
-        and not facts["dkms"]["rdma"]
-        and facts["kernel"] in system.kernels_without(host, "mlx5_core")
-    )
-    if (
-        installed
-        and any(ofed_builds.matches(installed, each, host.table) for each in asked)
-        and not needs_tarball_again
-    ):
+    is_bare = facts["kernel"] in system.kernels_without(host, "mlx5_core")
+    needs_tarball_again = is_bare and ofed_builds.by_tarball(host) and not facts["dkms"]["rdma"]
+    is_as_asked = installed and any(ofed_builds.matches(installed, each) for each in asked)
+    if is_as_asked and not needs_tarball_again:
         return _keep(host, notes)
     if not ofed_builds.cards(host):
-        notes.warn(
-            host.name,
-            f"it has no ConnectX, so it gets the distribution's RDMA stack and not {ofed_builds.title_of(asked[0], host.table)}",
-            "Nothing more is needed",
-        )
+        cause = f"it has no ConnectX, so it gets the distribution's RDMA stack and not {asked[0]}"
+        notes.warn(host.name, cause, "Nothing more is needed")
         return as_found(host) if installed else inbox
-    build = next((each for each in asked if not ofed_builds.conflicts(host, each)), asked[0])
+    fitting = (each for each in asked if not ofed_builds.conflicts(host, each))
+    build = next(fitting, asked[0])
     for conflict in ofed_builds.conflicts(host, build):
         notes.refuse(host.name, conflict, ofed_builds.what_works(host))
     if not build.known:
-        notes.warn(
-            host.name,
-            f"the table does not know {ofed_builds.title_of(build, host.table)}, so it is installed on your word",
-            "Add it to shorttail_versions",
-        )
+        notes.unchecked(host.name, str(build))
     if installed:
         _check_replacement(host, build, notes)
     return ofed_packages.install(host, build, notes)

@@ -16,6 +16,7 @@ from ..model.hardware import MELLANOX
 from ..model.plan import RailFinding
 from .model import Host, with_lower_ports
 
+_LOOK_FOR_IT = "Look for the card with `lspci`, and for its driver's errors with `dmesg`"
 _NAME_THE_RAILS = "list the rails in fabric_rails"
 
 
@@ -157,19 +158,10 @@ def _judge(rail: Rail, hosts: list[str]) -> tuple[dict[str, str], list[RailFindi
     findings = []
     for host in (host for host in hosts if host not in working):
         port = rail[host].name if host in rail else usual
-        fault, remedy = faults.get(host) or (
-            "is missing",
-            "Look for the card with `lspci`, and for its driver's errors with `dmesg`",
-        )
-        findings.append(
-            finding(
-                host,
-                port,
-                "fail" if is_certain else "untested",
-                f"{port} {fault}" + (f", while its rail works on {peers}" if peers else ""),
-                f"{remedy}; or if that is no rail, {_NAME_THE_RAILS}",
-            )
-        )
+        fault, remedy = faults.get(host) or ("is missing", _LOOK_FOR_IT)
+        cause = f"{port} {fault}" + (f", while its rail works on {peers}" if peers else "")
+        remedy += f"; or if that is no rail, {_NAME_THE_RAILS}"
+        findings.append(finding(host, port, "fail" if is_certain else "untested", cause, remedy))
     return working, findings
 
 
@@ -185,13 +177,9 @@ def _idle(host: str, spare: list[Nic], nics: list[Nic]) -> Iterator[RailFinding]
             yield finding(host, nic.name, "warn", cause, f"To say so, {_NAME_THE_RAILS}")
             continue
         state = "has a link" if nic.is_up else "is down" if nic.is_port else "has no network port"
-        yield finding(
-            host,
-            nic.name,
-            "untested",
-            f"the RDMA NIC {nic.name} {state}, and no node has an address on it, so it was not probed",
-            f"If it is a rail, bring it up with an address; if not, {_NAME_THE_RAILS}",
-        )
+        cause = f"the RDMA NIC {nic.name} {state}, and no node has an address on it, so it was not probed"
+        remedy = f"If it is a rail, bring it up with an address; if not, {_NAME_THE_RAILS}"
+        yield finding(host, nic.name, "untested", cause, remedy)
 
 
 @dataclass(frozen=True)

@@ -83,10 +83,8 @@ def _why_not_vfio(host: Host, port: Port) -> str | None:
         return "the IOMMU is off (turn it on in the BIOS, and boot with intel_iommu=on iommu=pt)"
     if function["iommu_peers"]:
         return f"it shares an IOMMU group with {', '.join(function['iommu_peers'])}"
-    if (
-        function["driver"] not in host.table["dpdk"]["takes_over"]
-        and not host.settings["dpdk_extra_drivers"]
-    ):
+    has_driver = function["driver"] in host.table["dpdk"]["takes_over"]
+    if not has_driver and not host.settings["dpdk_extra_drivers"]:
         return f"the table has no DPDK driver for {function['driver']}"
     return None
 
@@ -132,13 +130,8 @@ def dpdk_drivers(host: Host) -> list[str]:
 
 def check_stranded(host: Host, notes: Notes) -> None:
     for nic in host.facts["pci_nics"]:
-        if (
-            nic["vendor"] == MELLANOX
-            and not nic["virtual"]
-            and nic["driver"] in (VFIO, "uio_pci_generic", "igb_uio")
-        ):
-            notes.warn(
-                host.name,
-                f"the ConnectX {nic['address']} is bound to {nic['driver']}, where neither RDMA nor DPDK can use it",
-                f"Unless a guest has it, run `driverctl unset-override {nic['address']}`",
-            )
+        is_taken = nic["driver"] in (VFIO, "uio_pci_generic", "igb_uio")
+        if nic["vendor"] == MELLANOX and not nic["virtual"] and is_taken:
+            cause = f"the ConnectX {nic['address']} is bound to {nic['driver']}, where neither RDMA nor DPDK can use it"
+            remedy = f"Unless a guest has it, run `driverctl unset-override {nic['address']}`"
+            notes.warn(host.name, cause, remedy)

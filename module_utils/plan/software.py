@@ -68,36 +68,24 @@ def is_supported(host: Host, notes: Notes) -> bool:
     before = sum(map(len, notes.problems.values()))
     facts = host.facts
     if facts["system"] not in host.table["systems"]:
-        notes.refuse(
-            host.name,
-            f"{facts['system']} is not supported",
-            f"Use one of: {', '.join(host.table['systems'])}",
-        )
+        cause = f"{facts['system']} is not supported"
+        notes.refuse(host.name, cause, f"Use one of: {', '.join(host.table['systems'])}")
     if facts["architecture"] != "x86_64":
         notes.refuse(host.name, f"{facts['architecture']} is not supported", "Use x86_64 nodes")
     elif lacking := [
         flag for flag in host.table["dpdk"]["cpu_flags"] if flag not in facts["cpu_flags"]
     ]:
-        notes.refuse(
-            host.name,
-            f"the CPU lacks {', '.join(lacking)}, which DPDK needs",
-            "In a virtual machine, pass the host's CPU model through",
-        )
+        cause = f"the CPU lacks {', '.join(lacking)}, which DPDK needs"
+        notes.refuse(host.name, cause, "In a virtual machine, pass the host's CPU model through")
     for name in ("shorttail_prefix", "shorttail_work_dir"):
         if not _PLAIN_PATH.fullmatch(host.settings[name].rstrip("/")):
-            notes.refuse(
-                host.name,
-                f"{name} is '{host.settings[name]}'",
-                "Use an absolute path of letters, digits and ._+-",
-            )
+            cause = f"{name} is '{host.settings[name]}'"
+            notes.refuse(host.name, cause, "Use an absolute path of letters, digits and ._+-")
     optional = host.table["dpdk"]["optional_drivers"]
     for driver in host.settings["dpdk_extra_drivers"]:
         if driver not in optional:
-            notes.refuse(
-                host.name,
-                f"dpdk_extra_drivers has '{driver}'",
-                f"Choose from: {', '.join(optional)}",
-            )
+            cause = f"dpdk_extra_drivers has '{driver}'"
+            notes.refuse(host.name, cause, f"Choose from: {', '.join(optional)}")
     return sum(map(len, notes.problems.values())) == before
 
 
@@ -240,11 +228,8 @@ def _check_space(host: Host, steps: list[str], notes: Notes) -> None:
         disks = [host.facts["disks"][disk] for disk in share]
         if sum(share.values()) > disks[0]["free_mib"]:
             where = " and ".join(dict.fromkeys(disk["path"] for disk in disks))
-            notes.refuse(
-                host.name,
-                f"the disk under {where} has {disks[0]['free_mib']} MiB free, and {sum(share.values())} MiB are needed",
-                FREE_SPACE,
-            )
+            cause = f"the disk under {where} has {disks[0]['free_mib']} MiB free, and {sum(share.values())} MiB are needed"
+            notes.refuse(host.name, cause, FREE_SPACE)
 
 
 def _check_needs(host: Host, plan: BasePlan, parts: list[str], notes: Notes) -> None:

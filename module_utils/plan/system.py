@@ -14,22 +14,16 @@ def packages(host: Host, purpose: str) -> list[str]:
     names = host.table["families"][own["family"]][purpose] + own.get("packages", {}).get(
         purpose, []
     )
-    return list(
-        dict.fromkeys(
-            name.replace("{kernel}", kernel) for name in names for kernel in host.facts["kernels"]
-        )
-    )
+    kernels = host.facts["kernels"]
+    return list(dict.fromkeys(name.replace("{kernel}", each) for name in names for each in kernels))
 
 
 def module_request(host: Host, name: str) -> PackageRequest:
     """The start of a request for anything that is compiled against the kernel."""
     own = host.system
     # A kernel that the operator compiled has its headers, and no package for them.
-    present = [
-        each
-        for kernel in host.facts["headers"]
-        for each in (f"linux-headers-{kernel}", f"kernel-devel-{kernel}")
-    ]
+    stems = ("linux-headers", "kernel-devel")
+    present = [f"{stem}-{kernel}" for kernel in host.facts["headers"] for stem in stems]
     support = [each for each in packages(host, "modules") if each not in present]
     return {
         **empty_request(name),

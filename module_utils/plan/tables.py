@@ -28,17 +28,11 @@ def _fabric_rows(plan: FabricPlan) -> list[tuple[str, str]]:
         for node, count in plan["hugepages"].items()
     ]
     core = "" if plan["core"] is None else f", on core {plan['core']}"
+    device = f" {plan['device']} on vfio-pci" if plan["vfio"] else ""
+    first = f"{plan['port']} {plan['address']} {plan['mac']}"
     rows = [
-        (
-            "fabric",
-            f"{plan['port']} {plan['address']} {plan['mac']} ({plan['driver'] or 'no driver'}{numa}), {plan['cores']} cores",
-        ),
-        (
-            "datapath",
-            STEERING[plan["steering"]]
-            + (f" {plan['device']} on vfio-pci" if plan["vfio"] else "")
-            + core,
-        ),
+        ("fabric", f"{first} ({plan['driver'] or 'no driver'}{numa}), {plan['cores']} cores"),
+        ("datapath", STEERING[plan["steering"]] + device + core),
         ("hugepages", ", ".join(pages) or "none"),
         ("QoS", plan["qos"]["summary"]),
     ]
@@ -58,14 +52,11 @@ def _fabric_rows(plan: FabricPlan) -> list[tuple[str, str]]:
 def _rows(plan: BasePlan) -> list[tuple[str, str]]:
     drivers = plan["drivers"]
     restart, gpudirect = drivers["restart"], drivers["driver"]["gpudirect"]
+    direct = "" if gpudirect == "off" else f", GPUDirect by {gpudirect}"
     rows = [
         ("system", plan["system"]),
         ("RDMA", drivers["rdma"]["summary"]),
-        (
-            "GPU",
-            drivers["driver"]["summary"]
-            + ("" if gpudirect == "off" else f", GPUDirect by {gpudirect}"),
-        ),
+        ("GPU", drivers["driver"]["summary"] + direct),
         ("PyTorch", plan["pytorch"]),
         *(_fabric_rows(attached) if (attached := on_fabric(plan)) else []),
         *(("needs consent", f"{each['step']}. {each['remedy']}.") for each in drivers["withheld"]),
@@ -117,18 +108,11 @@ def status_table(readings: list[Reading], plans: dict[str, BasePlan]) -> list[st
             else "-"
             for name in names
         ]
-        pages = sum(node["pages"] for node in facts["hugepages"].values())
-        rows.append(
-            [
-                reading["name"],
-                facts["system"],
-                *states,
-                f"{pages * 2} MiB",
-                "running" if facts["busy"] or facts["jobs"] else "none",
-                facts["rdma"]["version"] or "in-box",
-                facts["gpu_driver"].get("version") or ("not working" if facts["gpus"] else "-"),
-            ]
-        )
+        mib = HUGEPAGE_MIB * sum(node["pages"] for node in facts["hugepages"].values())
+        job = "running" if facts["busy"] or facts["jobs"] else "none"
+        gpu = facts["gpu_driver"].get("version") or ("not working" if facts["gpus"] else "-")
+        rdma = facts["rdma"]["version"] or "in-box"
+        rows.append([reading["name"], facts["system"], *states, f"{mib} MiB", job, rdma, gpu])
     return aligned(rows)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..core.versions import is_within, numbers
 from ..model.plan import GpuDriverPlan, PackageRequest, ToolkitPlan, empty_request
@@ -16,6 +16,14 @@ SOURCES = {
     "conda-forge": "conda-forge",
     "distribution": "the distribution",
 }
+_DRIVER_PACKAGES = [
+    "cuda-drivers*",
+    "libcuda1",
+    "*nvidia*dkms*",
+    "nvidia-driver*",
+    "libnvidia-compute*",
+    "nvidia-open*",
+]
 _VERSION = re.compile(r"(\d\d[.-]\d+)(\.\d+(-\d+)?)?")
 _CUDNN = re.compile(r"([89])((?:\.\d+){0,3})(?:-\d+(?:[+.]cuda(\d\d)\.\d+)?)?")
 
@@ -57,51 +65,34 @@ def _conflicts(host: Host, toolkit: Toolkit, driver: GpuDriverPlan) -> list[str]
 
 
 def _offered(host: Host, source: str, branch: int | None) -> list[str]:
-    own, cuda = driver_offers.offers(host), host.table["cuda"]
+    """Newest first. One that is newer than the driver runs, but without PTX, so it comes later."""
+    offer, needs = driver_offers.offers(host).get(source), host.table["cuda"]["toolkits"]
     if source == "conda-forge":
-        return [cuda["conda_forge"]["version"]]
-    if source not in own or source == "distribution":
-        return [own[source]["toolkit"]] if source in own else []
-    # PyTorch's extensions must be compiled with its own major version. A toolkit newer than the
-    # driver runs, but without PTX.
-    majors = {each["cuda"].partition(".")[0] for each in host.table["pytorch_for_gpus"].values()}
-    versions = [
-        each
-        for each in cuda["toolkits"]
-        if numbers(each) >= numbers(own["nvidia"]["oldest_toolkit"])
-    ]
-    return sorted(
-        versions,
-        key=lambda each: (
-            each.partition(".")[0] in majors,
-            not branch or cuda["toolkits"][each]["driver"] <= branch,
-            numbers(each),
-        ),
-        reverse=True,
-    )
+        return [host.table["cuda"]["conda_forge"]["version"]]
+    if not offer or source == "distribution":
+        return [offer["toolkit"]] if offer else []
+    versions = [each for each in needs if numbers(each) >= numbers(offer["oldest_toolkit"])]
+    versions.sort(key=numbers, reverse=True)
+    return sorted(versions, key=lambda each: bool(branch and needs[each]["driver"] > branch))
 
 
-def _candidates(host: Host, version: str, branch: int | None) -> list[Toolkit]:
-    setting, own = host.settings["cuda_toolkit_source"], host.system
-    sources = [source for source in SOURCES if setting in ("auto", source)]
+def _candidates(host: Host, asked: str, version: str, branch: int | None) -> list[Toolkit]:
+    sources = [source for source in SOURCES if asked in ("auto", source)]
     offered = [
         Toolkit(each, source) for source in sources for each in _offered(host, source, branch)
     ]
-    majors = {each["cuda"].partition(".")[0] for each in host.table["pytorch_for_gpus"].values()}
     if not version:
-        return sorted(offered, key=lambda each: each.version.partition(".")[0] not in majors)
-    exact = [each for each in offered if each.version == version]
-    return exact or (
-        [Toolkit(version, "nvidia")] if "nvidia" in sources and "nvidia" in own else []
+        # PyTorch's extensions must be compiled with its own major version.
+        majors = {numbers(each["cuda"])[0] for each in host.table["pytorch_for_gpus"].values()}
+        return sorted(offered, key=lambda each: numbers(each.version)[0] not in majors)
+    unknown = (
+        [Toolkit(version, "nvidia")] if "nvidia" in sources and "nvidia" in host.system else []
     )
+    return [each for each in offered if each.version == version] or unknown
 
 
 def _works(host: Host, driver: GpuDriverPlan) -> str:
-    for toolkit in _candidates(
-        replace(host, settings={**host.settings, "cuda_toolkit_source": "auto"}),
-        "",
-        driver["branch"],
-    ):
+    for toolkit in _candidates(host, "auto", "", driver["branch"]):
         if not _conflicts(host, toolkit, driver):
             return f'This works: cuda_toolkit_version: "{toolkit.version}" with cuda_toolkit_source: {toolkit.source}'
     return "This works: cuda_toolkit_source: none"
@@ -113,39 +104,27 @@ def _cudnn(host: Host, toolkit: Toolkit, notes: Notes) -> dict[str, str]:
         return {}
     if toolkit.source != "nvidia":
         if setting:
-            notes.refuse(
-                host.name,
-                "cuda_cudnn_version can only be chosen with the toolkit from NVIDIA's repository",
-                "Unset it",
+            cause = (
+                "cuda_cudnn_version can only be chosen with the toolkit from NVIDIA's repository"
             )
+            notes.refuse(host.name, cause, "Unset it")
         elif toolkit.source == "distribution":
-            notes.warn(
-                host.name,
-                "there will be no cuDNN beside PyTorch's own: the distribution's asks for a licence to be accepted",
-                "Set cuda_cudnn: false, or choose another cuda_toolkit_source",
-            )
+            cause = "there will be no cuDNN beside PyTorch's own: the distribution's asks for a licence to be accepted"
+            remedy = "Set cuda_cudnn: false, or choose another cuda_toolkit_source"
+            notes.warn(host.name, cause, remedy)
         return {}
     found = _CUDNN.fullmatch(setting or "9")
     if not found:
-        notes.refuse(
-            host.name,
-            f"cuda_cudnn_version is '{setting}'",
-            "Use 9, 9.8.0.87, or 8.5.0.96-1+cuda11.7",
-        )
+        cause = f"cuda_cudnn_version is '{setting}'"
+        notes.refuse(host.name, cause, "Use 9, 9.8.0.87, or 8.5.0.96-1+cuda11.7")
         return {}
     if (found[3] or major) != major or (found[1] == "8" and int(major) > 12):
-        notes.refuse(
-            host.name,
-            f"cuDNN {setting} is not for CUDA {toolkit.version}",
-            "This works: cuda_cudnn_version: 9",
-        )
-    is_deb = host.system["family"] == "deb"
-    dev = "dev" if is_deb else "devel"
+        cause = f"cuDNN {setting} is not for CUDA {toolkit.version}"
+        notes.refuse(host.name, cause, "This works: cuda_cudnn_version: 9")
+    dev, joint, end = ("dev", "+", "") if host.system["family"] == "deb" else ("devel", ".", "*")
     if found[1] == "8":
         version = setting if found[3] else f"8{found[2]}*cuda{major}.*"
-        version = re.sub(r"[+.]cuda", "+cuda" if is_deb else ".cuda", version) + (
-            "" if is_deb else "*"
-        )
+        version = re.sub(r"[+.]cuda", f"{joint}cuda", version) + end
         return dict.fromkeys(["libcudnn8", f"libcudnn8-{dev}"], version)
     version = f"9{found[2]}{'-' if found[2].count('.') == 3 else '.'}*" if found[2] else ""
     return dict.fromkeys([f"libcudnn9-cuda-{major}", f"libcudnn9-{dev}-cuda-{major}"], version)
@@ -158,11 +137,11 @@ def _request(
     cudnn, installed = _cudnn(host, toolkit, notes), host.facts["packages"]
     if toolkit.source == "conda-forge":
         return None
-    own = host.system
-    request: PackageRequest = {
-        **empty_request(REQUEST),
-        "support": system.packages(host, "holding"),
-    }
+    request, compiler = (
+        empty_request(REQUEST),
+        "g++" if host.system["family"] == "deb" else "gcc-c++",
+    )
+    request["support"] = [*system.packages(host, "holding"), compiler]
     if toolkit.source == "nvidia":
         full = host.settings["cuda_toolkit_version"]
         exact = f"{full}{'' if '-' in full else '-*'}" if full.count(".") == 2 else ""
@@ -170,18 +149,10 @@ def _request(
         request["repositories"] = [driver_packages.repository(host, 50)]
     else:
         request["packages"] = {"nvidia-cuda-toolkit": ""}
-        request["components"] = own["distribution"]["components"]
+        request["components"] = host.system["distribution"]["components"]
     if toolkit.source == "nvidia" or (driver["branch"] and not driver["source"]):
-        request["forbidden"] = [
-            "cuda-drivers*",
-            "libcuda1",
-            "*nvidia*dkms*",
-            "nvidia-driver*",
-            "libnvidia-compute*",
-            "nvidia-open*",
-        ]
+        request["forbidden"] = _DRIVER_PACKAGES
     request["hold"] = list(request["packages"])
-    request["support"] += ["g++" if own["family"] == "deb" else "gcc-c++"]
     complete = all(
         name in installed and is_within(installed[name], version.partition("*")[0])
         for name, version in request["packages"].items()
@@ -201,47 +172,29 @@ def choose(host: Host, driver: GpuDriverPlan, notes: Notes) -> ToolkitPlan:
         return nothing()
     parsed = _VERSION.fullmatch(full)
     if full and not parsed:
-        notes.refuse(
-            host.name,
-            f"cuda_toolkit_version is '{full}'",
-            'Write it in quotes, as "12.9" or "12.9.1"',
-        )
+        cause = f"cuda_toolkit_version is '{full}'"
+        notes.refuse(host.name, cause, 'Write it in quotes, as "12.9" or "12.9.1"')
         return nothing()
     version = parsed[1].replace("-", ".") if parsed else ""
     is_ours = REQUEST in {*host.facts["ledger"]["holds"], *host.facts["ledger"]["unfinished"]}
-    suits = source == "auto" and not is_ours
-    if (
-        there
-        and suits
-        and version in ("", there["version"])
-        and not _conflicts(host, Toolkit(there["version"], ""), driver)
-    ):
+    may_stay = there and source == "auto" and version in ("", there["version"]) and not is_ours
+    if there and may_stay and not _conflicts(host, Toolkit(there["version"], ""), driver):
         return nothing(f"CUDA {there['version']}, already installed")
 
-    candidates = _candidates(host, version, driver["branch"])
+    candidates = _candidates(host, source, version, driver["branch"])
     if there and is_ours:  # a later table must not move a node to another toolkit
         candidates.sort(key=lambda each: each.version != there["version"])
     if not candidates:
-        notes.refuse(
-            host.name,
-            f"{SOURCES.get(source, 'the table')} has no {f'CUDA {version}'.strip()} for {host.facts['system']}",
-            _works(host, driver),
-        )
+        cause = f"{SOURCES.get(source, 'the table')} has no {f'CUDA {version}'.strip()} for {host.facts['system']}"
+        notes.refuse(host.name, cause, _works(host, driver))
         return nothing()
-    toolkit = next(
-        (each for each in candidates if not _conflicts(host, each, driver)), candidates[0]
-    )
+    fitting = (each for each in candidates if not _conflicts(host, each, driver))
+    toolkit = next(fitting, candidates[0])
     for conflict in _conflicts(host, toolkit, driver):
         notes.refuse(host.name, conflict, _works(host, driver))
     if toolkit.version not in host.table["cuda"]["toolkits"]:
-        notes.warn(
-            host.name,
-            f"the table does not know CUDA {toolkit.version}, so it is installed on your word",
-            "Add it to shorttail_versions",
-        )
-    has_cudnn = toolkit.source == "conda-forge" or (
-        toolkit.source == "nvidia" and settings["cuda_cudnn"]
-    )
+        notes.unchecked(host.name, f"CUDA {toolkit.version}")
+    has_cudnn = {"conda-forge": True, "nvidia": settings["cuda_cudnn"]}.get(toolkit.source)
     homes = {
         "nvidia": f"/usr/local/cuda-{toolkit.version}",
         "conda-forge": f"{settings['shorttail_prefix'].rstrip('/')}/cuda",

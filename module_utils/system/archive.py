@@ -51,9 +51,8 @@ def _digest(stream: IO[bytes], copy: IO[bytes] | None = None) -> str:
 def _manifest(stream: IO[bytes]) -> dict[str, str]:
     found: dict[str, Any] = json.load(stream)
     if found["schema"] != SCHEMA:
-        raise Refusal(
-            f"The bundle is in format {found['schema']!r}, of a later Shorttail", "Use that version"
-        )
+        cause = f"The bundle is in format {found['schema']!r}, of a later Shorttail"
+        raise Refusal(cause, "Use that version")
     return dict(found["files"])
 
 
@@ -80,9 +79,8 @@ def check(path: Path) -> dict[str, str]:
         ],
     }
     if said := [f"{kind}: {some_of(names, len(names))}" for kind, names in faults.items() if names]:
-        raise Refusal(
-            f"The bundle is damaged, so nothing was changed. Files {'; '.join(said)}", _AGAIN
-        )
+        cause = f"The bundle is damaged, so nothing was changed. Files {'; '.join(said)}"
+        raise Refusal(cause, _AGAIN)
     return listed
 
 

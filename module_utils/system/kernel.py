@@ -146,10 +146,8 @@ def build_missing(name: str, pattern: str) -> None:
         if lacks_module(name, kernel) and source:
             _dkms("install", source, kernel)
         if lacks_module(name, kernel):
-            raise Refusal(
-                f"The packages brought no {name} module for kernel {kernel}",
-                "Choose a build that has DKMS, or boot the kernel that this one was made for",
-            )
+            remedy = "Choose a build that has DKMS, or boot the kernel that this one was made for"
+            raise Refusal(f"The packages brought no {name} module for kernel {kernel}", remedy)
 
 
 def rebuild(pattern: str, kernel: str) -> None:

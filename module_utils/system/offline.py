@@ -59,10 +59,8 @@ def unpack(file: Path, place: Path, sha256: str, system: str) -> None:
         if has(place, sha256):
             return
         if (found := sha256_of(file)) != sha256:
-            raise Refusal(
-                f"The bundle arrived with sha256 {found}, not {sha256}",
-                "Run the same command again",
-            )
+            cause = f"The bundle arrived with sha256 {found}, not {sha256}"
+            raise Refusal(cause, "Run the same command again")
         (place / STAMP).write_text("")
         for each in ("packages", "conda", "apt", "dnf"):
             shutil.rmtree(place / each, ignore_errors=True)

@@ -7,6 +7,7 @@ import threading
 import time
 
 import pytest
+import yaml
 
 from module_utils.builds import conda, mirrors, sources
 from module_utils.builds.builder import Build
@@ -217,3 +218,10 @@ def test_a_command_at_its_time_limit_is_ended_with_its_children(tmp_path):
     time.sleep(1.2)
     assert (outcome.status, outcome.output) == (None, "begun\n")
     assert not (tmp_path / "survived").exists()
+
+
+def test_the_bootstrap_pins_the_tables_micromamba(project):
+    pin = yaml.safe_load((project / "files/versions.yml").read_text())["sources"]["micromamba"]
+    lines = (project / "tools/bootstrap.sh").read_text().splitlines()
+    assert f"url={pin['upstream']['url']}" in lines
+    assert {f"sha256={pin[way]['sha256']}" for way in ("upstream", "conda")} <= set(lines)
