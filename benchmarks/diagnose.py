@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 from module_utils.rdma import diagnose, probes
-from module_utils.report import judge, render
+from module_utils.report import judge, page, render
 
 RAILS = 8
 
@@ -53,7 +53,7 @@ def _measure(path: Path, nodes: int) -> str:
     measured = probes.read_file(path)
     found = diagnose.findings(measured, cabling)
     end = time.process_time()
-    render.page(judge.unfinished(), measured)
+    render.write_page(path.parent, page.shown(judge.unfinished(), measured, 0.9), [])
     seconds = f"{middle - start:9.1f} {end - middle:13.1f} {time.process_time() - end:9.1f}"
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
     return f"{nodes:5} {count:7} {len(found):9} {seconds} {peak:5}"

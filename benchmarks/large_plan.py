@@ -14,14 +14,16 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from module_utils.rdma import schedule
-from module_utils.report import judge, rdma, render
+from module_utils.checks.cluster import Cluster
+from module_utils.model.evidence import Node
+from module_utils.rdma import analysis, schedule
+from module_utils.report import judge, render
 
 RAILS, PEERS = 8, 32
 _FIXTURES = ("readings", "test_report", "test_rdma")
 
 
-def _probed(nodes: list[dict[str, Any]], endpoint: Any) -> None:
+def _probed(nodes: list[Node], endpoint: Any) -> None:
     """As if every probe had arrived."""
     names = [f"rail{each}" for each in range(RAILS)]
     for node in nodes:
@@ -32,7 +34,7 @@ def _probed(nodes: list[dict[str, Any]], endpoint: Any) -> None:
     ports = schedule.ports_of({name: each["ports"] for name, each in accounts.items()})
     for source, target in schedule.ways(ports, PEERS, False):
         accounts[source.host]["sent"][source.name]["written"].append([target.id, True])
-        own = accounts[target.host]["heard"][target.name]
+        own = (accounts[target.host]["heard"] or {})[target.name]
         own["received"] += [[source.id, size, 32] for size in (64, 4096)]
         own["dscps"].append([source.id, [26]])
 
@@ -66,11 +68,12 @@ def measure(count: int) -> str:
     start = time.process_time()
     plans = readings.plan(*found)["hosts"]
     planned = time.process_time() - start
-    nodes = [
+    nodes: list[Any] = [
         {
             "name": each["name"],
             "plan": plans[each["name"]],
             "facts": each["facts"],
+            "readings": readings.health(*plans[each["name"]]["rails"]),
             **proofs.HEALTHY,
         }
         for each in found
@@ -78,9 +81,9 @@ def measure(count: int) -> str:
     _probed(nodes, probes.endpoint)
     given = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
     start = time.process_time()
-    probed = rdma.judge(nodes, probes.SETTINGS, {})
+    probed = analysis.of(nodes, {}, **probes.SETTINGS)
     with tempfile.TemporaryDirectory() as directory:
-        render.write(judge.proven(nodes, probed=probed), Path(directory), probed.probes)
+        render.write(judge.proven(Cluster(nodes, probed=probed)), Path(directory), probed.probes)
     reported, mib = (
         time.process_time() - start,
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,

@@ -2,11 +2,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from ..module_utils.core.module import AnsibleModule
 from ..module_utils.core.refusal import Refusal, run_module
-from ..module_utils.rdma import diagnose, probes
+from ..module_utils.model.evidence import Finding
+from ..module_utils.rdma import diagnose
+from ..module_utils.rdma.probes import fabric_beside, read_file
 
 DOCUMENTATION = r"""
 module: fabric_diagnose
@@ -40,28 +41,20 @@ EXAMPLES = r"""
 """
 
 
-def act(params: dict[str, Any]) -> dict[str, Any]:
-    if params["slow_below"] is not None and not 0 < params["slow_below"] <= 100:
-        raise Refusal(f"slow_below is {params['slow_below']}", "Use a percentage from 1 to 100")
+def act(
+    probes: str, cabling: dict[str, str] | None, earlier: str | None, slow_below: int | None
+) -> dict[str, object]:
+    if slow_below is not None and not 0 < slow_below <= 100:
+        raise Refusal(f"slow_below is {slow_below}", "Use a percentage from 1 to 100")
 
-    def findings(path: str) -> list[dict[str, Any]]:
-        given = {name: value for name, value in params.items() if value is not None}
-        chosen: dict[str, Any] = {
-            "cabling": {},
-            "slow_below": 90,
-            **probes.fabric_beside(Path(path)),
-            **given,
-        }
-        return diagnose.findings(
-            probes.read_file(Path(path)), chosen["cabling"], chosen["slow_below"] / 100
-        )
+    def findings(path: Path) -> list[Finding]:
+        saved_cabling, saved_limit = fabric_beside(path)
+        cables, limit = saved_cabling if cabling is None else cabling, slow_below or saved_limit
+        return diagnose.findings(read_file(path), cables, limit / 100)
 
-    found = findings(params["probes"])
-    return {
-        "changed": False,
-        "findings": found,
-        **(diagnose.changes(findings(params["earlier"]), found) if params["earlier"] else {}),
-    }
+    found = findings(Path(probes))
+    changes = diagnose.changes(findings(Path(earlier)), found) if earlier else {}
+    return {"changed": False, "findings": found, **changes}
 
 
 def main() -> None:
@@ -72,7 +65,7 @@ def main() -> None:
         "slow_below": {"type": "int"},
     }
     module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    run_module(module, lambda: act(module.params))
+    run_module(module, lambda: act(**module.params))
 
 
 if __name__ == "__main__":

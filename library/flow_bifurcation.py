@@ -1,8 +1,6 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-from typing import Any
-
 from ..module_utils.core.module import AnsibleModule
 from ..module_utils.core.refusal import run_module
 from ..module_utils.node import proofs
@@ -19,19 +17,6 @@ description:
 """
 
 
-def act(params: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "changed": False,
-        "evidence": proofs.bifurcation(
-            params["interface"],
-            params["address"],
-            params["peer"],
-            params["peer_mac"],
-            params["timeout"],
-        ),
-    }
-
-
 def main() -> None:
     options = {
         "interface": {"type": "str", "required": True},
@@ -41,7 +26,7 @@ def main() -> None:
         "timeout": {"type": "int", "default": 45},
     }
     module = AnsibleModule(argument_spec=options, supports_check_mode=False)
-    run_module(module, lambda: act(module.params))
+    run_module(module, lambda: {"changed": False, "evidence": proofs.bifurcation(**module.params)})
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-from typing import Any
+from typing import cast
 
+from ..module_utils.checks import hadamard
 from ..module_utils.core.module import AnsibleModule
 from ..module_utils.core.refusal import Refusal, run_module
 from ..module_utils.node import proofs
-from ..module_utils.report import hadamard
 
 DOCUMENTATION = r"""
 module: hadamard_check
@@ -16,11 +16,11 @@ description:
 """
 
 
-def act(params: dict[str, Any]) -> dict[str, Any]:
-    evidence = proofs.hadamard(params["gpu"] == "required", params["timeout"])
-    judged = hadamard.judge(evidence, params["gpu"], ("fail", "it printed nothing", None))
+def act(gpu: str, strict: bool, timeout: int) -> dict[str, object]:
+    evidence = cast(hadamard.Kernels, proofs.hadamard(gpu == "required", timeout))
+    judged = {kind: hadamard.judge(evidence, kind, gpu) for kind in ("cpu", "gpu")}
     for kind, (status, found, remedy) in judged.items():
-        if status == "fail" and params["strict"]:
+        if status == "fail" and strict:
             cause = f"The {kind.upper()} Hadamard kernel does not work: {found}"
             raise Refusal(cause, remedy or "Run the same command again", evidence.get("log"))
     lines = [f"{kind.upper()}: {found}" for kind, (_, found, _) in judged.items()]
@@ -34,7 +34,7 @@ def main() -> None:
         "timeout": {"type": "int", "default": 180},
     }
     module = AnsibleModule(argument_spec=options, supports_check_mode=False)
-    run_module(module, lambda: act(module.params))
+    run_module(module, lambda: act(**module.params))
 
 
 if __name__ == "__main__":

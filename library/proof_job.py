@@ -1,8 +1,6 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-from typing import Any
-
 from ..module_utils.core.module import AnsibleModule
 from ..module_utils.core.refusal import run_module
 from ..module_utils.node import proofs
@@ -15,17 +13,6 @@ description:
 """
 
 
-def act(params: dict[str, Any]) -> dict[str, Any]:
-    evidence = proofs.job(
-        params["program"],
-        params["user"],
-        params["torchrun_options"],
-        params["timeout"],
-        params["rails"],
-    )
-    return {"changed": False, "evidence": evidence}
-
-
 def main() -> None:
     options = {
         "program": {"type": "str", "required": True},
@@ -35,7 +22,7 @@ def main() -> None:
         "timeout": {"type": "int", "default": 180},
     }
     module = AnsibleModule(argument_spec=options, supports_check_mode=False)
-    run_module(module, lambda: act(module.params))
+    run_module(module, lambda: {"changed": False, "evidence": proofs.job(**module.params)})
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ import contextlib
 import json
 import time
 from pathlib import Path
-from typing import Any
 
 from ..module_utils.core.files import read_text
 from ..module_utils.core.module import AnsibleModule
@@ -19,9 +18,9 @@ description:
 """
 
 
-def act(record: Path, seconds: int) -> dict[str, Any]:
+def act(record: Path, seconds: int) -> dict[str, object]:
     end = time.monotonic() + seconds
-    result: dict[str, Any] = {}
+    result: dict[str, object] = {}
     while not {"evidence", "failed"} & set(result):
         if time.monotonic() > end:
             raise Refusal("The proof never reported back", "Run `make verify` again")

@@ -19,20 +19,16 @@ description:
 """
 
 
-def _evidence(params: dict[str, Any]) -> Any:
+def _evidence(params: dict[str, Any]) -> object:
     wanted = intent.parse(params["intent"])
     run = agent.Run(
         hashlib.sha256(params["run"].encode()).digest()[:8], wanted.tos, wanted["roce"].priority
     )
     if params["state"] == "listening":
-        found = agent.listen(
-            run,
-            {each["name"]: each["address"] for each in params["ports"]},
-            params["peers"],
-            params["timeout"],
-        )
+        addresses = {each["name"]: each["address"] for each in params["ports"]}
+        found = agent.listen(run, addresses, params["peers"], params["timeout"])
         for rail, (name, own) in enumerate(found.items()):
-            found[name] = {"name": name, "rail": params["ports"][rail].get("rail", rail), **own}
+            found[name] = {**own, "name": name, "rail": params["ports"][rail].get("rail", rail)}
             if params["number"] is not None:
                 found[name]["id"] = params["number"] << 8 | rail
             if params["gpudirect"] != "off":

@@ -9,9 +9,10 @@ import re
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Mapping, cast
 
 from ..core import commands
+from ..model.evidence import Proof
 from ..rdma import counters as nic_counters
 from ..system import lease
 from ..system.links import ip_json
@@ -35,7 +36,7 @@ def cause_of(output: str) -> str:
     return commands.cause_in(output)
 
 
-def _evidence(command: list[str], name: str, seconds: float) -> dict[str, Any]:
+def _evidence(command: list[str], name: str, seconds: float) -> Proof:
     if not os.access(LAUNCHER, os.X_OK):
         return {"error": "the runtime is not installed"}
     with lease.held():
@@ -48,35 +49,33 @@ def _evidence(command: list[str], name: str, seconds: float) -> dict[str, Any]:
     if outcome.status != 0 or not printed:
         return {"error": cause_of(outcome.output), "log": str(log)}
     try:
-        return {**json.loads(printed[-1]), "log": str(log)}
+        return cast(Proof, {**json.loads(printed[-1]), "log": str(log)})
     except (ValueError, RecursionError):
         return {"error": f"its result cannot be read: {printed[-1][:200]!r}", "log": str(log)}
 
 
-def bifurcation(
-    interface: str, address: str, peer: str, peer_mac: str, seconds: int
-) -> dict[str, Any]:
+def bifurcation(interface: str, address: str, peer: str, peer_mac: str, timeout: int) -> Proof:
     options = {
         "interface": interface,
         "address": address,
         "peer": peer,
         "peer-mac": peer_mac,
-        "timeout": seconds,
+        "timeout": timeout,
     }
     gateway = ip_json("route", "get", peer, "from", address)[0].get("gateway")
     if gateway:
         options["gateway"] = gateway
     command = [LAUNCHER, "--exec", "python", "-P", "-m", "optireduce.proof.bifurcation"]
     command += [f"--{name}={value}" for name, value in options.items()]
-    return _evidence(command, "bifurcation", seconds + _SECONDS_TO_START)
+    return _evidence(command, "bifurcation", timeout + _SECONDS_TO_START)
 
 
-def hadamard(with_gpus: bool, seconds: int) -> dict[str, Any]:
+def hadamard(with_gpus: bool, seconds: int) -> Proof:
     command = [LAUNCHER, "--exec", "python", "-P", "-m", "optireduce.hadamard.check", "--json"]
     return _evidence([*command, "--gpu"] if with_gpus else command, "hadamard", seconds)
 
 
-def as_user(user: str, directory: Path, settings: dict[str, Any]) -> list[str]:
+def as_user(user: str, directory: Path, settings: Mapping[str, object]) -> list[str]:
     """The launcher, as the user would start it: in a clean environment, without root."""
     account = pwd.getpwnam(user)
     usual = {
@@ -93,8 +92,8 @@ def as_user(user: str, directory: Path, settings: dict[str, Any]) -> list[str]:
 
 
 def job(
-    program: str, user: str, torchrun_options: list[str], seconds: int, rails: list[str]
-) -> dict[str, Any]:
+    program: str, user: str, torchrun_options: list[str], timeout: int, rails: list[str]
+) -> Mapping[str, object]:
     watches = {name: nic_counters.Watch(name) for name in rails}
     with tempfile.TemporaryDirectory(prefix="shorttail-") as directory:
         shutil.chown(directory, user)
@@ -109,12 +108,13 @@ def job(
             "-m",
             f"optireduce.proof.{program}",
         ]
-        evidence = _evidence(command, program, seconds)
+        evidence = _evidence(command, program, timeout)
         counters = Path(directory, "counters_out.log")
+        counted = None
         try:
-            evidence["counters"] = json.loads(counters.read_text()) if counters.is_file() else None
+            counted = json.loads(counters.read_text()) if counters.is_file() else None
         except ValueError:
             evidence.setdefault("error", "the runtime's counters cannot be read")
     moved = {name: watch.moved() for name, watch in watches.items()}
     unread = "; ".join(watch.unread for watch in watches.values() if watch.unread)
-    return {**evidence, "user": user, "rails": moved, "unread": unread}
+    return {**evidence, "counters": counted, "user": user, "rails": moved, "unread": unread}

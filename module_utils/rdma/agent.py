@@ -11,15 +11,21 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from ..core.refusal import Refusal
+from ..model.evidence import Endpoint, Heard, Sent
 from ..system import background, lease
 from . import endpoints, exchange
 from .verbs import VerbsError
 
 NAME = "shorttail-rdma"
 _CONTROL = f"\0{NAME}"  # abstract, so that it goes with the process
+
+
+class Sending(TypedDict):
+    own: Endpoint
+    targets: list[Endpoint]
 
 
 @dataclass
@@ -31,25 +37,27 @@ class Run:
 
 def _open(
     run: Run, ports: dict[str, str], peers: int
-) -> tuple[dict[str, exchange.Listener], dict[str, Any]]:
-    listeners, found = {}, {}
+) -> tuple[dict[str, exchange.Listener], dict[str, Endpoint]]:
+    listeners = {}
+    found: dict[str, Endpoint] = {}
     for name, address in ports.items():
         try:
             own = endpoints.find(name, address)
-            listeners[name] = exchange.Listener(own, run.token, run.tos, run.priority, peers)
-            found[name] = {
-                **own,
-                "number": listeners[name].number,
-                "mtu": listeners[name].device.mtu,
-            }
+            listeners[name] = made = exchange.Listener(own, run.token, run.tos, run.priority, peers)
+            found[name] = {**own, "number": made.number, "mtu": made.device.mtu}
         except Refusal as refusal:
             found[name] = {"error": refusal.cause, "remedy": refusal.remedy}
         except VerbsError as error:
-            found[name] = {
-                "error": str(error),
-                "remedy": "Install ibverbs-providers, or libibverbs on EL; `make mlnx-ofed` does",
-            }
+            remedy = "Install ibverbs-providers, or libibverbs on EL; `make mlnx-ofed` does"
+            found[name] = {"error": str(error), "remedy": remedy}
     return listeners, found
+
+
+def _heard(listener: exchange.Listener) -> Heard:
+    return {
+        "received": [[*key, count] for key, count in listener.received.items()],
+        "dscps": [[sender, sorted(seen)] for sender, seen in listener.dscps.items()],
+    }
 
 
 def _serve(control: socket.socket, listeners: dict[str, exchange.Listener], seconds: int) -> None:
@@ -62,25 +70,17 @@ def _serve(control: socket.socket, listeners: dict[str, exchange.Listener], seco
             with control.accept()[0] as caller:
                 if lease.own_process_at(caller):
                     control.close()
-                    heard = {
-                        name: {
-                            "received": [[*key, count] for key, count in each.received.items()],
-                            "dscps": [
-                                [sender, sorted(seen)] for sender, seen in each.dscps.items()
-                            ],
-                        }
-                        for name, each in listeners.items()
-                    }
+                    heard = {name: _heard(each) for name, each in listeners.items()}
                     caller.sendall(json.dumps(heard).encode())
                     return
 
 
-def collect() -> dict[str, Any] | None:
+def collect() -> dict[str, Heard] | None:
     """Ends the listener. None if there is none."""
     with socket.socket(socket.AF_UNIX) as control, contextlib.suppress(OSError, ValueError):
         control.settimeout(60)
         control.connect(_CONTROL)
-        heard: dict[str, Any] | None = (
+        heard: dict[str, Heard] | None = (
             json.load(control.makefile()) if lease.own_process_at(control) else None
         )
         return heard
@@ -92,7 +92,7 @@ def end_all() -> bool:
     return any([collect() is not None, lease.end_holder()])
 
 
-def listen(run: Run, ports: dict[str, str], peers: int, seconds: int) -> dict[str, Any]:
+def listen(run: Run, ports: dict[str, str], peers: int, seconds: int) -> dict[str, Endpoint]:
     """Leaves a process that ends when it is collected, or by itself after `seconds`."""
     collect()  # one that an interrupted run left
     reading, writing = os.pipe()
@@ -112,23 +112,24 @@ def listen(run: Run, ports: dict[str, str], peers: int, seconds: int) -> dict[st
     os.close(writing)
     with os.fdopen(reading) as child:
         said = child.read() if select.select([child], [], [], 120)[0] else ""
-    silent = {
+    silent: Endpoint = {
         "error": "the probe did not start, or its driver does not answer",
         "remedy": "Read `dmesg` on the node",
     }
     return dict(json.loads(said)) if said else dict.fromkeys(ports, silent)
 
 
-def send(run: Run, plan: dict[str, Any], seconds: int) -> dict[str, Any]:
-    """`plan` has, for each port, its `own` endpoint and its `targets`."""
-
-    def from_port(work: dict[str, Any]) -> dict[str, Any]:
+def send(run: Run, plan: dict[str, Sending], seconds: int) -> dict[str, Sent]:
+    def from_port(work: Sending) -> Sent:
         try:
             sender = exchange.Sender(work["own"], run.token, run.tos, run.priority, work["targets"])
             written = sender.run(seconds)
         except VerbsError as error:
             return {"error": str(error)}
-        return {"written": list(written.items()), "errors": list(sender.errors.items())}
+        return {
+            "written": [[*each] for each in written.items()],
+            "errors": [[*each] for each in sender.errors.items()],
+        }
 
     with ThreadPoolExecutor(max(len(plan), 1)) as pool:
         return dict(zip(plan, pool.map(from_port, plan.values())))

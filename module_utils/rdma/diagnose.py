@@ -14,6 +14,7 @@ from typing import Any, Iterator, Sequence, Tuple
 
 from ..core.saved import printable
 from ..core.text import some_of
+from ..model.evidence import Finding, Place
 from . import symptoms
 from .probes import Measurements, Way
 from .symptoms import KINDS, Symptoms
@@ -184,30 +185,18 @@ class _Inquiry:
         )
 
 
-def _finding(
-    kind: str, scope: str, where: list[str], cause: str, remedy: str | None = None, **more: Any
-) -> dict[str, Any]:
-    return {
-        "scope": scope,
-        "where": list(map(printable, where)),
-        "cause": printable(cause),
-        "remedy": remedy or _WHAT[kind][1],
-        "fault": kind,
-        **more,
-    }
+def _finding(kind: str, scope: str, where: list[str], cause: str, remedy: str = "") -> Finding:
+    where, remedy = list(map(printable, where)), remedy or _WHAT[kind][1]
+    return Finding(scope=scope, where=where, cause=printable(cause), remedy=remedy, fault=kind)
 
 
-def _of_pair(kind: str, way: Way, one_way: bool) -> dict[str, Any]:
-    source, target = way
-    between = (
-        f"one-way: the path from {source} to {target}"
-        if one_way
-        else f"the path between {source} and {target}"
-    )
-    return _finding(kind, "pair", [source, target], f"{between} {_WHAT[kind][0]}", one_way=one_way)
+def _of_pair(kind: str, way: Way, one_way: bool) -> Finding:
+    between = "one-way: the path from {} to {}" if one_way else "the path between {} and {}"
+    cause = f"{between.format(*way)} {_WHAT[kind][0]}"
+    return {**_finding(kind, "pair", list(way), cause), "one_way": one_way}
 
 
-def _of_lone_pairs(kind: str, measured: Measurements, left: Sequence[int]) -> list[dict[str, Any]]:
+def _of_lone_pairs(kind: str, measured: Measurements, left: Sequence[int]) -> list[Finding]:
     is_left = bytearray(len(measured))
     for pair in left:
         is_left[pair] = True
@@ -229,7 +218,7 @@ def _of_lone_pairs(kind: str, measured: Measurements, left: Sequence[int]) -> li
     return [_finding(kind, "fabric", [], cause, remedy)]
 
 
-def _of_suspects(kind: str, rivals: list[Suspect], ends: set[str]) -> dict[str, Any]:
+def _of_suspects(kind: str, rivals: list[Suspect], ends: set[str]) -> Finding:
     places: dict[tuple[str, tuple[str, ...]], Suspect] = {}
     # Where only one way fails, that is the narrower claim.
     for each in sorted(rivals, key=lambda each: (_SCOPES.index(each.scope), not each.way)):
@@ -242,42 +231,25 @@ def _of_suspects(kind: str, rivals: list[Suspect], ends: set[str]) -> dict[str, 
         for each in listed
         if not any(other.scope in narrower.get(each.scope, ()) for other in listed)
     ]
-    if any(
-        each.scope == "link" and not each.where[1:] for each in listed
-    ):  # between two switches, all paths are uplinks
+    # Between two switches, all paths are uplinks.
+    if any(each.scope == "link" and not each.where[1:] for each in listed):
         listed = [each for each in listed if each.scope != "link" or not each.where[1:]]
     first = listed[0]
     if not listed[1:] and len(ends) > 2:
         cause = f"one-way: {first.title}, when {first.way}," if first.way else first.title
-        return _finding(
-            kind,
-            first.scope,
-            list(first.where),
-            f"{cause} {_WHAT[kind][0]}",
-            one_way=bool(first.way),
-        )
-    candidates = [{"scope": each.scope, "where": list(each.where)} for each in listed]
-    titles = [each.title for each in listed]
+        found = _finding(kind, first.scope, list(first.where), f"{cause} {_WHAT[kind][0]}")
+        return {**found, "one_way": bool(first.way)}
     if len(ends) == 2:
-        candidates, titles = (
-            [{"scope": "pair", "where": sorted(ends)}, *candidates],
-            ["the path between the two", *titles],
-        )
-    for candidate in candidates:
-        candidate["where"] = list(map(printable, candidate["where"]))
+        listed.insert(0, Suspect("pair", tuple(sorted(ends)), "the path between the two", ()))
+    candidates = [Place(scope=each.scope, where=[*map(printable, each.where)]) for each in listed]
     where = list(dict.fromkeys(name for each in candidates for name in each["where"]))
-    cause = f"the evidence cannot choose: {some_of(titles, 6, ', or ')} {_WHAT[kind][0]}"
-    return _finding(
-        kind,
-        str(candidates[0]["scope"]),
-        where,
-        cause,
-        f"{_WHAT[kind][1]}. More nodes in the run would tell which",
-        candidates=candidates,
-    )
+    titles = some_of([each.title for each in listed], 6, ", or ")
+    cause = f"the evidence cannot choose: {titles} {_WHAT[kind][0]}"
+    remedy = f"{_WHAT[kind][1]}. More nodes in the run would tell which"
+    return {**_finding(kind, listed[0].scope, where, cause, remedy), "candidates": candidates}
 
 
-def _findings_of(inquiry: _Inquiry, everyone: list[Suspect]) -> Iterator[dict[str, Any]]:
+def _findings_of(inquiry: _Inquiry, everyone: list[Suspect]) -> Iterator[Finding]:
     suspects = [each for each in everyone if inquiry.count(each)]
     by_group = defaultdict(list)
     for each in suspects:
@@ -295,7 +267,7 @@ def _findings_of(inquiry: _Inquiry, everyone: list[Suspect]) -> Iterator[dict[st
 
 def findings(
     measured: Measurements, cabling: dict[str, str] | None = None, slow_below: float = 0.9
-) -> list[dict[str, Any]]:
+) -> list[Finding]:
     cabling = {str(port): str(switch) for port, switch in (cabling or {}).items() if switch}
     found = symptoms.of(measured, slow_below)
     ports, listed = {*measured.sources} | {*measured.targets}, []
@@ -307,11 +279,8 @@ def findings(
     if not measured:
         return listed or [_finding("missing", "fabric", [], "there is no measurement at all")]
     if absent := sorted(set(cabling) - ports):
-        listed.append(
-            _finding(
-                "missing", "port", absent, f"{some_of(absent)}, in the cabling, was not measured"
-            )
-        )
+        cause = f"{some_of(absent)}, in the cabling, was not measured"
+        listed.append(_finding("missing", "port", absent, cause))
     if kinds := set(found) & set(KINDS):
         paths = _paths(measured, cabling)
         everyone = list(_suspects(ports, set(paths), cabling))
@@ -320,10 +289,8 @@ def findings(
     return listed
 
 
-def changes(
-    earlier: list[dict[str, Any]], now: list[dict[str, Any]]
-) -> dict[str, list[dict[str, Any]]]:
-    def only_in(some: list[dict[str, Any]], others: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def changes(earlier: list[Finding], now: list[Finding]) -> dict[str, list[Finding]]:
+    def only_in(some: list[Finding], others: list[Finding]) -> list[Finding]:
         known = {(each["fault"], each["scope"], *each["where"]) for each in others}
         return [
             each for each in some if (each["fault"], each["scope"], *each["where"]) not in known

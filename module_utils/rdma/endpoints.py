@@ -5,10 +5,10 @@ from __future__ import annotations
 import ipaddress
 import re
 from pathlib import Path
-from typing import Any
 
 from ..core.files import read_text
 from ..core.refusal import Refusal
+from ..model.evidence import Endpoint
 from ..qos import nic
 
 _STACK = "Run `make mlnx-ofed`, and check that its driver is loaded"
@@ -40,13 +40,8 @@ def _infiniband(interface: str, root: Path) -> tuple[Path, int]:
     devices = sorted(directory.glob("device/infiniband/*"))
     if not devices:
         raise Refusal("it has no RDMA device", _STACK)
-    port = (
-        root
-        / "sys/class/infiniband"
-        / devices[0].name
-        / "ports"
-        / str(int(read_text(directory / "dev_port", "0")) + 1)
-    )
+    number = int(read_text(directory / "dev_port", "0")) + 1
+    port = root / "sys/class/infiniband" / devices[0].name / "ports" / str(number)
     if "INIT" in read_text(port / "state") or (
         "LinkUp" in read_text(port / "phys_state") and not int(read_text(port / "sm_lid", "0"), 0)
     ):
@@ -57,7 +52,7 @@ def _infiniband(interface: str, root: Path) -> tuple[Path, int]:
     return port, 0
 
 
-def find(interface: str, address: str, root: Path = Path("/")) -> dict[str, Any]:
+def find(interface: str, address: str, root: Path = Path("/")) -> Endpoint:
     is_ethernet = not nic.Nic(nic.physical(interface, root)[0], [], root).is_infiniband
     if is_ethernet and read_text(root / "sys/class/net" / interface / "carrier") != "1":
         raise Refusal(

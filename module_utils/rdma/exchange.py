@@ -12,16 +12,15 @@ import struct
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Iterator, NamedTuple
+from typing import Iterator, NamedTuple
 
+from ..model.evidence import Endpoint
 from . import verbs
 from .verbs import Device, VerbsError
 
 SMALL, WRITTEN = 64, 16384
-FLOWS, REPEATS = (
-    4,
-    8,
-)  # each flow has a UDP source port of its own, and so its own path among the spines
+# Each flow has a UDP source port of its own, and so its own path among the spines.
+FLOWS, REPEATS = 4, 8
 _LARGEST = 4096
 _PROBE, _ASK, _OFFER = 1, 2, 3
 _ASKS = 6
@@ -48,18 +47,10 @@ def _filled(start: bytes, size: int) -> bytes:
 
 class _Port:
     def __init__(
-        self, own: dict[str, Any], token: bytes, tos: int, priority: int, receives: int, sends: int
+        self, own: Endpoint, token: bytes, tos: int, priority: int, receives: int, sends: int
     ) -> None:
         self.own, self.token = own, token
-        self.device = Device(
-            own["device"],
-            own["port"],
-            own["gid_index"],
-            own["is_ethernet"],
-            tos,
-            priority,
-            receives + sends * (FLOWS + 2),
-        )
+        self.device = Device(own, tos, priority, receives + sends * (FLOWS + 2))
         self.pair, self.number = self.device.queue_pair(verbs.DATAGRAM, sends, receives)
         self._slot = verbs.ROUTE_HEADER + _LARGEST
         self._inbox = self.device.memory(receives * self._slot)
@@ -91,9 +82,7 @@ class _Port:
 class Listener(_Port):
     """It has room for all that its peers will send, so a slow host loses nothing."""
 
-    def __init__(
-        self, own: dict[str, Any], token: bytes, tos: int, priority: int, peers: int
-    ) -> None:
+    def __init__(self, own: Endpoint, token: bytes, tos: int, priority: int, peers: int) -> None:
         super().__init__(
             own,
             token,
@@ -132,27 +121,20 @@ class Listener(_Port):
                 self.received[header.sender, size] += 1
                 self.dscps.setdefault(header.sender, set()).add(dscp)
             elif header.kind == _ASK:
-                with contextlib.suppress(
-                    VerbsError
-                ):  # the one who asked reports that no offer came
+                with contextlib.suppress(VerbsError):  # the asker reports that no offer came
                     self._offer(header)
 
 
 class Sender(_Port):
     def __init__(
-        self,
-        own: dict[str, Any],
-        token: bytes,
-        tos: int,
-        priority: int,
-        targets: list[dict[str, Any]],
+        self, own: Endpoint, token: bytes, tos: int, priority: int, targets: list[Endpoint]
     ) -> None:
         self._most = (len(targets) + 1) * 2 * REPEATS
         super().__init__(own, token, tos, priority, (len(targets) + 1) * _ASKS, self._most)
         self._targets = targets
         self.errors: dict[int, str] = {}
 
-    def _handles(self, target: dict[str, Any]) -> list[int]:
+    def _handles(self, target: Endpoint) -> list[int]:
         try:
             return [
                 self.device.handle(bytes.fromhex(target["gid"]), target["lid"], 0x5000 + flow)
@@ -181,48 +163,25 @@ class Sender(_Port):
         self, handles: list[list[int]], pairs: list[tuple[int, int]], seconds: float
     ) -> dict[int, Header]:
         """All are asked together, so dead peers cost one wait between them."""
-        gid = bytes.fromhex(self.own["gid"])
+        own = self.own
+        ask = Header(
+            self.token, _ASK, own["id"], bytes.fromhex(own["gid"]), own["lid"], self.number
+        )
         asks = {
-            at: self.message(
-                Header(
-                    self.token,
-                    _ASK,
-                    self.own["id"],
-                    gid,
-                    self.own["lid"],
-                    self.number,
-                    pairs[at][1],
-                    self.device.mtu,
-                    at,
-                ),
-                SMALL,
-            )
-            for at, own in enumerate(handles)
-            if own
+            at: self.message(ask._replace(pair=pairs[at][1], mtu=self.device.mtu, key=at), SMALL)
+            for at, flows in enumerate(handles)
+            if flows
         }
         offers: dict[int, Header] = {}
         for _ in range(_ASKS):
             for at in asks.keys() - offers.keys():
-                self.device.post(
-                    self.pair,
-                    _SENT,
-                    verbs.SEND,
-                    asks[at],
-                    0,
-                    SMALL,
-                    handles[at][0],
-                    self._targets[at]["number"],
-                )
+                peer = handles[at][0], self._targets[at]["number"]
+                self.device.post(self.pair, _SENT, verbs.SEND, asks[at], 0, SMALL, *peer)
             end = time.monotonic() + seconds / _ASKS
             while asks.keys() - offers.keys() and time.monotonic() < end:
                 time.sleep(0.02)
-                offers.update(
-                    {
-                        header.sender: header
-                        for header, _, _ in self.arrivals()
-                        if header.kind == _OFFER
-                    }
-                )
+                headers = (header for header, _, _ in self.arrivals())
+                offers.update({each.sender: each for each in headers if each.kind == _OFFER})
         return offers
 
     def run(self, seconds: float) -> dict[int, bool]:
@@ -235,30 +194,17 @@ class Sender(_Port):
         for at, offer in self._offers(handles, pairs, seconds).items():
             target, memory = self._targets[at], self.device.memory(2 * WRITTEN)
             memory.put(0, _filled(self.token + bytes([at % 256]), WRITTEN))
+            pair, mtu = pairs[at][0], min(target["mtu"], self.device.mtu)
             try:
                 self.device.connect(
-                    pairs[at][0],
-                    bytes.fromhex(target["gid"]),
-                    target["lid"],
-                    offer.pair,
-                    min(target["mtu"], self.device.mtu),
+                    pair, bytes.fromhex(target["gid"]), target["lid"], offer.pair, mtu
                 )
             except VerbsError as error:
                 self.errors[target["id"]] = str(error)
                 continue
-            self.device.post(
-                pairs[at][0], _SENT, verbs.WRITE, memory, 0, WRITTEN, offer.address, offer.key
-            )
-            self.device.post(
-                pairs[at][0],
-                _SENT + 1 + at,
-                verbs.READ,
-                memory,
-                WRITTEN,
-                WRITTEN,
-                offer.address,
-                offer.key,
-            )
+            remote = offer.address, offer.key
+            self.device.post(pair, _SENT, verbs.WRITE, memory, 0, WRITTEN, *remote)
+            self.device.post(pair, _SENT + 1 + at, verbs.READ, memory, WRITTEN, WRITTEN, *remote)
             copies[at] = memory
         end = time.monotonic() + seconds
         while any(1 + at not in self.done for at in copies) and time.monotonic() < end:

@@ -11,6 +11,7 @@ from typing import Any, Iterable, Iterator, Tuple, Union
 from ..core.files import replacing
 from ..core.refusal import Refusal
 from ..core.saved import printable, read_json
+from ..model.evidence import Probe
 
 SCHEMA = 1
 FABRIC = "fabric.json"  # beside the probes: the cabling and the limit that they were judged with
@@ -129,14 +130,14 @@ class Measurements:
         if passed is True and rate is not None and not self.flags[pair] & IMPOSSIBLE:
             self._add_rate(pair, size, rate)
 
-    def noting(self, probes: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    def noting(self, probes: Iterable[Probe]) -> Iterator[Probe]:
         """Adds each as it passes by."""
         for each in probes:
             self.add(each)
             yield each
 
 
-def of(probes: Iterable[dict[str, Any]]) -> Measurements:
+def of(probes: Iterable[Probe]) -> Measurements:
     found = Measurements()
     for each in probes:
         found.add(each)
@@ -190,18 +191,19 @@ def read_file(path: Path) -> Measurements:
         raise Refusal(printable(f"{path}: {refusal.cause}"), refusal.remedy) from None
 
 
-def fabric_beside(path: Path) -> dict[str, Any]:
+def fabric_beside(path: Path) -> tuple[dict[str, str], int]:
+    """The cabling, and the percentage under which a pair is slow."""
     saved, remedy = path.with_name(FABRIC), "Mend it, or remove it"
     if path.name != "probes.jsonl" or not saved.is_file():
-        return {}
+        return {}, 90
     found = read_json(saved, remedy)
     try:
-        return {"cabling": dict(found["cabling"]), "slow_below": int(found["slow_below"])}
+        return dict(found["cabling"]), int(found["slow_below"])
     except (ValueError, KeyError, TypeError, OverflowError) as error:
         raise Refusal(f"{saved} cannot be read ({error})", remedy) from None
 
 
-def write(path: Path, probes: Iterable[dict[str, Any]]) -> None:
+def write(path: Path, probes: Iterable[Probe]) -> None:
     encode = json.JSONEncoder().encode
     with replacing(path) as partial, partial.open("w", encoding="utf-8") as lines:
         lines.writelines(

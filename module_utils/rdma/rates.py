@@ -10,10 +10,10 @@ import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 from ..core import commands
 from ..core.files import read_text
+from ..model.evidence import Endpoint, Rate, Route
 from ..qos import nic
 from ..system import pcie
 from . import counters
@@ -22,6 +22,20 @@ MESSAGE = 65536
 _FLOWS, _PINGS = 4, 100
 _SECONDS_FOR_A_TRY = 30  # beyond the time that it is to run for
 _UNITS = {"Gb/sec": 1.0, "MB/sec": 8 * 2**20 / 1e9, "MiB/sec": 8 * 2**20 / 1e9}
+
+
+class Step(Route, total=False):
+    """One end's part in a measurement. An incast has a `port`, and a step for each of its flows."""
+
+    own: Endpoint
+    address: str  # the server's
+    is_client: bool
+    control_port: int
+    seconds: int
+    extras: bool  # latency and TCP too
+    gpus: bool
+    port: str
+    incast: list[Step]
 
 
 class Failed(Exception):
@@ -52,28 +66,12 @@ def gigabits(output: str) -> float:
     return value * _UNITS[unit]
 
 
-def _perftest(
-    program: str, step: dict[str, Any], port: int, options: list[str], tos: int, end: float
-) -> str:
+def _perftest(program: str, step: Step, port: int, options: list[str], tos: int, end: float) -> str:
     """Through rdma_cm, so that no TCP port is opened. A client is turned away until its server is there."""
     own = step["own"]
-    words = [
-        program,
-        "-R",
-        "-F",
-        "-d",
-        own["device"],
-        "-i",
-        str(own["port"]),
-        "-p",
-        str(port),
-        *options,
-    ]
-    words += (
-        ["-T", str(tos)] * own["is_ethernet"]
-        + ["--ipv6-addr"] * (":" in step["address"])
-        + [step["address"]] * step["is_client"]
-    )
+    words = [program, "-R", "-F", "-d", own["device"], "-i", str(own["port"]), "-p", str(port)]
+    words += options + ["-T", str(tos)] * own["is_ethernet"]
+    words += ["--ipv6-addr"] * (":" in step["address"]) + [step["address"]] * step["is_client"]
     limit = _SECONDS_FOR_A_TRY + step.get("seconds", 0)
     while True:
         outcome = commands.system(*words, seconds=limit)
@@ -97,7 +95,7 @@ def _busy_seconds() -> float:
     return (user + nice + system + sum(interrupts)) / os.sysconf("SC_CLK_TCK")
 
 
-def _echo(step: dict[str, Any], port: int, end: float) -> None:
+def _echo(step: Step, port: int, end: float) -> None:
     family = socket.AF_INET6 if ":" in step["address"] else socket.AF_INET
     with socket.create_server((step["address"], port), family=family) as server:
         server.settimeout(max(end - time.monotonic(), 1))
@@ -111,7 +109,7 @@ def _echo(step: dict[str, Any], port: int, end: float) -> None:
                 pass
 
 
-def _tcp(step: dict[str, Any], port: int, seconds: int, end: float) -> dict[str, float]:
+def _tcp(step: Step, port: int, seconds: int, end: float) -> Rate:
     """One stream. Its time runs until the other end has it all."""
     link = None
     while not link:
@@ -145,25 +143,18 @@ def _tcp(step: dict[str, Any], port: int, seconds: int, end: float) -> dict[str,
     }
 
 
-def _write(step: dict[str, Any], tos: int, seconds: int, patience: int, *more: str) -> float:
+def _write(step: Step, tos: int, seconds: int, patience: int, *more: str) -> float:
     options = ["-s", str(MESSAGE), "-q", str(_FLOWS), "-t", "16", "-D", str(seconds), *more]
-    output = _perftest(
-        "ib_write_bw",
-        {**step, "seconds": seconds},
-        step["control_port"],
-        options,
-        tos,
-        time.monotonic() + patience,
-    )
+    timed: Step = {**step, "seconds": seconds}
+    end = time.monotonic() + patience
+    output = _perftest("ib_write_bw", timed, step["control_port"], options, tos, end)
     return gigabits(output) if step["is_client"] else 0
 
 
-def _measure(
-    step: dict[str, Any], tos: int, seconds: int, patience: int, found: dict[str, Any]
-) -> None:
+def _measure(step: Step, tos: int, seconds: int, patience: int, found: Rate) -> None:
     port, rate = step["control_port"], _write(step, tos, seconds, patience)
     # It counts whole messages, in the middle half of its time. With none, the rate was below one's worth.
-    found.update(gbps=rate or 8 * MESSAGE / (seconds / 2) / 1e9, is_upper_bound=not rate)
+    found["gbps"], found["is_upper_bound"] = rate or 8 * MESSAGE / (seconds / 2) / 1e9, not rate
     if not step["extras"]:
         return
     # Sends, since a write is waited for by spinning, which a host with few cores measures instead.
@@ -178,7 +169,7 @@ def _measure(
             _echo(step, port + 2, time.monotonic() + min(patience, 20))
     if step["gpus"]:
         try:
-            on_gpus = {**step, "control_port": port + 3}
+            on_gpus: Step = {**step, "control_port": port + 3}
             found["gpu_gbps"] = _write(
                 on_gpus, tos, seconds, min(patience, 60), *step["own"]["gpu_options"]
             )
@@ -186,8 +177,8 @@ def _measure(
             found["gpu_error"] = str(failure)
 
 
-def _incast(flows: list[dict[str, Any]], tos: int, seconds: int, patience: int) -> dict[str, Any]:
-    def greet(flow: dict[str, Any]) -> None:
+def _incast(flows: list[Step], tos: int, seconds: int, patience: int) -> Rate:
+    def greet(flow: Step) -> None:
         """The receiver starts only when each sender has come, and so all start together."""
         options = ["-s", "64", "-n", "5"]
         _perftest(
@@ -214,27 +205,25 @@ def gpu_options(interface: str, gpudirect: str) -> list[str]:
     ]
 
 
-def measure(
-    steps: list[dict[str, Any]], tos: int, seconds: int, patience: int
-) -> list[dict[str, Any]]:
+def measure(steps: list[Step], tos: int, seconds: int, patience: int) -> list[Rate]:
     """A result for each incast, and each step in which this node sends. A silent peer is waited for once."""
 
-    def peer(step: dict[str, Any]) -> str:
-        return str(step["to" if step["is_client"] else "from"].partition("/")[0])
+    def peer(step: Step) -> str:
+        return (step["to"] if step["is_client"] else step["from"]).partition("/")[0]
 
-    results: list[dict[str, Any]] = []
+    results: list[Rate] = []
     silent: set[str] = set()
     for step in steps:
         if "incast" in step:
             flows = [each for each in step["incast"] if peer(each) not in silent]
             try:
-                found: dict[str, Any] = _incast(flows, tos, seconds, patience) if flows else {}
+                found = _incast(flows, tos, seconds, patience) if flows else Rate()
             except Failed as failure:
                 found = {"error": str(failure)}
                 silent.update(map(peer, flows) if "no answer" in str(failure) else ())
-            results += [{"port": step["port"], **found}] if flows else []
+            results += [{**found, "port": step["port"]}] if flows else []
             continue
-        measured = {name: step[name] for name in ("from", "to", "rail")}
+        measured: Rate = {"from": step["from"], "to": step["to"], "rail": step["rail"]}
         try:
             if peer(step) in silent:
                 raise Failed(f"{peer(step)} gave no answer earlier")

@@ -2,50 +2,53 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable
+from typing import Iterator, Sequence
 
+from ..model.evidence import Evidence, Probe, Rate
 from . import probes, symptoms
 from .probes import Way
-from .rates import MESSAGE
+from .rates import MESSAGE, Step
 
 
-def best(tries: Iterable[Any]) -> list[dict[str, Any]]:
-    """Each way's step with its highest rate. A try that broke off is no list, and adds nothing."""
-    found: dict[Way, dict[str, Any]] = {}
-    for step in (step for each in tries if isinstance(each, list) for step in each):
+def best(nodes: Sequence[Evidence]) -> list[Rate]:
+    """Each way's step with its highest rate."""
+    found: dict[Way, Rate] = {}
+    tries = (
+        (node.get("rates", []), node.get("rates_2", []), node.get("rates_3", [])) for node in nodes
+    )
+    for step in (step for own in tries for each in own for step in each):
         if "from" not in step:
             continue
         first = found.setdefault((step["from"], step["to"]), {**step, "tried_gbps": []})
         if "gbps" in first and "gbps" in step:
             first["tried_gbps"].append(step["gbps"])
             if step["gbps"] > first["gbps"]:
-                first.update(gbps=step["gbps"], is_upper_bound=step.get("is_upper_bound"))
+                first["gbps"], first["is_upper_bound"] = (
+                    step["gbps"],
+                    step.get("is_upper_bound", False),
+                )
     return list(found.values())
 
 
-def as_probes(measured: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [
-        {
-            **{name: each[name] for name in ("from", "to", "rail", "gbps", "line_gbps")},
-            **({"is_upper_bound": True} if each.get("is_upper_bound") else {}),
-            **({"tried_gbps": each["tried_gbps"]} if each["tried_gbps"][1:] else {}),
-            "bytes": MESSAGE,
-            "ok": True,
-            "kind": "rate",
-        }
-        for each in measured
-        if "gbps" in each
-    ]
+def as_probes(measured: list[Rate]) -> Iterator[Probe]:
+    for each in (each for each in measured if "gbps" in each):
+        probe: Probe = {"from": each["from"], "to": each["to"], "rail": each["rail"]}
+        probe["gbps"], probe["line_gbps"] = each["gbps"], each["line_gbps"]
+        if each.get("is_upper_bound"):
+            probe["is_upper_bound"] = True
+        if each["tried_gbps"][1:]:
+            probe["tried_gbps"] = each["tried_gbps"]
+        yield {**probe, "bytes": MESSAGE, "ok": True, "kind": "rate"}
 
 
 def steps(
-    rounds: dict[str, list[dict[str, Any]]], tries: Iterable[Any], slow_below: float
-) -> dict[str, list[dict[str, Any]]]:
+    rounds: dict[str, list[Step]], nodes: Sequence[Evidence], slow_below: float
+) -> dict[str, list[Step]]:
     """Of `rounds`, the rates that are still slow. A host with none is left out."""
-    measured = probes.of(as_probes(best(tries)))
+    measured = probes.of(as_probes(best(nodes)))
     found = symptoms.of(measured, slow_below)
     slow = {measured.way(pair) for pair, symptom in enumerate(found) if symptom == "slow"}
-    left = {
+    left: dict[str, list[Step]] = {
         host: [
             {**step, "extras": False}
             for step in own

@@ -9,9 +9,11 @@ import functools
 from dataclasses import dataclass
 from typing import Any, Callable, Iterable, Iterator
 
+from ..model.evidence import Endpoint, Probe, RdmaAccount
+from .agent import Sending
 from .exchange import FLOWS, REPEATS, SMALL, WRITTEN
+from .rates import Step
 
-_NEEDED_OF_A_PEER = ("gid", "lid", "number", "mtu")
 _ROUNDS = 3  # with three partners, a slow port is told from a slow pair
 _FIRST_PORT, _FIRST_INCAST_PORT = 18600, 19600
 _MOST_IN_AN_INCAST = 9
@@ -24,7 +26,7 @@ class Port:
     host: str
     name: str
     rail: int
-    found: dict[str, Any]
+    found: Endpoint
 
     @functools.cached_property
     def title(self) -> str:
@@ -35,7 +37,7 @@ class Port:
         return "error" not in self.found
 
 
-def ports_of(nodes: dict[str, list[dict[str, Any]]]) -> list[Port]:
+def ports_of(nodes: dict[str, list[Endpoint]]) -> list[Port]:
     listed = [
         (host, rail, each) for host, ports in nodes.items() for rail, each in enumerate(ports)
     ]
@@ -84,27 +86,36 @@ def ways(ports: list[Port], most_peers: int, is_routed: bool) -> Iterator[tuple[
     return ((by_id[one], by_id[other]) for one in sorted(peers) for other in sorted({*peers[one]}))
 
 
-def work(planned: Iterable[tuple[Port, Port]]) -> dict[str, dict[str, Any]]:
+def work(planned: Iterable[tuple[Port, Port]]) -> dict[str, dict[str, Sending]]:
     """For each host, what `agent.send` takes."""
-    found: dict[str, dict[str, Any]] = {}
+    found: dict[str, dict[str, Sending]] = {}
     for source, target in (way for way in planned if way[0].works and way[1].works):
         own = found.setdefault(source.host, {}).setdefault(
             source.name, {"own": {**source.found, "id": source.id}, "targets": []}
         )
+        peer = target.found
         own["targets"].append(
-            {"id": target.id, **{name: target.found[name] for name in _NEEDED_OF_A_PEER}}
+            Endpoint(
+                id=target.id,
+                gid=peer["gid"],
+                lid=peer["lid"],
+                number=peer["number"],
+                mtu=peer["mtu"],
+            )
         )
     return found
 
 
 def probes(
-    planned: Iterable[tuple[Port, Port]], sent: dict[str, Any], heard: dict[str, Any]
-) -> Iterator[dict[str, Any]]:
-    """`sent` and `heard` are by host. Where either has nothing to say, `ok` is null, which is never healthy."""
+    planned: Iterable[tuple[Port, Port]], accounts: dict[str, RdmaAccount]
+) -> Iterator[Probe]:
+    """Where a sender or a listener has nothing to say, `ok` is null, which is never healthy."""
     total = FLOWS * REPEATS
+    sent = {host: each["sent"] for host, each in accounts.items()}
+    heard = {host: each["heard"] or {} for host, each in accounts.items()}
 
-    def account(by_host: dict[str, Any], host: str, name: str, what: str) -> Any:
-        return ((by_host.get(host) or {}).get(name) or {}).get(what, [])
+    def account(by_host: Any, host: str, name: str, what: str) -> Any:
+        return by_host.get(host, {}).get(name, {}).get(what, [])
 
     # Only of the ports in hand, as a table of all would be larger than the accounts themselves.
     @functools.lru_cache(_PORTS_IN_HAND)
@@ -127,40 +138,26 @@ def probes(
         return count >= total - 1  # one datagram may go astray on a busy, lossy fabric
 
     for source, target in planned:
-        way = {
-            "from": source.title,
-            "to": target.title,
-            "rail": source.rail if source.rail == target.rail else None,
-        }
+        rail = source.rail if source.rail == target.rail else None
+        way: Probe = {"from": source.title, "to": target.title, "rail": rail}
+        was_heard = target.name in heard.get(target.host, {})
         if not source.works or not target.works:
             yield {**way, "bytes": SMALL, "ok": False}
-        elif target.id not in written(source.host, source.name) or target.name not in (
-            heard.get(target.host) or {}
-        ):
+        elif target.id not in written(source.host, source.name) or not was_heard:
             yield {**way, "bytes": SMALL, "ok": None}
         else:
-            seen = (
-                {"dscp": dscps(target.host, target.name).get(source.id, [])}
-                if source.found["is_ethernet"]
-                else {}
-            )
-            for size, count in arrived(source, target).items():
-                # Some and not all is one probe of each outcome.
-                yield from (
-                    {**way, "bytes": size, "ok": ok, "arrived": count, "sent": total, **seen}
-                    for ok in {is_whole(count), count > 0}
-                )
-            if all(
-                map(
-                    is_whole, (*arrived(source, target).values(), *arrived(target, source).values())
-                )
-            ):
-                yield {
-                    **way,
-                    "bytes": WRITTEN,
-                    "ok": written(source.host, source.name)[target.id],
-                    "kind": "write",
-                }
+            there, seen = arrived(source, target), Probe()
+            if source.found["is_ethernet"]:
+                seen["dscp"] = dscps(target.host, target.name).get(source.id, [])
+            for size, count in there.items():
+                for ok in {
+                    is_whole(count),
+                    count > 0,
+                }:  # some and not all is one probe of each outcome
+                    yield {**way, "bytes": size, "ok": ok, "arrived": count, "sent": total, **seen}
+            if all(map(is_whole, (*there.values(), *arrived(target, source).values()))):
+                ok = written(source.host, source.name)[target.id]
+                yield {**way, "bytes": WRITTEN, "ok": ok, "kind": "write"}
 
 
 def _partners(rail: list[Port]) -> Iterator[tuple[int, Port, Port]]:
@@ -174,35 +171,38 @@ def _partners(rail: list[Port]) -> Iterator[tuple[int, Port, Port]]:
                 yield number, one, other
 
 
-def _ends(client: Port, server: Port, **step: Any) -> list[dict[str, Any]]:
-    way = {"from": client.title, "to": server.title, "rail": client.rail}
-    step.update(way, address=server.found["address"])
+def _ends(client: Port, server: Port, step: Step) -> list[Step]:
+    way: Step = {"from": client.title, "to": server.title, "rail": client.rail}
+    step = {**step, **way, "address": server.found["address"]}
     return [{**step, "own": each.found, "is_client": each is client} for each in (client, server)]
 
 
 def _incasts(
     rail: list[Port], is_fit: Callable[[Port, Port], bool]
-) -> Iterator[tuple[Port, list[dict[str, Any]]]]:
+) -> Iterator[tuple[Port, list[Step]]]:
     """In each group, all send to the first. Members are far apart, so that the spines take part."""
     count = -(-len(rail) // _MOST_IN_AN_INCAST)
     for group in (rail[start::count] for start in range(count)):
         target = max(group, key=lambda port: sum(is_fit(port, other) for other in group))
         senders = [port for port in group if is_fit(port, target)]
         first = _FIRST_INCAST_PORT + 2 * _MOST_IN_AN_INCAST * target.rail
-        ends = [_ends(port, target, control_port=first + 2 * at) for at, port in enumerate(senders)]
+        ends = [
+            _ends(port, target, Step(control_port=first + 2 * at))
+            for at, port in enumerate(senders)
+        ]
         yield from ((port, [own]) for port, (own, _) in zip(senders, ends))
         if senders:
             yield target, [own for _, own in ends]
 
 
-def rounds(ports: list[Port], failing: set[tuple[str, str]]) -> dict[str, list[dict[str, Any]]]:
+def rounds(ports: list[Port], failing: set[tuple[str, str]]) -> dict[str, list[Step]]:
     """Each host's steps, in an order that all share."""
 
     def is_fit(one: Port, other: Port) -> bool:
         both = {(one.title, other.title), (other.title, one.title)}
         return one is not other and one.works and other.works and not both & failing
 
-    steps: dict[str, list[dict[str, Any]]] = {port.host: [] for port in ports}
+    steps: dict[str, list[Step]] = {port.host: [] for port in ports}
     seen: set[int] = set()
     for number, one, other in (each for rail in _rails(ports) for each in _partners(rail)):
         if not is_fit(one, other):
@@ -210,13 +210,9 @@ def rounds(ports: list[Port], failing: set[tuple[str, str]]) -> dict[str, list[d
         for client, server in ((one, other), (other, one)):
             extras = not {one.id, other.id} <= seen  # latency and TCP once a port are enough
             seen.update((one.id, other.id))
-            ends = _ends(
-                client,
-                server,
-                extras=extras,
-                gpus=extras and all(each.found.get("gpu_options") for each in (one, other)),
-                control_port=_FIRST_PORT + 8 * (one.rail * _ROUNDS + number) + 4 * (client is one),
-            )
+            gpus = extras and all(each.found.get("gpu_options") for each in (one, other))
+            control = _FIRST_PORT + 8 * (one.rail * _ROUNDS + number) + 4 * (client is one)
+            ends = _ends(client, server, Step(extras=extras, gpus=gpus, control_port=control))
             steps[client.host].append(ends[0])
             steps[server.host].append(ends[1])
     for port, own in (each for rail in _rails(ports) for each in _incasts(rail, is_fit)):

@@ -10,6 +10,8 @@ from ctypes import c_char_p, c_int, c_size_t, c_void_p
 from dataclasses import dataclass
 from typing import Any, Iterator
 
+from ..model.evidence import Endpoint
+
 CONNECTED, DATAGRAM = 2, 4
 WRITE, SEND, READ = 0, 2, 4
 ROUTE_HEADER = 40  # comes before each datagram that is received
@@ -105,18 +107,10 @@ class Memory:
 class Device:
     """One port of an RDMA device. The kernel frees all of it when the process ends."""
 
-    def __init__(
-        self,
-        name: str,
-        port: int,
-        gid_index: int,
-        is_ethernet: bool,
-        tos: int,
-        priority: int,
-        depth: int,
-    ) -> None:
+    def __init__(self, own: Endpoint, tos: int, priority: int, depth: int) -> None:
         self._verbs = verbs = _library()
-        self._port, self._marks = port, (gid_index, is_ethernet, tos, priority)
+        name, port = own["device"], own["port"]
+        self._port, self._marks = port, (own["gid_index"], own["is_ethernet"], tos, priority)
         listed, at = verbs.ibv_get_device_list(None), 0
         while listed and listed[at] and verbs.ibv_get_device_name(listed[at]).decode() != name:
             at += 1
@@ -185,20 +179,9 @@ class Device:
 
     def _route(self, gid: bytes, lid: int, flow: int) -> bytes:
         gid_index, is_ethernet, tos, priority = self._marks
-        return struct.pack(
-            "=16sIBBBxHBBBBBx",
-            gid,
-            flow,
-            gid_index,
-            64,
-            tos,
-            lid,
-            priority * is_ethernet,
-            0,
-            0,
-            is_ethernet,
-            self._port,
-        )
+        global_route = struct.pack("=16sIBBBx", gid, flow, gid_index, 64, tos)
+        level = priority * is_ethernet
+        return global_route + struct.pack("=HBBBBBx", lid, level, 0, 0, is_ethernet, self._port)
 
     def handle(self, gid: bytes, lid: int, flow: int) -> int:
         """The kernel looks for the peer's MAC address, for a second at most."""
@@ -246,20 +229,8 @@ class Device:
     ) -> None:
         """A datagram's target is a handle and its key a queue pair's number. Otherwise they name remote memory."""
         piece = _packed(16, "QII", memory.address + offset, size, memory.local_key)
-        request = _packed(
-            128,
-            "QQQiiIIQII",
-            name,
-            0,
-            ctypes.addressof(piece),
-            1,
-            operation,
-            0,
-            0,
-            target,
-            key,
-            _QKEY,
-        )
+        work = name, 0, ctypes.addressof(piece), 1, operation, 0, 0
+        request = _packed(128, "QQQiiIIQII", *work, target, key, _QKEY)
         _done("posting a send", self._send(pair, request, ctypes.byref(c_void_p())))
 
     def completions(self) -> Iterator[tuple[int, bool, int]]:

@@ -1,1 +1,1 @@
-"""Pure functions from evidence to a verdict."""
+"""From checks to findings, a verdict and the files of a report. It runs on the controller."""

@@ -1,22 +1,25 @@
-"""A report as JSON, JUnit, one HTML page and a few lines for the terminal."""
+"""A report as JSON, JUnit, one HTML page and a few lines for the terminal. It runs on the controller."""
 
 from __future__ import annotations
 
-import html
 import itertools
 import json
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Iterable, Mapping
 from xml.etree import ElementTree
 
-from ..benchmark import render as benchmark
+import jinja2
+from markupsafe import Markup
+
 from ..core.files import replacing, write_text
 from ..core.refusal import Refusal
 from ..core.saved import printable, read_json
+from ..core.shapes import checked
 from ..core.text import aligned, some_of
+from ..model.evidence import Check, Probe, Report
 from ..rdma import probes
-from .page import HEAD
-from .page import page as html_page
+from . import charts, page
+from .findings import definition, place
 
 BENCHMARK = "benchmark.json"
 # What rendering raises on a saved file that is not in our form.
@@ -27,60 +30,49 @@ _JUNIT_TAGS = {
     "not_applicable": "skipped",
     "warn": "system-out",
 }
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=lambda value: "" if value is None else value,
+    trim_blocks=True,
+)
 
 
-def _caveats(report: dict[str, Any]) -> list[str]:
+def _caveats(report: Report) -> list[str]:
     lines = [f"Not covered by this verdict: {'; '.join(report['not_covered'])}."]
     if report["stand_ins"]:
         lines.append(f"Stand-ins for real machines: {some_of(report['stand_ins'])}.")
     return lines
 
 
-def junit(report: dict[str, Any]) -> str:
+def _unit(check: Check) -> str:
+    return definition(check).counts or definition(check).scope
+
+
+def junit(report: Report) -> str:
     statuses = [check["status"] for check in report["checks"]]
-    counts = {"failures": "fail", "errors": "untested", "skipped": "not_applicable"}
-    totals = {name: str(statuses.count(status)) for name, status in counts.items()}
-    suite = ElementTree.Element(
-        "testsuite", {"name": "shorttail", "tests": str(len(statuses)), **totals}
-    )
+    suite = ElementTree.Element("testsuite", name="shorttail", tests=str(len(statuses)))
+    for name, status in (
+        ("failures", "fail"),
+        ("errors", "untested"),
+        ("skipped", "not_applicable"),
+    ):
+        suite.set(name, str(sum(each == status for each in statuses)))
     for check in report["checks"]:
+        where = check["host"] if _unit(check) == "node" else place(check)
         case = ElementTree.SubElement(
-            suite,
-            "testcase",
-            classname=check["id"],
-            name="/".join(
-                filter(
-                    None,
-                    [
-                        check["host"],
-                        check["id"].startswith(("qos.", "rdma.", "host.pcie", "host.wire"))
-                        and check["port"],
-                    ],
-                )
-            )
-            or "cluster",
+            suite, "testcase", classname=check["id"], name=where or "cluster"
         )
         if tag := _JUNIT_TAGS.get(check["status"]):
-            ElementTree.SubElement(case, tag).text = ". ".join(
-                filter(None, [check["found"], check["remedy"]])
-            )
+            text = ". ".join(filter(None, [check["found"], check["remedy"]]))
+            ElementTree.SubElement(case, tag).text = text
     return printable(ElementTree.tostring(suite, encoding="unicode")) + "\n"
 
 
-def page(
-    report: dict[str, Any],
-    measured: probes.Measurements | None = None,
-    slow_below: float = 0.9,
-    more: str = "",
-) -> list[str]:
-    parts = html_page(report, _caveats(report), measured or probes.Measurements(), slow_below, more)
-    return list(map(printable, parts))
-
-
-def summary(report: dict[str, Any], directory: str) -> list[str]:
-    groups: dict[tuple[str, str, str], list[dict[str, Any]]] = {}
-    order = list(dict.fromkeys(check["id"] for check in report["checks"]))
-    for check in sorted(report["checks"], key=lambda check: order.index(check["id"])):
+def summary(report: Report, directory: str) -> list[str]:
+    groups: dict[tuple[str, str, str], list[Check]] = {}
+    for check in report["checks"]:
         # Passes differ only in their figures, and one of them stands for all.
         detail = "" if check["status"] == "pass" else check["found"]
         groups.setdefault((check["id"], check["status"], detail), []).append(check)
@@ -89,43 +81,28 @@ def summary(report: dict[str, Any], directory: str) -> list[str]:
         if status == "not_applicable" and name.startswith("host."):
             left_out.append(name)
             continue
-        hosts = [check["host"] for check in checks if check["host"]]
-        hosts = hosts if status == "pass" else list(dict.fromkeys(hosts))
-        things = {
-            "qos.switch": "switches",
-            "qos.link": "links",
-            "qos.nic": "ports",
-            "rdma.reachability": "ports",
-            "rdma.bandwidth": "ports",
-            "rdma.incast": "ports",
-            "rdma.gpu_memory": "ports",
-            "host.pcie": "ports",
-            "host.wire": "ports",
-        }.get(name, "nodes")
-        where = (
-            f"{len(hosts)} {things}" if status == "pass" and len(hosts) > 1 else some_of(hosts, 4)
-        )
-        remedy = f". {checks[0]['remedy']}." if checks[0]["remedy"] else ""
-        rows.append([f"  {status}", name, where, checks[0]["found"] + remedy])
-    passed = report["verdict"] == "pass"
-    can_train = any(
-        check["id"] == "optireduce.training" and check["status"] == "pass"
-        for check in report["checks"]
-    )
-    lines = [
-        f"Verdict: {report['verdict']}",
-        *aligned(rows),
-        *([f"Not applicable here: {', '.join(dict.fromkeys(left_out))}."] if left_out else []),
-        *(
-            f"FINDING {some_of(each['where']) or 'the fabric'} ({each['scope']}): {each['cause']}. {each['remedy']}."
-            for each in report["findings"]
-        ),
-        *_caveats(report),
-        f"Report: {directory}/report.json",
-        *(["Next, on every node: optireduce-run train.py"] if passed and can_train else []),
-        *([] if passed else ["Next: follow the advice above, then run the same command"]),
-    ]
+        first, hosts = checks[0], [check["host"] for check in checks if check["host"]]
+        where = some_of(list(dict.fromkeys(hosts)), 4)
+        if status == "pass" and len(hosts) > 1:
+            where = f"{len(hosts)} {'switches' if _unit(first) == 'switch' else f'{_unit(first)}s'}"
+        remedy = f". {first['remedy']}." if first["remedy"] else ""
+        rows.append([f"  {status}", name, where, first["found"] + remedy])
+    lines = [f"Verdict: {report['verdict']}", *aligned(rows)]
+    if left_out:
+        lines.append(f"Not applicable here: {', '.join(dict.fromkeys(left_out))}.")
+    for each in report["findings"]:
+        where = some_of(each["where"]) or "the fabric"
+        lines.append(f"FINDING {where} ({each['scope']}): {each['cause']}. {each['remedy']}.")
+    lines += [*_caveats(report), f"Report: {directory}/report.json"]
+    if report["verdict"] != "pass":
+        lines.append("Next: follow the advice above, then run the same command")
+    elif ("optireduce.training", "pass", "") in groups:
+        lines.append("Next, on every node: optireduce-run train.py")
     return list(map(printable, lines))
+
+
+def _left_out(path: Path, error: Exception) -> str:
+    return f"{error.cause}." if isinstance(error, Refusal) else f"{path} cannot be read."
 
 
 def _write_parts(path: Path, parts: Iterable[str]) -> None:
@@ -134,14 +111,24 @@ def _write_parts(path: Path, parts: Iterable[str]) -> None:
         file.writelines(parts)
 
 
-def _write_page(directory: Path, parts: list[str]) -> None:
-    _write_parts(directory / "report.html", (f"{each}\n" for each in parts))
+def write_page(directory: Path, shown: Mapping[str, object], notes: list[str]) -> None:
+    """The last benchmark's figures stay in the page, under their own date."""
+    saved, section = directory / BENCHMARK, ""
+    try:
+        if saved.exists():
+            figures = charts.shown(read_json(saved, "Remove it"))
+            section = _TEMPLATES.get_template("benchmark.html.j2").render(figures)
+    except (Refusal, *_MISSHAPEN) as error:
+        notes = [*notes, _left_out(saved, error)]
+    template = _TEMPLATES.get_template("report.html.j2")
+    parts = template.generate(shown, notes=notes, benchmark=Markup(section))
+    _write_parts(directory / "report.html", map(printable, parts))
 
 
 def write(
-    report: dict[str, Any],
+    report: Report,
     directory: Path,
-    listed: Iterable[dict[str, Any]] = (),
+    listed: Iterable[Probe] = (),
     slow_below: float = 0.9,
     cabling: dict[str, str] | None = None,
 ) -> None:
@@ -156,34 +143,21 @@ def write(
     encoded = json.JSONEncoder(indent=1, allow_nan=False).iterencode(report)
     _write_parts(directory / "report.json", itertools.chain(encoded, "\n"))
     write_text(directory / "junit.xml", junit(report))
-    _write_page(directory, page(report, measured, slow_below, _benchmark(directory)))
-
-
-def _left_out(path: Path, error: Exception) -> str:
-    cause = error.cause if isinstance(error, Refusal) else f"{path} cannot be read"
-    return f"<p>{html.escape(cause)}.</p>"
-
-
-def _benchmark(directory: Path) -> str:
-    """The last one's figures stay in the page, under their own date."""
-    saved = directory / BENCHMARK
-    try:
-        return benchmark.section(read_json(saved, "Remove it")) if saved.exists() else ""
-    except (Refusal, *_MISSHAPEN) as error:
-        return _left_out(saved, error)
+    write_page(directory, page.shown(report, measured, slow_below), _caveats(report))
 
 
 def write_page_again(directory: Path) -> None:
     """With a new benchmark, and the last proof if there was one. A damaged proof costs no benchmark."""
-    saved, listed = directory / "report.json", directory / "probes.jsonl"
-    more = _benchmark(directory)
+    saved, listed, notes = directory / "report.json", directory / "probes.jsonl", []
+    shown: dict[str, object] = {"report": None}
     try:
         if saved.exists():
-            report = read_json(saved, "Run `make verify`")
-            limit = probes.fabric_beside(listed).get("slow_below", 90) / 100
-            measured = probes.read_file(listed) if listed.exists() else None
-            _write_page(directory, page(report, measured, limit, more))
-            return
+            report = checked(
+                Report, read_json(saved, "Run `make verify`"), f"{saved} cannot be read: it"
+            )
+            measured = probes.read_file(listed) if listed.exists() else probes.Measurements()
+            shown = page.shown(report, measured, probes.fabric_beside(listed)[1] / 100)
+            notes = _caveats(report)
     except (Refusal, *_MISSHAPEN) as error:
-        more = _left_out(saved, error) + more
-    _write_page(directory, [HEAD, printable(more), "</html>"])
+        notes = [_left_out(saved, error)]
+    write_page(directory, shown, notes)

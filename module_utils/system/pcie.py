@@ -4,12 +4,25 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from ..core.files import read_text
 from . import pci
 
 DISTANCES = ("under one PCIe switch", "through the CPU", "across CPU sockets")
+
+
+class Link(TypedDict):
+    address: str
+    bridges: list[str]
+    numa_node: int
+    width: int
+    full_width: int
+    gbps: float | None  # at the narrowest link on the way
+    narrowest: str | None
+    errors: int
+    unread_links: list[str]
+    unread_acs: list[str]
 
 
 def _number(path: Path) -> float:
@@ -22,10 +35,7 @@ def _has_no_reading(function: Path) -> bool:
     files = ("current_link_speed", "current_link_width", "aer_dev_fatal", "aer_dev_nonfatal")
     if any((function / each).exists() and not read_text(function / each) for each in files):
         return True
-    width, speed = (
-        _number(function / "current_link_width"),
-        _number(function / "current_link_speed"),
-    )
+    width, speed = (_number(function / f"current_link_{each}") for each in ("width", "speed"))
     has_link = 0 < _number(function / "max_link_width") <= 32
     # One that has fallen off the bus answers with all ones.
     is_senseless = width == 63 or (has_link and not (speed and 0 < width <= 32))
@@ -40,7 +50,7 @@ def _hides_acs(bridge: Path) -> bool:
         return (bridge / "config").exists()
 
 
-def describe(function: Path) -> dict[str, Any]:
+def describe(function: Path) -> Link:
     function = function.resolve()
     way = [each for each in (function, *function.parents) if (each / "class").is_file()]
     links = [
@@ -70,14 +80,14 @@ def describe(function: Path) -> dict[str, Any]:
     }
 
 
-def distance(one: dict[str, Any], other: dict[str, Any]) -> int:
+def distance(one: Link, other: Link) -> int:
     """An index of DISTANCES."""
     if set(one["bridges"]) & set(other["bridges"]):
         return 0
     return 1 if one["numa_node"] == other["numa_node"] else 2
 
 
-def nearest(function: dict[str, Any], others: list[dict[str, Any]]) -> dict[str, Any]:
+def nearest(function: Link, others: list[Link]) -> Link:
     shared = set(function["bridges"])
     return min(
         others, key=lambda each: (distance(function, each), -len(shared & set(each["bridges"])))
@@ -89,5 +99,5 @@ def function_of(port: str, root: Path = Path("/")) -> Path | None:
     return device if (device / "class").is_file() else None
 
 
-def gpus(root: Path = Path("/")) -> list[dict[str, Any]]:
+def gpus(root: Path = Path("/")) -> list[Link]:
     return [describe(root / pci.DEVICES / each["address"]) for each in pci.survey(root)["gpus"]]

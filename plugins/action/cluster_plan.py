@@ -146,7 +146,7 @@ class ActionModule(Action):
         elif problems:
             lines.insert(0, _REFUSED_LATE if after_changes else _REFUSED)
             if purpose == "prove" and not self._task.check_mode:
-                render.write(judge.refused(list(map(dict, problems))), Path(run["report_dir"]))
+                render.write(judge.refused(problems), Path(run["report_dir"]))
 
         bundle = self.own["shorttail_bundle"]
         uses_bundle = bool(bundle and purpose != "bundle" and set(parts) - {"job"})

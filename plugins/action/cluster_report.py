@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
+from ..module_utils.checks.cluster import Cluster
 from ..module_utils.core.text import some_of
-from ..module_utils.report import judge, rdma, render
+from ..module_utils.model.evidence import Check
+from ..module_utils.model.plan import DeadNode
+from ..module_utils.rdma import analysis
+from ..module_utils.report import judge, render
 from ..plugin_utils.action import Result
 from ..plugin_utils.proof import ProofAction
 
-_DROPPED_OUT = {
+_DROPPED_OUT: DeadNode = {
+    "name": "",
     "cause": "it failed or stopped answering during the run",
     "remedy": "Run the same command once it is back",
+    "rail_findings": [],
 }
 
 
 class ActionModule(ProofAction):
-    def act(self, fabric: list[dict[str, Any]], stand_ins: list[str]) -> Result:
+    def act(self, fabric: list[Check], stand_ins: list[str]) -> Result:
         nodes, run, in_play = self.nodes(), self.controller, self.own.raw["ansible_play_hosts_all"]
-        lost = [
-            run["dead"].get(name, {"name": name, **_DROPPED_OUT})
+        lost: list[DeadNode] = [
+            run["dead"].get(name, {**_DROPPED_OUT, "name": name})
             for name in sorted(set(in_play) - set(self.active))
         ]
         cabling = {
@@ -28,17 +33,11 @@ class ActionModule(ProofAction):
             for each in fabric
             if "peer" in each["figures"]
         }
-        settings = {
-            "peers": self.own["verify_rdma_peers"],
-            "routed": self.own["fabric_rails_routed"],
-            "slow_below": self.own["verify_slow_below"],
-        }
-        probed = rdma.judge(nodes, settings, cabling)
-        report = judge.proven(nodes, fabric, stand_ins, probed, list(map(dict, lost)))
+        peers, slow_below = self.own["verify_rdma_peers"], self.own["verify_slow_below"] / 100
+        probed = analysis.of(nodes, cabling, peers, self.own["fabric_rails_routed"], slow_below)
+        report = judge.proven(Cluster(nodes, lost, fabric, probed), stand_ins)
         if outside := sorted(set(self.group("gpu_nodes")) - set(in_play)):
             report["not_covered"].append(f"the nodes outside the limit ({some_of(outside)})")
         directory = run["report_dir"]
-        render.write(
-            report, Path(directory), probed.probes, settings["slow_below"] / 100, probed.cabling
-        )
+        render.write(report, Path(directory), probed.probes, slow_below, probed.cabling)
         return {"verdict": report["verdict"], "summary": render.summary(report, directory)}

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-
+from ..module_utils.checks import qos_switches
 from ..module_utils.core.saved import read_json
+from ..module_utils.core.shapes import checked
 from ..module_utils.model import intent
-from ..module_utils.report import links
+from ..module_utils.model.fabric import FabricEvidence
 from ..plugin_utils.action import Result
 from ..plugin_utils.switches import SwitchAction
 
@@ -15,15 +15,16 @@ class ActionModule(SwitchAction):
     def act(self, stand_ins: list[str], **_: bool) -> Result:
         plans, nics = self.of_hosts("shorttail_plan"), self.of_hosts("nic_qos_state")
         intents = self.node_intents() or [own["fabric_qos"] for own in self.switches().values()]
-        checks = links.checks(
-            read_json(self.own.report_dir / "switches/evidence.json", "Run `make verify` again"),
+        saved, remedy = self.own.report_dir / "switches/evidence.json", "Run `make verify` again"
+        checks = qos_switches.checks(
+            checked(FabricEvidence, read_json(saved, remedy), str(saved), remedy),
             {host: nics.get(host, {}).get("ports", {}) for host in plans},
             intent.parse(intents[0]),
             [host for host, plan in plans.items() if plan["qos"]["arguments"]["switches_ready"]],
             stand_ins,
         )
         return {
-            "checks": [asdict(each) for each in checks],
-            "summary": links.lines(checks),
-            "unsettled": links.lines([each for each in checks if each.status == "fail"]),
+            "checks": checks,
+            "summary": qos_switches.lines(checks),
+            "unsettled": qos_switches.lines([each for each in checks if each["status"] == "fail"]),
         }

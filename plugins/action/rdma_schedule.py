@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from ..module_utils.rdma import repeats, schedule
-from ..plugin_utils.action import Action, Result
+from ..plugin_utils.action import Result
+from ..plugin_utils.proof import ProofAction
 
-_TRIES = ["rates", "rates_2", "rates_3"]
 
-
-class ActionModule(Action):
+class ActionModule(ProofAction):
     def act(self, state: str) -> Result:
         """`state` is `probes`, or the name of a try."""
         listening = self.of_hosts("__verify_listening").items()
@@ -18,19 +17,11 @@ class ActionModule(Action):
         ways = schedule.ways(ports, self.own["verify_rdma_peers"], self.own["fabric_rails_routed"])
         if state == "probes":
             return {"work": schedule.work(ways)}
-        nodes = {
-            host: each for host, each in self.of_hosts("__verify_node").items() if "rdma" in each
-        }
-        sent, heard = (
-            {host: each["rdma"][name] for host, each in nodes.items()} for name in ("sent", "heard")
+        nodes = [node for node in self.nodes() if "rdma" in node]
+        probes = schedule.probes(ways, {node["name"]: node["rdma"] for node in nodes})
+        work = schedule.rounds(
+            ports, {(each["from"], each["to"]) for each in probes if not each["ok"]}
         )
-        failing = {
-            (each["from"], each["to"])
-            for each in schedule.probes(ways, sent, heard)
-            if not each["ok"]
-        }
-        work = schedule.rounds(ports, failing)
-        if earlier := _TRIES[: _TRIES.index(state)]:
-            rates = [node.get(name, []) for name in earlier for node in nodes.values()]
-            work = repeats.steps(work, rates, self.own["verify_slow_below"] / 100)
+        if state != "rates":
+            work = repeats.steps(work, nodes, self.own["verify_slow_below"] / 100)
         return {"work": work}

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ..module_utils.checks import catalog
+from ..module_utils.model.evidence import Node
 from .action import Action
 
 
 class ProofAction(Action):
-    def nodes(self) -> list[dict[str, Any]]:
-        plans = self.of_hosts("shorttail_plan")
-        return [
-            {"name": host, "plan": plans[host], **evidence}
-            for host, evidence in self.of_hosts("__verify_node").items()
-        ]
+    def nodes(self) -> list[Node]:
+        plans, gathered = self.of_hosts("shorttail_plan"), self.of_hosts("__verify_node")
+        return [catalog.node_of(host, plans[host], evidence) for host, evidence in gathered.items()]

@@ -5,11 +5,12 @@ import json
 import pytest
 
 from lab.switches.__main__ import _neighbour
+from module_utils.checks import qos_switches
 from module_utils.core.refusal import Refusal
 from module_utils.core.runs import new_run
 from module_utils.model import intent
 from module_utils.qos import lldp
-from module_utils.report import links, model
+from module_utils.report.findings import findings
 from module_utils.switches import operations
 from module_utils.switches.fabric import Fabric
 
@@ -91,8 +92,8 @@ def nic(**changes):
 
 
 def link_checks(result, nics=None, vouched=()):
-    found = links.checks(result["evidence"], nics or {}, INTENT, list(vouched), [])
-    return {f"{each.host}/{each.port}": each for each in found if each.id == "qos.link"}
+    found = qos_switches.checks(result["evidence"], nics or {}, INTENT, list(vouched), [])
+    return {f"{each['host']}/{each['port']}": each for each in found if each["id"] == "qos.link"}
 
 
 @pytest.mark.parametrize("platform", ["eos", "nxos", "junos", "sonic", "cumulus"])
@@ -105,7 +106,7 @@ def test_ports_are_found_by_lldp_and_both_ends_then_agree(bench, platform):
     faulty = before["evidence"]["switches"]["leaf"]["ports"]
     assert faulty == [leaf.device.port(each) for each in (1, 2, 49)]
     assert {
-        each.status
+        each["status"]
         for each in link_checks(
             before, {"node1": {"eth0": nic()}, "node2": {"eth0": nic()}}
         ).values()
@@ -116,7 +117,7 @@ def test_ports_are_found_by_lldp_and_both_ends_then_agree(bench, platform):
     assert after["summary"][0].startswith("leaf: pass: 3 ports as intended")
     checks = link_checks(after, {"node1": {"eth0": nic()}, "node2": {"eth0": nic()}})
     peers = [f"leaf/{leaf.device.port(1)}", f"leaf/{leaf.device.port(2)}", "spine/Ethernet196"]
-    assert [(each.status, each.figures["peer"]) for each in checks.values()] == [
+    assert [(each["status"], each["figures"]["peer"]) for each in checks.values()] == [
         ("pass", each) for each in peers
     ]
 
@@ -158,8 +159,8 @@ def test_a_nic_that_differs_from_its_switch_port_is_a_finding_on_that_link(bench
     check = link_checks(
         converge([leaf], nodes_of(1, **port), may_change=False), {"node1": {"eth0": has}}
     )["node1/eth0"]
-    assert fault in check.found
-    assert [(each["scope"], each["where"]) for each in model.findings([check])] == [
+    assert fault in check["found"]
+    assert [(each["scope"], each["where"]) for each in findings([check])] == [
         ("link", ["node1/eth0", "leaf/Ethernet1"])
     ]
 
@@ -168,7 +169,7 @@ def test_a_spine_that_differs_from_its_leaf(bench):
     leaf, spine = bench("eos"), bench("os10", "spine")
     join(leaf, 49, spine, 1)
     result = converge([leaf, spine], {})
-    found = link_checks(result)["leaf/Ethernet49"].found
+    found = link_checks(result)["leaf/Ethernet49"]["found"]
     assert "lossless on priority 3 on leaf/Ethernet49, and lossy on spine/ethernet1/1/1" in found
     assert "leaf/Ethernet49 runs at 400G and spine/ethernet1/1/1 runs at 100G" in found
     assert "apply that by hand" in result["unsettled"][0]
@@ -181,7 +182,7 @@ def test_cables_in_the_wrong_rail_or_unlike_the_plan(bench):
             plug(leaves[rail ^ (node == 3)], node, node, rail)
     plan = {"node1/eth0": "leaf0/Et1", "node2/eth0": "leaf0/Et9", "node4/eth1": "leaf1"}
     checks = link_checks(converge(leaves, nodes_of(4, 2), cabling=plan))
-    assert {name: each.found for name, each in checks.items() if each.status != "pass"} == {
+    assert {name: each["found"] for name, each in checks.items() if each["status"] != "pass"} == {
         "node2/eth0": "it is cabled to leaf0/Ethernet2, and fabric_cabling says leaf0/Et9",
         "node3/eth0": "it is on rail 0, but cabled to leaf1/Ethernet3, among the ports of rail 1",
         "node3/eth1": "it is on rail 1, but cabled to leaf0/Ethernet3, among the ports of rail 0",
@@ -192,13 +193,13 @@ def test_one_switch_for_all_rails_is_no_wrong_cable_and_a_port_that_it_misses_is
     leaf = bench("eos")
     plug(leaf, 1, 1, 0), plug(leaf, 2, 1, 1), plug(leaf, 3, 2, 0)
     result = converge([leaf], nodes_of(2, 2))
-    assert [each.status for each in link_checks(result).values()] == [
+    assert [each["status"] for each in link_checks(result).values()] == [
         "pass",
         "pass",
         "pass",
         "untested",
     ]
-    assert link_checks(result, vouched=["node2"])["node2/eth1"].status == "warn"
+    assert link_checks(result, vouched=["node2"])["node2/eth1"]["status"] == "warn"
     assert result["ready"] == {"node1": True, "node2": None}
 
 

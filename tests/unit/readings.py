@@ -43,9 +43,23 @@ def port(name, address, number=1, **changes):
     }
 
 
-def wire(name, **changes):
-    usual = {"megabits": 100000, "downs": 1, "errors": 0, "pcie": None, "unread": {}}
-    return {"name": name, **usual, **changes}
+def health(*rails):
+    """What the checks' readers give on a healthy node."""
+    wire = {"downs": 1, "errors": 0, "fec_uncorrectable": None}
+    return {
+        "clock.source": "tsc",
+        "firewall.closed": [],
+        "libraries.missing": [],
+        "memory.locked": {"login": "unlimited", "service": "unlimited"},
+        "pcie.cards": {name: [] for name in rails},
+        "pcie.gpus": [],
+        "rails.drift": [],
+        "uniformity.firmware": {},
+        "uniformity.rails": {
+            name: {"megabits": 100000, "answers_any_arp": False} for name in rails
+        },
+        "wire.wires": {name: [{**wire, "optics": {}, "unread": {}}] for name in rails},
+    }
 
 
 def function(vendor, device, driver, address="0000:81:00.0", **changes):
@@ -176,17 +190,6 @@ def node(
             "gcc": None,
             "conda": {"present": False, "name_taken": False},
             "can_lift_memlock": True,
-            "memlock": {"login": "unlimited", "service": "unlimited"},
-            "port_drift": [],
-            "health": {
-                "rails": {"ens1": [wire("ens1")]},
-                "gpus": [],
-                "closed_rails": [],
-                "answers_any_arp": [],
-                "clock": "tsc",
-                "missing_libraries": [],
-                "unread": {},
-            },
             "has_compiler": False,
             "capability_bound": 2**41 - 1,
             "is_root": True,

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from module_utils.benchmark import plan, render, results
 from module_utils.core.refusal import Refusal
+from module_utils.report.render import BENCHMARK, write_page_again
 from tests.unit.readings import PROJECT
 from tools import command
 
@@ -130,7 +131,7 @@ def test_a_target_is_met_between_evaluations_or_never():
     assert "not all of its runs reached" in figures((4, 4, 4), target_accuracy=0.9)["verdict"][0]
 
 
-def test_the_sweeps_figures_and_their_files():
+def test_the_sweeps_figures_and_their_files(tmp_path):
     found = figures((5, 6, 7))
     row = next(csv.DictReader(render.as_csv(found["sweep"]).splitlines()))
     assert [row[name] for name in ("p50_ms", "p99_ms", "bus_gbps", "share_of_line_rate")] == [
@@ -139,7 +140,9 @@ def test_the_sweeps_figures_and_their_files():
         "6.0",
         "0.6",
     ]
-    page = render.section(json.loads(json.dumps(found)))
+    (tmp_path / BENCHMARK).write_text(json.dumps(found))
+    write_page_again(tmp_path)
+    page = (tmp_path / "report.html").read_text()
     assert page.count("<polyline") == 8 and "<b>" not in page
 
 

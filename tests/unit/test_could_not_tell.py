@@ -7,17 +7,19 @@ import sys
 
 import pytest
 
+from module_utils.checks import catalog, firewall
+from module_utils.checks import rdma_load as load
 from module_utils.core import commands
 from module_utils.core.commands import Outcome
-from module_utils.node import firewall, health, proofs, rdma_drivers
+from module_utils.node import proofs, rdma_drivers
 from module_utils.qos import apply, host, verdict
 from module_utils.rdma import counters
-from module_utils.report import judge, load, render
+from module_utils.report import render
 from tests.unit.connectx import ConnectX
-from tests.unit.test_health import LIGHT, function, warnings, wire_of
+from tests.unit.test_health import LIGHT, function, plug, warnings
 from tests.unit.test_load import GOOD, NCCL, RAIL, ROCE
 from tests.unit.test_rdma import endpoint, probed, report_of, statuses
-from tests.unit.test_report import COUNTERS, cluster
+from tests.unit.test_report import COUNTERS, cluster, proven
 
 HANGS, MISSING = Outcome(None, ""), None
 DENIED = Outcome(1, "netlink error: Operation not permitted")
@@ -67,13 +69,11 @@ class Machine:
         """As node2 among healthy peers."""
         nodes = cluster()
         nodes[1]["facts"]["cpu_flags"] += cpu_flags
-        rails = {"ens1": "198.51.100.0/24"}
-        nodes[1]["facts"]["health"] = health.survey(
-            rails, ["libibverbs.so.1"], self.root, self.root
-        )
+        plan = {**nodes[1]["plan"], "libraries": ["libibverbs.so.1"], "prefix": str(self.root)}
+        nodes[1].update(catalog.read(plan, self.root))
         return {
             each["id"]: f"{each['status']}: {each['found']}"
-            for each in judge.proven(nodes)["checks"]
+            for each in proven(nodes)["checks"]
             if each["status"] in ("untested", "fail")
         }
 
@@ -171,7 +171,7 @@ def test_without_nft_the_kernel_says_whether_there_are_rules(machine, monkeypatc
 def test_the_real_kernel_tells_of_a_chain(project):
     if not shutil.which("nft") or subprocess.call(["unshare", "-Urn", "nft", "list", "ruleset"]):
         pytest.skip("it takes nft, and a network namespace of our own")
-    ask = f"{sys.executable} -c 'from module_utils.node import firewall as f; print(f._kernel_has_chains())'"
+    ask = f"{sys.executable} -c 'from module_utils.checks import firewall as f; print(f._kernel_has_chains())'"
     script = f"{ask}; nft 'add table inet t; add chain inet t c'; {ask}"
     said = subprocess.check_output(["unshare", "-Urn", "sh", "-ec", script], cwd=project, text=True)
     assert said.split() == ["False", "True"]
@@ -184,19 +184,19 @@ def test_the_real_kernel_tells_of_a_chain(project):
 def test_a_gpus_path_that_cannot_be_seen(tmp_path, changes, numa, words):
     nodes = cluster()
     nodes[0]["plan"]["drivers"]["driver"]["action"] = "keep"
-    wire_of(nodes[0])["pcie"] = function(tmp_path, "a", "nic", numa=numa)
+    plug(nodes[0], function(tmp_path, "a", "nic", numa=numa))
     gpu = function(tmp_path, "b", "switch", "gpu", numa=numa, **changes)
-    nodes[0]["facts"]["health"]["gpus"] = [gpu]
+    nodes[0]["readings"]["pcie.gpus"] = [gpu]
     assert words in warnings(nodes, "host.gpu_paths")["node1"]
-    assert statuses(judge.proven(nodes), "host.gpu_paths")[0] == "untested"
+    assert statuses(proven(nodes), "host.gpu_paths")[0] == "untested"
 
 
 def test_an_ofed_with_no_version_and_a_limit_that_was_not_read():
     nodes = cluster()
     for node in nodes:
         node["facts"]["rdma"].update(version="unknown", devices=["mlx5_0"])
-        node["facts"]["memlock"] = {}
-    report = judge.proven(nodes)
+        node["readings"]["memory.locked"] = {}
+    report = proven(nodes)
     assert statuses(report, "host.versions") == statuses(report, "host.memlock") == ["untested"] * 3
 
 
@@ -244,7 +244,7 @@ def test_an_incast_needs_counters(step, is_ethernet, status):
 )
 def test_nccl_needs_counters_and_a_line_rate(change, line, status):
     ports = [endpoint(name, line_gbps=line) for name in "ab"]
-    assert load.nccl({**NCCL, **change}, {"rdma": {"ports": ports}}, 3)[0][0] == status
+    assert load.nccl({**NCCL, **change}, ports, 3)[0][0] == status
 
 
 @pytest.mark.parametrize(
@@ -252,7 +252,11 @@ def test_nccl_needs_counters_and_a_line_rate(change, line, status):
     [
         ({"ports": []}, "rdma.reachability", "no probe was sent"),
         ({"sent": {"eth1": {"error": "no memory"}}}, "rdma.reachability", "not send: no memory"),
-        ({"heard": {"eth9": {}}}, "rdma.reachability", "its listener ended too soon"),
+        (
+            {"heard": {"eth9": {"received": [], "dscps": []}}},
+            "rdma.reachability",
+            "its listener ended too soon",
+        ),
         ({"ports": [endpoint("eth1", line_gbps=None)]}, "rdma.bandwidth", "line rate could not"),
     ],
 )
@@ -280,14 +284,14 @@ def test_a_port_with_no_account_of_its_probes(change, check, words):
 def test_a_proof_that_did_no_work(proof, change):
     nodes = cluster()
     nodes[1][proof].update(change)
-    assert judge.proven(nodes)["verdict"] == "incomplete"
+    assert proven(nodes)["verdict"] == "incomplete"
 
 
 @pytest.mark.parametrize("proof", ["bifurcation", "allreduce", "training"])
 def test_a_proof_that_prints_something_else(proof):
     nodes = cluster()
     nodes[1][proof] = {"hello": 1}
-    assert judge.proven(nodes)["verdict"] == "incomplete"
+    assert proven(nodes)["verdict"] == "incomplete"
 
 
 @pytest.mark.parametrize(
@@ -308,7 +312,7 @@ def test_verbs_that_hang_are_not_taken_for_a_missing_provider(machine, monkeypat
     machine.answers["ibv_devices"] = Outcome(None, "mlx5_0")
     nodes = cluster()
     nodes[0]["facts"]["rdma"] = rdma_drivers.survey()
-    assert statuses(judge.proven(nodes), "rdma.stack")[0] == "untested"
+    assert statuses(proven(nodes), "rdma.stack")[0] == "untested"
 
 
 def test_a_result_that_is_cut_short_is_an_error(monkeypatch, tmp_path):
@@ -322,7 +326,7 @@ def test_a_result_that_is_cut_short_is_an_error(monkeypatch, tmp_path):
 def test_training_that_ends_in_nan_still_gets_its_report(tmp_path):
     nodes = cluster()
     nodes[0]["training"].update(losses=[float("nan")] * 30, norm=float("nan"))
-    render.write(judge.proven(nodes), tmp_path)
+    render.write(proven(nodes), tmp_path)
     assert json.loads((tmp_path / "report.json").read_text())["verdict"] == "fail"
 
 

@@ -8,12 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from module_utils.checks import catalog
+from module_utils.checks.cluster import Cluster
+from module_utils.checks.definition import NodeCheck
 from module_utils.core.refusal import Refusal
 from module_utils.node import firmware, rdma_drivers
-from module_utils.report import host
 from module_utils.system import jobs, kernel, pci
 from module_utils.system.ledger import PATH, Ledger
-from tests.unit.readings import IN_TREE, connectx, gpus, module, node, plan
+from tests.unit.readings import IN_TREE, connectx, gpus, health, module, node, plan
 
 HEADER = "Configurations:   Default   Current   Next Boot\n"
 
@@ -179,10 +181,18 @@ def statuses(modules=None, verbs=("mlx5_0",), **changes):
         **{**facts, **changes},
     )
     reading["facts"]["rdma"]["verbs_devices"] = list(verbs)
-    judged = host.judge(
-        {"plan": plan(reading, parts=[])["hosts"]["node1"], "facts": reading["facts"]}
+    own = plan(reading, parts=[])["hosts"]["node1"]
+    found = {**health(), **({"memory.locked": changes["memlock"]} if "memlock" in changes else {})}
+    found["rails.drift"] = changes.get("port_drift", [])
+    cluster = Cluster(
+        [{"name": "node1", "plan": own, "facts": reading["facts"], "readings": found}]
     )
-    return {name: f"{status}: {found}" for name, (_, (status, found, _)) in judged.items()}
+    local = (each for each in catalog.definitions().values() if isinstance(each, NodeCheck))
+    return {
+        each["id"]: f"{each['status']}: {each['found']}"
+        for own in local
+        for each in own.run(cluster)
+    }
 
 
 @pytest.mark.parametrize(

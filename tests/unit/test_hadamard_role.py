@@ -2,14 +2,13 @@
 
 import pytest
 
+from module_utils.checks import hadamard
 from module_utils.core.commands import Outcome
 from module_utils.node import gpus
 from module_utils.plan import tables
-from module_utils.report import hadamard
 from tests.unit.readings import gpus as on_the_bus
 from tests.unit.readings import node, plan
 
-NOT_RUN = ("untested", "not run", None)
 RIGHT = {"cpu": [{"name": "avx2", "agreed": 24}], "gpu": [{"name": "cuda:0", "agreed": 29}]}
 
 
@@ -101,8 +100,7 @@ def test_only_the_node_that_compiles_needs_room_for_nvcc():
         ),
         ({**RIGHT, "cpu": [{"name": "avx2", "error": "x"}]}, "required", ["fail", "pass"]),
         ({"error": "it crashed"}, "required", ["fail", "fail"]),
-        (None, "required", ["untested", "untested"]),
     ],
 )
 def test_only_agreement_passes(evidence, gpu, statuses):
-    assert [each[0] for each in hadamard.judge(evidence, gpu, NOT_RUN).values()] == statuses
+    assert [hadamard.judge(evidence, kind, gpu).status for kind in ("cpu", "gpu")] == statuses

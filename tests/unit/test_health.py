@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from module_utils.node import firewall, health
-from module_utils.report import judge, rdma
+from module_utils.checks import firewall, wire
+from module_utils.rdma.analysis import Analysis
 from module_utils.system import pcie
 from tests.unit import readings
 from tests.unit.test_rdma import probed, report_of
-from tests.unit.test_report import cluster
+from tests.unit.test_report import cluster, proven
 
 LIGHT = """\
 \tRcvr signal avg optical power(Channel 1)  : 0.8000 mW / -0.97 dBm
@@ -40,22 +40,24 @@ def function(root, *way, numa=0, **changes):
 def warnings(nodes, name):
     return {
         each["host"]: each["found"]
-        for each in judge.proven(nodes)["checks"]
+        for each in proven(nodes)["checks"]
         if each["id"] == name and each["status"] in ("warn", "fail", "untested")
     }
 
 
 def wire_of(node):
-    return node["facts"]["health"]["rails"]["ens1"][0]
+    return node["readings"]["wire.wires"]["ens1"][0]
+
+
+def plug(node, link, rail="ens1"):
+    node["readings"]["pcie.cards"] = {rail: [{"name": rail, "megabits": 100000, "pcie": link}]}
 
 
 def test_the_narrowest_link_on_the_way_to_the_cpu_counts(tmp_path):
     nodes = cluster()
-    wire_of(nodes[0])["pcie"] = function(tmp_path, "root", "nic")
-    wire_of(nodes[1])["pcie"] = function(
-        tmp_path, "old", "nic", old={"current_link_speed": "2.5 GT/s PCIe"}
-    )
-    wire_of(nodes[2])["pcie"] = function(tmp_path, "root", "half", half={"current_link_width": 8})
+    plug(nodes[0], function(tmp_path, "root", "nic"))
+    plug(nodes[1], function(tmp_path, "old", "nic", old={"current_link_speed": "2.5 GT/s PCIe"}))
+    plug(nodes[2], function(tmp_path, "root", "half", half={"current_link_width": 8}))
     assert warnings(nodes, "host.pcie") == {
         "node2": "PCIe carries 32 Gbit/s at old, under ens1's 100",
         "node3": "ens1's PCIe link is x8, not x16",
@@ -66,11 +68,9 @@ def test_a_gpu_far_from_every_rail_warns_and_an_idle_one_does_not(tmp_path):
     nodes = cluster()
     for node, numa in zip(nodes, (0, 1), strict=False):
         node["plan"]["drivers"]["driver"]["action"] = "keep"
-        wire_of(node)["pcie"] = function(tmp_path, "a", "nic")
+        plug(node, function(tmp_path, "a", "nic"))
         idle = {"current_link_speed": "2.5 GT/s PCIe"}
-        node["facts"]["health"]["gpus"] = [
-            function(tmp_path, "ab"[numa], "gpu", numa=numa, gpu=idle)
-        ]
+        node["readings"]["pcie.gpus"] = [function(tmp_path, "ab"[numa], "gpu", numa=numa, gpu=idle)]
     assert warnings(nodes, "host.gpu_paths") == {
         "node2": "the GPU gpu reaches a rail only across CPU sockets"
     }
@@ -82,7 +82,7 @@ def test_a_gpu_far_from_every_rail_warns_and_an_idle_one_does_not(tmp_path):
         ({"downs": 40}, "gone down 40 times"),
         ({"errors": 3}, "3 frames"),
         ({"fec_uncorrectable": 5}, "5 blocks"),
-        ({"optics": health.optics(LIGHT)}, "receives -13.01 dBm, under -10.3"),
+        ({"optics": wire.optics(LIGHT)}, "receives -13.01 dBm, under -10.3"),
     ],
 )
 def test_a_bad_wire(change, words):
@@ -94,7 +94,7 @@ def test_a_bad_wire(change, words):
 
 @given(st.text())
 def test_other_text_is_no_light_and_no_firewall(text):
-    assert (health.optics(text), firewall.closed_rails(text, {"eth1": "192.0.2.0/24"})) == ({}, [])
+    assert (wire.optics(text), firewall.closed_rails(text, {"eth1": "192.0.2.0/24"})) == ({}, [])
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_the_odd_node_is_named_and_not_the_others():
     nodes = cluster()
     nodes[0]["facts"]["system"] = "debian 13"
     nodes[1]["facts"]["ports"][1]["mtu"] = 9000
-    nodes[2]["facts"]["health"]["missing_libraries"] = ["libnuma.so.1"]
+    nodes[2]["readings"]["libraries.missing"] = ["libnuma.so.1"]
     assert warnings(nodes, "host.versions") == {
         "node1": "its system is debian 13, and debian 12 on 2 others"
     }
@@ -142,7 +142,7 @@ def test_a_slow_port_is_told_why(tmp_path):
     for step in (step for node in nodes for step in node["rates"]):
         step.update({"gbps": 40.0} if "node2/eth1" in (step.get("from"), step.get("to")) else {})
     narrow = function(tmp_path, "nic", nic={"current_link_width": 8})
-    nodes[1]["facts"]["health"]["rails"] = {"eth1": [readings.wire("eth1", pcie=narrow, optics={})]}
+    plug(nodes[1], narrow, "eth1")
     [finding] = report_of(nodes)["findings"]
     assert (
         finding["where"] == ["node2/eth1"]
@@ -153,11 +153,11 @@ def test_a_slow_port_is_told_why(tmp_path):
 
 def test_a_slow_clock_warns_and_explains_a_slow_node():
     nodes = cluster()
-    nodes[0]["facts"]["health"]["clock"] = "hpet"
+    nodes[0]["readings"]["clock.source"] = "hpet"
     assert list(warnings(nodes, "host.clock")) == ["node1"]
     slow = {"scope": "node", "where": ["node1"], "cause": "it is slow", "remedy": "Look"}
-    probes = rdma.Result(findings=[slow])
-    [finding] = judge.proven(nodes, probed=probes)["findings"]
+    probes = Analysis(findings=[slow])
+    [finding] = proven(nodes, probed=probes)["findings"]
     assert finding["cause"].startswith("it is slow; the kernel keeps time by hpet")
 
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from module_utils.checks import rdma_load as load
 from module_utils.model import intent
 from module_utils.rdma import counters
-from module_utils.report import load
 from tests.unit.test_rdma import endpoint, probed, report_of, statuses
 
 ROCE = intent.parse({})["roce"]
@@ -72,6 +72,8 @@ NCCL = {
     "wrong_elements": 0,
     "transports": ["IB"],
     "log": "x",
+    "used_gpudirect": False,
+    "unread": "",
     "rails": {"a": RAIL, "b": RAIL},
 }
 
@@ -95,9 +97,7 @@ NCCL = {
     ],
 )
 def test_nccl(change, status, words):
-    judged, _ = load.nccl(
-        {**NCCL, **change}, {"rdma": {"ports": [endpoint("a"), endpoint("b")]}}, 3
-    )
+    judged, _ = load.nccl({**NCCL, **change}, [endpoint("a"), endpoint("b")], 3)
     assert judged[0] == status and words in judged[1]
 
 
@@ -108,10 +108,6 @@ def test_a_gpu_cluster_without_nccl_or_gpu_memory_is_incomplete():
         node["plan"]["qos"]["applies"] = True
         node["plan"]["drivers"]["driver"].update(action="keep", gpudirect="dmabuf")
     nodes[0]["rates"][0]["gpu_gbps"] = 40
-    checks = load.checks(nodes, "")
-    assert [each.status for each in checks if each.id == "nccl.allreduce"] == ["untested"] * 3
-    assert [each.status for each in checks if each.id == "rdma.gpu_memory"] == [
-        "warn",
-        "warn",
-        "untested",
-    ]
+    report = report_of(nodes)
+    assert statuses(report, "nccl.allreduce") == ["untested"] * 3
+    assert statuses(report, "rdma.gpu_memory") == ["warn", "warn", "untested"]

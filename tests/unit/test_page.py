@@ -8,10 +8,10 @@ import subprocess
 import pytest
 
 from module_utils.rdma import diagnose, probes
-from module_utils.report import render
 from tests.unit import fabrics
 from tests.unit.fabrics import Fault
 from tests.unit.test_rdma import probed, report_of
+from tests.unit.test_report import page_of
 
 MEASURE = """<script>document.title = JSON.stringify({
   overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
@@ -20,7 +20,7 @@ MEASURE = """<script>document.title = JSON.stringify({
   requests: performance.getEntriesByType("resource").length, images: document.images.length})</script>"""
 
 
-def page_of(nodes):
+def faulty_page(nodes, directory):
     faults = [
         Fault("node", ("node1",), "mtu"),
         Fault("port", (f"node{nodes - 1}/eth0",), "slow"),
@@ -32,14 +32,14 @@ def page_of(nodes):
         {"scope": "node", "where": ["<img src=x>"], "cause": "x" * 400, "remedy": "</ol>"},
     ]
     report = {**report_of(probed()), "verdict": "fail", "findings": findings}
-    return "".join(render.page(report, probes.of(listed)))
+    return page_of(report, directory, listed)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("nodes", [5, 256])
 def test_it_fits_the_window_with_the_findings_first_and_asks_for_nothing(tmp_path, nodes):
     assert shutil.which("chromium"), "`make test-all` installs chromium"
-    (tmp_path / "report.html").write_text(page_of(nodes) + MEASURE)
+    (tmp_path / "report.html").write_text(faulty_page(nodes, tmp_path) + MEASURE)
     browser = [
         "chromium",
         "--headless",

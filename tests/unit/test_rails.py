@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from module_utils.report import rails as report
+from module_utils.checks import rails as report
+from module_utils.checks.cluster import Cluster
 from tests.unit import readings
 
 DEAD = {"up": False, "addresses": []}
@@ -35,15 +36,12 @@ def verified(*nodes):
         name: {each["rail"]: each["name"] for each in plan["rail_ports"]}
         for name, plan in result["hosts"].items()
     }
-    checks = [
-        check
-        for name, each in {**result["hosts"], **result["dead"]}.items()
-        for check in report.checks(name, [], each["rail_findings"])
-    ]
+    nodes = [{"name": name, "plan": each} for name, each in result["hosts"].items()]
+    checks = report.rails.run(Cluster(nodes, list(result["dead"].values())))
     return rails, {
-        (each.host, each.port): (each.status, each.found)
+        (each["host"], each["port"]): (each["status"], each["found"])
         for each in checks
-        if each.status != "pass"
+        if each["status"] != "pass"
     }
 
 

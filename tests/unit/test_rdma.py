@@ -8,12 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from module_utils.core.refusal import Refusal
-from module_utils.rdma import endpoints, probes, rates, repeats, schedule
-from module_utils.report import judge, rdma, render
+from module_utils.rdma import analysis, endpoints, rates, repeats, schedule
 from tests.unit import fabrics
-from tests.unit.test_report import cluster
+from tests.unit.test_report import cluster, page_of, proven
 
-SETTINGS = {"peers": 32, "routed": False, "slow_below": 90}
+SETTINGS = {"peers": 32, "is_routed": False, "slow_below": 0.9}
 
 
 def endpoint(name, **changes):
@@ -188,7 +187,7 @@ def probed(consents=("load_tests",)):
 
 
 def report_of(nodes):
-    return judge.proven(nodes, probed=rdma.judge(nodes, SETTINGS, {}))
+    return proven(nodes, probed=analysis.of(nodes, {}, **SETTINGS))
 
 
 def statuses(report, name):
@@ -219,18 +218,18 @@ def test_a_pair_is_slow_only_if_it_never_does_better(again, best):
     way = {name: slow[name] for name in ("from", "to", "rail", "line_gbps")}
     slow["gbps"] = 40.0
     ports = schedule.ports_of({node["name"]: node["rdma"]["ports"] for node in nodes})
-    rounds, tries = schedule.rounds(ports, set()), [node["rates"] for node in nodes]
+    rounds = schedule.rounds(ports, set())
     assert {
         host: [(each["from"], each["to"], each["extras"]) for each in steps]
-        for host, steps in repeats.steps(rounds, tries, 0.9).items()
+        for host, steps in repeats.steps(rounds, nodes, 0.9).items()
     } == {host: [("node1/eth1", "node2/eth1", False)] for host in ("node1", "node2")}
 
     nodes[0]["rates_2"] = [{**way, **again}]
-    assert bool(repeats.steps(rounds, [*tries, nodes[0]["rates_2"]], 0.9)) == (best < 90)
-    result = rdma.judge(nodes, SETTINGS, {})
+    assert bool(repeats.steps(rounds, nodes, 0.9)) == (best < 90)
+    result = analysis.of(nodes, {}, **SETTINGS)
     assert [each["fault"] for each in result.findings] == ["slow"] * (best < 90)
     assert min(each["gbps"] for each in result.probes if "gbps" in each) == best
-    lowest = min(each.figures.get("lowest_gbps", 100) for each in result.checks)
+    lowest = min(each["figures"].get("lowest_gbps", 100) for each in report_of(nodes)["checks"])
     assert lowest == min(40.0, again.get("gbps", 40.0))
 
 
@@ -258,10 +257,10 @@ def test_a_listener_that_was_lost_is_untested_and_a_rewritten_dscp_warns():
 
 
 @pytest.mark.parametrize("count", [3, 40])
-def test_text_from_hosts_stays_text_in_the_maps(count):
+def test_text_from_hosts_stays_text_in_the_maps(count, tmp_path):
     listed = [
         {**each, **{end: each[end].replace("node0/", '<img src=x>"/') for end in ("from", "to")}}
         for each in fabrics.probes(count, 1)
     ]
-    page = "".join(render.page(report_of(probed()), probes.of(listed)))
+    page = page_of(report_of(probed()), tmp_path, listed)
     assert "&lt;img" in page and not re.search("<img|<script|https?:", page)

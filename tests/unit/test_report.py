@@ -4,9 +4,12 @@ from xml.etree import ElementTree
 
 import pytest
 
+from module_utils.checks import catalog
+from module_utils.checks.cluster import Cluster
+from module_utils.checks.definition import failed
+from module_utils.checks.qos_switches import links, switches
 from module_utils.node.proofs import cause_of
-from module_utils.report import judge, model, render
-from module_utils.report.model import Check
+from module_utils.report import findings, judge, render
 from tests.unit import readings
 
 COUNTERS = {
@@ -50,10 +53,22 @@ def cluster(count=3):
             "name": each["name"],
             "plan": plans[each["name"]],
             "facts": each["facts"],
+            "readings": readings.health(*plans[each["name"]]["rails"]),
             **json.loads(json.dumps(HEALTHY)),
         }
         for each in found
     ]
+
+
+def proven(nodes, **more):
+    """Through the check of types that a run's evidence passes."""
+    nodes = [catalog.node_of(each["name"], each["plan"], each) for each in nodes]
+    return judge.proven(Cluster(nodes, **more))
+
+
+def page_of(report, directory, listed=()):
+    render.write(report, directory, listed)
+    return (directory / "report.html").read_text()
 
 
 def having(report, status):
@@ -61,7 +76,7 @@ def having(report, status):
 
 
 def test_a_healthy_cluster_passes_in_spite_of_warnings():
-    report = judge.proven(cluster())
+    report = proven(cluster())
     assert (report["schema"], report["verdict"], report["findings"]) == (1, "pass", [])
     assert len(having(report, "pass")) == 36
     assert {name for name, _ in having(report, "warn")} == {"host.hugepages"}
@@ -105,7 +120,7 @@ def test_a_healthy_cluster_passes_in_spite_of_warnings():
 def test_each_fault_fails_its_own_check_on_its_own_node(proof, change, words, tmp_path):
     nodes = cluster()
     nodes[1][proof].update(copy.deepcopy(change))
-    report = judge.proven(nodes)
+    report = proven(nodes)
     assert report["verdict"] == "fail"
     assert [(name.rpartition(".")[2], host) for name, host in having(report, "fail")] == [
         (proof, "node2")
@@ -122,7 +137,7 @@ def test_each_fault_fails_its_own_check_on_its_own_node(proof, change, words, tm
 def test_missing_evidence_is_never_a_pass(proof):
     nodes = cluster()
     del nodes[0][proof]
-    assert judge.proven(nodes)["verdict"] == "incomplete"
+    assert proven(nodes)["verdict"] == "incomplete"
 
 
 def test_a_node_that_swallows_the_kernels_traffic_is_blamed_and_its_neighbours_are_not():
@@ -132,7 +147,7 @@ def test_a_node_that_swallows_the_kernels_traffic_is_blamed_and_its_neighbours_a
     nodes[0]["bifurcation"].update(arp_in_kernel=False)
     nodes[1]["bifurcation"].update(tcp_in_kernel=False, arp_in_kernel=False, others_in_dpdk=9)
     nodes[2]["bifurcation"].update(tcp_in_kernel=False)
-    [finding] = judge.proven(nodes)["findings"]
+    [finding] = proven(nodes)["findings"]
     assert finding["where"] == ["node2/ens1"] and "swallows" in finding["cause"]
 
 
@@ -141,7 +156,7 @@ def test_training_that_missed_deadlines_passes_and_says_so():
     nodes[0]["training"]["counters"]["operations_inexact"] = 2
     assert [
         (check["status"], "2 of its sums missed their deadline" in check["found"])
-        for check in judge.proven(nodes)["checks"]
+        for check in proven(nodes)["checks"]
         if check["id"] == "optireduce.training"
     ] == [("pass", True), ("pass", False), ("pass", False)]
 
@@ -149,12 +164,13 @@ def test_training_that_missed_deadlines_passes_and_says_so():
 def test_a_receive_queue_that_got_nothing_is_named():
     nodes = cluster()
     nodes[0]["bifurcation"]["queues_reached"] = 3
-    assert ("dpdk.bifurcation", "node1") in having(judge.proven(nodes), "warn")
+    assert ("dpdk.bifurcation", "node1") in having(proven(nodes), "warn")
 
 
 def test_a_node_that_dropped_out_fails_the_verdict_by_name():
-    report = judge.proven(
-        cluster(), lost=[{"name": "node9", "cause": "no answer", "remedy": "Turn it on"}]
+    report = proven(
+        cluster(),
+        lost=[{"name": "node9", "cause": "no answer", "remedy": "Turn it on", "rail_findings": []}],
     )
     assert (report["verdict"], [each["where"] for each in report["findings"]]) == (
         "fail",
@@ -162,48 +178,39 @@ def test_a_node_that_dropped_out_fails_the_verdict_by_name():
     )
 
 
-@pytest.mark.parametrize(
-    ("fault", "count"),
-    [("on swp5, its MTU is 900", 1), ("on swp5, its MTU is 900; on swp6, PFC is off", 2)],
-)
-def test_a_switch_port_and_its_cable_make_one_finding(fault, count):
-    link = Check(
-        "qos.link", "node2", "eth1", "fail", "the MTUs differ", "", "Mend", {"peer": "leaf/swp5"}
-    )
-    assert (
-        len(
-            model.report(
-                [Check("qos.switch", "leaf", None, "fail", fault, "", "Mend"), link], [], []
-            )["findings"]
-        )
-        == count
-    )
+@pytest.mark.parametrize(("ports", "count"), [(["swp5"], 1), (["swp6"], 2), (["swp5", "swp6"], 2)])
+def test_a_switch_port_and_its_cable_make_one_finding(ports, count):
+    link = failed("the MTUs differ", "Mend").at("node2", "eth1", {"peer": "leaf/swp5"})
+    switch = failed("in any words", "Mend").at("leaf", None, {"faulty_ports": ports})
+    found = findings.findings([switches.named(switch), links.named(link)])
+    assert len(found) == count and "in any words" in found[0]["cause"]
+    assert found[0].get("port") == ("swp6" if ports == ["swp6"] else None)
 
 
 def test_unequal_replicas_are_reported():
     nodes = cluster()
     nodes[0]["training"]["weights"] = "other"
-    assert ("optireduce.training", "node1") in having(judge.proven(nodes), "warn")
+    assert ("optireduce.training", "node1") in having(proven(nodes), "warn")
 
 
 def test_no_traffic_is_sent_to_a_bare_busy_or_lone_node():
-    assert judge.obstacle(cluster()) is None
-    assert "two nodes" in judge.obstacle(cluster(1))[1]
+    assert Cluster(cluster()).obstacle is None
+    assert "two nodes" in Cluster(cluster(1)).obstacle[0]
     nodes = cluster()
     nodes[2]["facts"]["busy"] = True
-    assert judge.obstacle(nodes)[1] == "a job is running on node3"
+    assert Cluster(nodes).obstacle[0] == "a job is running on node3"
     del nodes[0]["facts"]["releases"]["conda"]
-    assert "not installed on node1" in judge.obstacle(nodes)[1]
+    assert "not installed on node1" in Cluster(nodes).obstacle[0]
 
 
 def test_a_run_that_broke_off_is_incomplete():
     assert judge.unfinished()["verdict"] == "incomplete"
 
 
-def test_text_from_a_host_stays_text():
+def test_text_from_a_host_stays_text(tmp_path):
     cause = "<script>alert(1)</script> & \x1b[31m"
     report = judge.refused([{"hosts": ["<b>"], "cause": cause, "remedy": "Mend it"}])
-    page = "".join(render.page(report))
+    page = page_of(report, tmp_path)
     assert "<script" not in page and "<b>" not in page
     suite = ElementTree.fromstring(render.junit(report))
     assert suite.get("failures") == "1"
@@ -229,7 +236,7 @@ def test_a_rank_that_is_killed_is_named_and_its_bystanders_are_one_finding():
     for at, each in enumerate(nodes):
         lost = f"RuntimeError: [pair.cc:553] Connection closed by peer [192.0.2.9]:{at}"
         each["allreduce"] = {"error": cause_of(lost if at else said), "log": "a.log"}
-    assert [(each["where"], each["cause"]) for each in judge.proven(nodes)["findings"]] == [
+    assert [(each["where"], each["cause"]) for each in proven(nodes)["findings"]] == [
         (["node1"], "a rank was ended by SIGKILL, most often for want of memory; see `dmesg`"),
         (["node2", "node3"], "another node's rank ended, or its connection broke"),
     ]

@@ -38,6 +38,8 @@
   ansible.builtin.set_fact:
     __verify_node:
       facts: "{{ __verify_reading.node | default(shorttail_node.facts) | combine(__verify_health.node) }}"
+      readings: "{{ __verify_health.evidence.readings }}"
+      unread: "{{ __verify_health.evidence.unread }}"
       qos: "{{ nic_qos_state.ports | default({}) }}"
 
 - name: See whether traffic may be sent

@@ -12,6 +12,10 @@ from pathlib import Path
 from ..core import commands
 from ..core.files import read_text
 from ..core.refusal import Refusal
+from ..core.text import some_of
+from ..model.evidence import Node
+from ..model.plan import Plan
+from .definition import Judgement, NodeCheck, passed, reads, warned
 
 _CLOSED = re.compile(
     r"(?m)hook input [^\n]*policy drop|^:INPUT DROP|^-A INPUT -j (REJECT|DROP)|^\s*reject with icmpx"
@@ -38,7 +42,7 @@ def _kernel_has_chains() -> bool:
     return bool(kind != _DONE)
 
 
-def rules(root: Path = Path("/")) -> str:
+def _rules(root: Path) -> str:
     installed = [each for each in _TOOLS if commands.has(each[0])]
     if not installed and _kernel_has_chains():
         raise Refusal("the kernel has firewall rules, and nft is not installed", "Install nftables")
@@ -70,3 +74,18 @@ def closed_rails(rules: str, rails: dict[str, str]) -> list[str]:
         for name, subnet in rails.items()
         if not {name, subnet} & words and not name.startswith(prefixes)
     ]
+
+
+@reads("firewall")
+def closed(plan: Plan, root: Path) -> list[str]:
+    return closed_rails(_rules(root), {each["name"]: each["subnet"] for each in plan["rail_ports"]})
+
+
+@NodeCheck("host.firewall", "the rails open between the nodes")
+def firewall(node: Node) -> Judgement:
+    if rails := closed.of(node):
+        cause = (
+            f"a firewall turns new connections away, and has no rule for all of {some_of(rails)}"
+        )
+        return warned(cause, "Trust the rails: Gloo and NCCL listen on ports that they pick")
+    return passed("no firewall closes a rail by default")

@@ -1,0 +1,125 @@
+"""A check is one file: Ansible reads and judges it with no other edit, and so does a bare Python."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from module_utils.checks import catalog
+from module_utils.core.refusal import Refusal
+from tests.unit.readings import PROJECT, health
+from tests.unit.test_report import cluster, proven
+
+# It imports a file that no module of ours does, so Ansible alone would not pack that either.
+NEW_CHECK = """
+from __future__ import annotations
+
+from ..core.motd import PATH
+from .definition import NodeCheck, failed, reads
+
+
+@reads("message of the day")
+def text(plan, root) -> str:
+    return (root / PATH).read_text()
+
+
+@NodeCheck("site.motd", "no notice", "port", names_port=True)
+def motd(node):
+    return failed(f"it says {text.of(node)}", "Heed it")
+"""
+PLAY = """
+- hosts: gpu_nodes
+  gather_facts: false
+  tasks:
+    - ansible.builtin.set_fact: {shorttail_plan: "{{ given.plan }}"}
+    - shorttail.cluster.node_health: {plan: "{{ shorttail_plan }}"}
+      check_mode: true  # so that it ends no proof on this machine
+      register: health
+    - ansible.builtin.set_fact:
+        __verify_node: "{{ health.evidence | combine({'facts': given.facts | combine(health.node)}) }}"
+    - shorttail.cluster.cluster_report: {fabric: [], stand_ins: []}
+"""
+
+
+@pytest.fixture
+def tree(tmp_path):
+    """A copy of the project as an installed collection, with the new check in it."""
+    copy = tmp_path / "ansible_collections/shorttail/cluster"
+    for name in ("module_utils", "library", "plugins", "roles", "meta", "files"):
+        shutil.copytree(PROJECT / name, copy / name, symlinks=True)
+    (tmp_path / "motd").write_text("disk on fire")
+    (copy / "module_utils/core/motd.py").write_text(f"PATH = {str(tmp_path / 'motd')!r}\n")
+    (copy / "module_utils/checks/motd.py").write_text(NEW_CHECK)
+    return copy
+
+
+def test_a_new_file_is_read_and_judged_through_ansible(tree, tmp_path):
+    [node] = cluster(1)
+    variables = {
+        "given": {"plan": node["plan"], "facts": node["facts"]},
+        "shorttail_controller": {"dead": {}, "report_dir": str(tmp_path)},
+        "verify_rdma_peers": 32,
+        "verify_slow_below": 90,
+        "fabric_rails_routed": False,
+        "ansible_connection": "local",
+        "ansible_python_interpreter": sys.executable,
+    }
+    hosts = {"gpu_nodes": {"hosts": {"localhost": variables}}}
+    (tmp_path / "hosts.json").write_text(json.dumps(hosts))
+    (tmp_path / "play.yml").write_text(PLAY)
+    done = subprocess.run(
+        ["ansible-playbook", "-i", "hosts.json", "play.yml"],
+        cwd=tmp_path,
+        env={**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(tmp_path)},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (report["checks"][-1]["id"], report["verdict"]) == ("site.motd", "fail")
+    assert report["findings"][-1] == {
+        "scope": "port",
+        "where": ["localhost/ens1"],
+        "cause": "it says disk on fire",
+        "remedy": "Heed it",
+    }
+    assert "it says disk on fire" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("is_there", "status"), [(True, "fail"), (False, "untested")])
+def test_a_node_runs_its_own_checks_on_the_standard_library(tree, tmp_path, is_there, status):
+    (tmp_path / "plan.json").write_text(json.dumps(cluster(1)[0]["plan"]))
+    if not is_there:
+        (tmp_path / "motd").unlink()
+    command = [sys.executable, "-E", "-S", "-m", "module_utils.checks", tmp_path / "plan.json"]
+    done = subprocess.run(command, cwd=tree, capture_output=True, text=True)
+    assert done.stderr == ""
+    found = {each["id"]: each["status"] for each in json.loads(done.stdout)["checks"]}
+    assert found["site.motd"] == status
+    assert done.returncode == (2 if "fail" in found.values() else 3)
+    assert {"host.clock", "host.wire", "cuda.driver"} <= set(found) and "rdma.incast" not in found
+
+
+@pytest.mark.parametrize("name", sorted(set(health()) - {"memory.locked", "rails.drift"}))
+def test_a_reading_that_never_came_is_untested_on_its_node_alone(name):
+    nodes = cluster()
+    del nodes[1]["readings"][name]
+    assert {each["host"] for each in proven(nodes)["checks"] if each["status"] == "untested"} == {
+        "node2"
+    }
+
+
+@pytest.mark.parametrize(
+    ("evidence", "words"),
+    [
+        ({"readings": {"clock.source": 3}}, "of node1, in clock.source, has 3"),
+        ({"rates": [{"gbps": "fast"}]}, "has 'fast' for rates.0.gbps"),
+    ],
+)
+def test_evidence_of_the_wrong_type_is_named(evidence, words):
+    with pytest.raises(Refusal, match=words):
+        catalog.node_of("node1", {}, evidence)
