@@ -52,7 +52,7 @@ def ports(names: Iterable[str]) -> list[str]:
 def shallow(document: Any) -> Any:
     """The same JSON, once its depth is known to be within the limit."""
     if is_too_deep(document):
-        check_depth(DEPTH + 1)
+        raise TooLarge(f"{DEPTH} levels of nesting")
     return document
 
 

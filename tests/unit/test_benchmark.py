@@ -157,3 +157,13 @@ def test_a_scripts_arguments_stay_text():
         "job_script": "my train.py",
         "job_arguments": ["--name", {"__ansible_unsafe": "{{ 6*7 }}; x"}],
     }
+
+
+def test_a_log_with_a_wrong_field_is_refused_by_its_name():
+    events = [
+        {"event": "start", "ranks": 2, "pytorch": "2"},
+        {"event": "tail", "tail": None, "reached": "high"},
+        {"event": "end"},
+    ]
+    with pytest.raises(Refusal, match="log has 'high' for reached"):
+        results.of("\n".join(map(json.dumps, events)), planned()["plan"], {"line_gbps": None})

@@ -11,7 +11,18 @@ from hypothesis import strategies as st
 from module_utils.core import commands
 from module_utils.core.refusal import Refusal
 from module_utils.model import intent
-from module_utils.qos import apply, dcb, history, host, mlnx_qos, nic, settings, stored, verdict
+from module_utils.qos import (
+    apply,
+    dcb,
+    history,
+    host,
+    mlnx_qos,
+    nic,
+    settings,
+    stored,
+    timer,
+    verdict,
+)
 from module_utils.system.ledger import Ledger
 from tests.unit.connectx import ConnectX
 
@@ -305,3 +316,45 @@ def test_a_rollback_keeps_the_rails_in_their_order(tmp_path, monkeypatch):
         versions.append({**earlier, "intent": {"roce": {"dscp": 24}}})
     history.roll_back(Ledger(root=tmp_path), "run", False, False, 0, False)
     assert json.dumps(versions[-1]) == json.dumps(earlier)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "words"),
+    [
+        ("dcbx", "host", "dcbx set dev eth1 host ieee"),
+        ("dcbx", "firmware", "dcbx set dev eth1 lld-managed ieee"),
+        ("pfc", [1], "pfc set dev eth1 prio-pfc 0:off 1:on 2:off"),
+        ("ets", [[1, "ets", 100]] * 8, "ets set dev eth1 tc-tsa 0:strict 1:ets 2:strict"),
+        ("ets", [[1, "ets", 100]] * 8, "tc-bw 0:0 1:100 2:0 3:0 4:0 5:0 6:0 7:0 prio-tc 0:1 1:1"),
+        (
+            "buffers",
+            {"of_priority": [0, 1], "sizes": [128, 256]},
+            "buffer set dev eth1 prio-buffer 0:0 1:1 buffer-size 0:128 1:256",
+        ),
+    ],
+)
+def test_each_setting_has_its_dcb_command(monkeypatch, name, value, words):
+    calls = []
+    monkeypatch.setattr(commands, "system", recording(calls))
+    dcb.write("eth1", name, {name: value})
+    assert [words in each for each in calls] == [True]
+
+
+def recording(calls):
+    return lambda *words, **_: calls.append(" ".join(words)) or commands.Outcome(0, "")
+
+
+@pytest.mark.parametrize("carries_ssh", [True, False])
+def test_only_a_change_on_the_port_with_ssh_gets_a_timer(tmp_path, monkeypatch, carries_ssh):
+    calls, unconfirmed = [], tmp_path / "unconfirmed.json"
+    monkeypatch.setattr(commands, "system", recording(calls))
+    monkeypatch.setattr(apply, "UNCONFIRMED", unconfirmed)
+    monkeypatch.setattr(timer, "ways_in", lambda: ["ens1" if carries_ssh else "eth0"])
+    changing = [(nic.Nic("ens1", ["mlx5_0"]), {"pfc": [3]})]
+    assert timer.arm(Ledger(root=tmp_path), changing, 45) == unconfirmed.exists() == carries_ssh
+    assert (
+        any("--on-active=45" in each and each.endswith(" revert") for each in calls) == carries_ssh
+    )
+    if carries_ssh:
+        ports = json.loads(unconfirmed.read_text())["ports"]
+        assert ports == {"ens1": {"devices": ["mlx5_0"], "before": {"pfc": [3]}}}
