@@ -7,7 +7,7 @@ import json
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Callable, Iterator, Tuple
 
 from ..core import commands
 from ..core.downloads import SECONDS_IN_ALL, SECONDS_OF_SILENCE, Unavailable, download
@@ -17,7 +17,7 @@ from ..core.refusal import Refusal
 from ..model.version_table import Pin
 
 # Where it comes from, its hash (None if a commit id vouches for it), and how to get it.
-Way = tuple[str, "str | None", Callable[[Path], None]]
+Way = Tuple[str, "str | None", Callable[[Path], None]]
 
 
 def _run(*command: str, seconds: int = 300, **environment: str) -> None:

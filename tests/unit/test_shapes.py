@@ -3,6 +3,8 @@
 import copy
 import functools
 import json
+import re
+import typing
 
 import pytest
 
@@ -54,3 +56,21 @@ def test_a_plan_has_its_shape_and_leaves_the_readings_as_they_were(shape, parts)
     planned = json.loads(json.dumps(plan(*nodes, parts=parts)["hosts"]["node2"]))
     assert checked(shape, planned, "The plan", closed=True)["drivers"]["requests"]
     assert (nodes, TABLE) == before
+
+
+def has_path(shape, path):
+    if not path or typing.get_origin(shape) is dict:
+        return not path[1:] or has_path(typing.get_args(shape)[1], path[1:])
+    if typing.is_typeddict(shape):
+        fields = typing.get_type_hints(shape)
+        return path[0] in fields and has_path(fields[path[0]], path[1:])
+    return any(has_path(member, path) for member in typing.get_args(shape))
+
+
+def test_the_roles_read_only_what_a_plan_has(project):
+    files = [*project.glob("roles/*/*/*"), *project.glob("playbooks/*.yml")]
+    text = "".join(each.read_text() for each in files if each.is_file())
+    paths = set(re.findall(r"shorttail_plan\.([\w.]*\w)", text))
+    assert "drivers.rdma.tarball.pin" in paths
+    assert [each for each in paths if not has_path(Plan, each.split("."))] == []
+    assert not has_path(Plan, ["drivers", "rdma", "tarball", "pen"])
