@@ -21,6 +21,7 @@ ENVIRONMENTS = {
     "newest": ["files/conda/test-newest.lock", "requirements/pytorch-newest.txt"],
 }
 _VERSION = "import torch; print('PyTorch', torch.__version__)"
+_TESTS = ["tests/runtime/test_pytorch.py", "tests/runtime/test_gradients.py"]
 _JOB = {"GLOO_ALGO": "Optireduce", "GLOO_SOCKET_IFNAME": "lo", "OPTIREDUCE_DATAPATH": "udp"}
 
 
@@ -55,7 +56,7 @@ def main(names: list[str]) -> int:
         when_changed(f"Installing the {name} PyTorch", target, inputs, make)
         python = str(target / "bin/python")
         subprocess.run([python, "-c", _VERSION], check=True)
-        tests = [python, "-m", "pytest", "tests/runtime/test_pytorch.py"]
+        tests = [python, "-m", "pytest", *_TESTS]
         passed = subprocess.run(tests, cwd=PROJECT, check=False).returncode == 0
         if not (launches(python) and passed):
             failed.append(name)

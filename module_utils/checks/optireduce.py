@@ -78,7 +78,8 @@ def _sums(evidence: Proof, datapath: str, ranks: int) -> Judgement:
     if job["wrong_elements"]:
         return failed(
             f"{job['wrong_elements']} elements are wrong; {counters['bytes_lost']} bytes missed their deadline here",
-            "Look for heavy loss, a stalled node, or a GLOO_DPDK_TIMEOUT that is too short",
+            "With OPTIREDUCE_APPROXIMATE=all, look for heavy loss or a stalled node;"
+            " otherwise for a faulty NIC, switch or memory",
         )
     return passed(f"the exact sum across {ranks} nodes over {datapath}, {job['buckets']} times")
 

@@ -48,12 +48,22 @@ def patched_cases(rank):
     return {name: part.unique().tolist() for name, part in parts.items()}
 
 
+def mismatch(rank):
+    kind = torch.int32 if rank else torch.float32
+    try:
+        dist.all_reduce(torch.ones(SIZE, dtype=kind), group=dist.new_group())
+    except RuntimeError as error:
+        return str(error)
+    return ""
+
+
 def main():
     torch.set_num_threads(1)
     dist.init_process_group("gloo", timeout=timedelta(seconds=90))
     rank, ranks = dist.get_rank(), dist.get_world_size()
     result = {"exact": buckets_in_flight(rank, ranks * (ranks + 1) // 2), "weights": train(rank)}
     result["cases"] = patched_cases(rank) if "--patched" in sys.argv else None
+    result["mismatch"] = mismatch(rank)
     result["own_group"] = type(dist.group.WORLD) is dist.ProcessGroup
     result["modules"] = [name for name in sys.modules if name.startswith("optireduce")]
     dist.barrier()

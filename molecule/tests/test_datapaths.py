@@ -28,11 +28,10 @@ def test_loss_is_repaired_and_every_packet_is_marked_whatever_the_datapath(clust
         f"{ours} counter",
         f"{ours} numgen random mod 100 < 2 drop",
     )
-    patient = "GLOO_DPDK_TIMEOUT=20000"
     settings = {
-        "node1": patient,
-        "node2": f"{patient} OPTIREDUCE_XDP_MODE=native",
-        "node3": f"{patient} OPTIREDUCE_DATAPATH=udp",
+        "node1": "",
+        "node2": "OPTIREDUCE_XDP_MODE=native",
+        "node3": "OPTIREDUCE_DATAPATH=udp",
     }
     results = exact(cluster.allreduce(settings))
     assert [result["datapath"] for result in results] == ["dpdk", "dpdk", "udp"]
@@ -50,7 +49,8 @@ def test_the_deadline_ends_an_operation_that_cannot_be_repaired(cluster):
     # In stage 1, one chunk of whichever half node2 sends, each time that it is sent.
     terms = "ip saddr 198.19.0.2 udp dport 11000 @th,80,8 1 @th,94,2 0"
     cluster.filter_at_switch(*(f"{terms} @th,208,32 {chunk} drop" for chunk in (5, 5000)))
-    runs = cluster.allreduce(dict.fromkeys(PAIR, f"{ON_DPDK} GLOO_DPDK_TIMEOUT=1500"))
+    settings = f"{ON_DPDK} OPTIREDUCE_APPROXIMATE=all GLOO_DPDK_TIMEOUT=1500"
+    runs = cluster.allreduce(dict.fromkeys(PAIR, settings))
     first, second = (run.printed_json() for run in runs)
     assert (first["bytes_lost_by_stage"], second["bytes_lost"]) == ([12 * 1448, 0], 0)
     assert first["wrong_elements"] == second["wrong_elements"] == 12 * 1448 // 4
@@ -69,7 +69,7 @@ def test_ranks_on_one_host_take_a_rail_each_though_the_rails_do_not_meet(cluster
         'iifname "node1" oifname "node2b" drop',
         'iifname "node2" oifname "node1b" drop',
     )
-    settings = "OPTIREDUCE_RAILS=eth1,eth2 OPTIREDUCE_DATAPATH=auto GLOO_DPDK_TIMEOUT=20000"
+    settings = "OPTIREDUCE_RAILS=eth1,eth2 OPTIREDUCE_DATAPATH=auto"
     for run in cluster.launch(
         dict.fromkeys(PAIR, settings), "--nproc-per-node 2 -m optireduce.proof.allreduce"
     ):
@@ -120,9 +120,7 @@ def test_dpdk_can_own_a_whole_port(cluster):
         listed = own_address_map(
             cluster, node, r"198.19.0.1=02:00:00:00:02:01\n198.19.0.2=02:00:00:00:02:02"
         )
-        settings[node] = (
-            f"{listed} GLOO_DPDK_TIMEOUT=20000 OPTIREDUCE_DEVICE=net_af_packet0,iface=eth2,framecnt=4096"
-        )
+        settings[node] = f"{listed} OPTIREDUCE_DEVICE=net_af_packet0,iface=eth2,framecnt=4096"
     assert [result["steering"] for result in exact(cluster.allreduce(settings))] == [
         "dedicated"
     ] * 2

@@ -17,9 +17,8 @@ OPERATIONS = 12 + 5
 
 
 def job(cluster, python, arguments=""):
-    # A busy machine must not cost the job its exact sums.
-    patience = "OPTIREDUCE_TUNING=deadline_floor_ms=20000"
-    settings = f"TORCH_DEVICE_BACKEND_AUTOLOAD=0 WORLD_SIZE=2 {patience}"
+    # Without our Python nothing is known to be a gradient, so this deadline must never apply.
+    settings = "TORCH_DEVICE_BACKEND_AUTOLOAD=0 WORLD_SIZE=2 GLOO_DPDK_TIMEOUT=1"
 
     def rank(node):
         return cluster.ssh(
@@ -38,6 +37,9 @@ def assert_ran_optireduce_with_no_shim(ranks):
         assert (rank["exact"], rank["own_group"], rank["modules"]) == (True, True, [])
         assert (rank["stats"]["datapath"], rank["stats"]["bytes_lost"]) == ("dpdk", 0)
         assert rank["stats"]["operations"] > OPERATIONS
+        assert rank["stats"]["bound_ms"] == 0
+        for words in ("a sum of 300007 float32", "300007 values of 4 bytes"):
+            assert words in rank["mismatch"]
         [library] = rank["libraries"]
         assert library.startswith("/opt/shorttail/store/runtime-")
 

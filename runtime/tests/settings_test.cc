@@ -27,6 +27,9 @@ TEST(settings_mean_what_they_say) {
   for (auto spelling : {"2.5", "2.5%", "2.5 %"}) {
     CHECK(with("OPTIREDUCE_MAX_LOSS", spelling).loss.maxLossPercent == 2.5);
   }
+  CHECK(with("OPTIREDUCE_APPROXIMATE", "").approximate == Approximate::Gradients);
+  CHECK(with("OPTIREDUCE_APPROXIMATE", "All").approximate == Approximate::All);
+  CHECK(with("OPTIREDUCE_APPROXIMATE", "none").approximate == Approximate::None);
   CHECK(with("OPTIREDUCE_ON_LOSS", "STOP").loss.stopAtOnce);
   CHECK(with("OPTIREDUCE_HADAMARD", "1").hadamard == HadamardChoice::On);
   CHECK(with("OPTIREDUCE_RAILS", "eth1, eth2,").rails ==
@@ -47,7 +50,8 @@ TEST(a_mistyped_setting_is_named) {
       {"OPTIREDUCE_MAX_LOSS", "nan"},     {"OPTIREDUCE_ON_LOSS", "halt"},
       {"OPTIREDUCE_MAX_SKIPS", "0"},      {"OPTIREDUCE_GROUPS", "0"},
       {"OPTIREDUCE_HADAMARD", "always"},  {"OPTIREDUCE_TUNING", "ack_evry=8"},
-      {"OPTIREDUCE_TUNING", "ack_every"}, {"OPTIREDUCE_TUNING", "ack_every=0"}};
+      {"OPTIREDUCE_TUNING", "ack_every"}, {"OPTIREDUCE_TUNING", "ack_every=0"},
+      {"OPTIREDUCE_APPROXIMATE", "some"}};
   for (const auto& mistake : mistakes) {
     const std::string error = errorOf([&] { with(mistake.first, mistake.second); });
     CHECK(mentions(error, text(mistake.first, " is '", mistake.second, "'")));

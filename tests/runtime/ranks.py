@@ -141,7 +141,7 @@ def freeze_in_the_next_operation(seconds):
 
     def watch():
         while optireduce.stats()["packets_sent"] < before + 200:
-            time.sleep(0.001)
+            time.sleep(0.0002)
         os.write(writer, b"!")
 
     threading.Thread(target=watch).start()
@@ -251,17 +251,55 @@ def absent_rank():
     return time.sleep(6) if RANK == 1 else reduced(mine(), group=group)
 
 
-def unequal_lengths():
-    return reduced(mine(size=LARGE + RANK))
+def mismatches():
+    """Each rank's error, when rank 1 brings something else. Any error ends a group."""
+    large, small = mine(size=262_144), mine(size=1000)
+    cases = {
+        "large, larger": (large, mine(size=262_145), False),
+        "large, small": (large, small, False),
+        "small, large": (small, large, False),
+        "small, smaller": (small, mine(size=999), False),
+        "large, int32": (large, large.int(), False),
+        "small, int32": (small, small.int(), False),
+        "large, empty": (large, mine(size=0), False),
+        "float16, bfloat16": (large.half(), large.bfloat16(), False),
+        "large, small, in the background": (large, small, True),
+        "small, int32, in the background": (small, small.int(), True),
+    }
+    errors = {}
+    for name, (usual, other, in_background) in cases.items():
+        group = dist.new_group()
+        try:
+            work = dist.all_reduce(
+                other if RANK == 1 else usual, group=group, async_op=in_background
+            )
+            errors[name] = work and work.wait()
+        except RuntimeError as error:
+            errors[name] = str(error)
+    dist.barrier()
+    return errors
 
 
-if __name__ == "__main__":
+def small_sums_among_hundreds_in_the_background():
+    buckets = [mine(size=16384 if index % 3 else 4) for index in range(700)]
+    works = [dist.all_reduce(bucket, async_op=True) for bucket in buckets]
+    at_once = reduced(mine(size=4))[0]
+    for work in works:
+        work.wait()
+    return [at_once, torch.cat(buckets).unique().tolist()]
+
+
+def main(functions):
     torch.set_num_threads(1)
     try:
         dist.init_process_group(
             "gloo", os.environ.get("INIT_METHOD"), timedelta(seconds=600), RANKS, RANK
         )
-        outcome = {"result": globals()[sys.argv[1]](), "stats": optireduce.stats()}
+        outcome = {"result": functions[sys.argv[1]](), "stats": optireduce.stats()}
     except RuntimeError as error:
         outcome = {"error": str(error)}
     print(json.dumps(outcome))
+
+
+if __name__ == "__main__":
+    main(globals())

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.runtime.test_pytorch import job
+from tests.runtime.jobs import job
 
 
 @pytest.mark.slow

@@ -47,10 +47,10 @@ def proof(directory, **settings):
 
 
 def test_a_host_that_pauses_still_gets_the_exact_sum(tmp_path):
-    evidence = proof(tmp_path, OPTIREDUCE_TUNING="ack_every=16")
+    evidence = proof(tmp_path, GLOO_DPDK_TIMEOUT="300")
     assert [(each["wrong_elements"], each["seconds"] > 2) for each in evidence] == [(0, True)] * 3
 
 
-def test_a_fixed_deadline_that_is_too_short_fails_the_proof(tmp_path):
-    evidence = proof(tmp_path, GLOO_DPDK_TIMEOUT="300")
+def test_the_proof_notices_a_sum_that_was_estimated(tmp_path):
+    evidence = proof(tmp_path, GLOO_DPDK_TIMEOUT="300", OPTIREDUCE_APPROXIMATE="all")
     assert [each["wrong_elements"] > 0 for each in evidence] == [True] * 3

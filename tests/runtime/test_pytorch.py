@@ -1,50 +1,14 @@
 """Real PyTorch jobs on loopback, over kernel sockets. The molecule scenario covers DPDK."""
 
 import json
-import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
 
 import pytest
 
+from tests.runtime.jobs import job
+
 pytestmark = pytest.mark.alone
 
-SCRIPT = Path(__file__).with_name("ranks.py")
-
-
-def job(name, ranks=3, only_on_rank_1=None, **settings):
-    with tempfile.TemporaryDirectory() as directory:
-        shared = {
-            **os.environ,
-            "WORLD_SIZE": str(ranks),
-            "INIT_METHOD": f"file://{directory}/store",
-            "GLOO_ALGO": "OptiReduce",
-            "GLOO_SOCKET_IFNAME": "lo",
-            "OPTIREDUCE_DATAPATH": "udp",
-            # A busy machine must not cost a test its exact sums.
-            "OPTIREDUCE_TUNING": "deadline_floor_ms=20000",
-            **settings,
-        }
-        environments = [{**shared, "RANK": str(rank)} for rank in range(ranks)]
-        environments[1].update(only_on_rank_1 or {})
-        processes = [
-            subprocess.Popen([sys.executable, SCRIPT, name], env=each, stdout=subprocess.PIPE)
-            for each in environments
-        ]
-        try:
-            outputs = [process.communicate(timeout=120)[0] for process in processes]
-        finally:
-            for process in processes:
-                process.kill()
-    # A rank that printed its outcome must also have ended cleanly.
-    assert all(
-        process.returncode == 0
-        for process, output in zip(processes, outputs, strict=True)
-        if output
-    )
-    return [json.loads(output.splitlines()[-1]) if output else None for output in outputs]
+ANY_SUM = {"OPTIREDUCE_APPROXIMATE": "all"}
 
 
 def test_only_large_floating_point_sums_leave_gloo():
@@ -120,7 +84,7 @@ def test_a_forked_child_gets_an_error_not_a_hang():
 
 
 def test_a_late_rank_is_waited_for_beyond_the_deadline():
-    for outcome in job("late_rank", GLOO_DPDK_TIMEOUT="500"):
+    for outcome in job("late_rank", GLOO_DPDK_TIMEOUT="500", **ANY_SUM):
         assert outcome["result"] == [6, True]
 
 
@@ -134,7 +98,7 @@ def test_a_checkpoint_neither_stops_training_nor_parts_the_replicas():
 
 @pytest.mark.parametrize("groups", ["1", "2"])
 def test_a_frozen_rank_is_left_out_and_still_gets_the_same_result(groups):
-    settings = {"GLOO_DPDK_TIMEOUT": "600", "OPTIREDUCE_MAX_LOSS": "100"}
+    settings = {**ANY_SUM, "GLOO_DPDK_TIMEOUT": "600", "OPTIREDUCE_MAX_LOSS": "100"}
     outcomes = job("frozen_rank", ranks=4, OPTIREDUCE_GROUPS=groups, **settings)
     for outcome in outcomes:
         assert outcome["result"] == [outcomes[0]["result"][0], 1, [10, True]]
@@ -154,20 +118,20 @@ def test_too_much_loss_can_stop_every_rank():
 
 
 def test_an_infinity_reaches_every_rank_whatever_the_deadline():
-    for outcome in job("starved_infinity", GLOO_DPDK_TIMEOUT="1"):
+    for outcome in job("starved_infinity", GLOO_DPDK_TIMEOUT="1", **ANY_SUM):
         assert outcome["result"] == ["6.0", "inf"]
 
 
 @pytest.mark.parametrize(("mode", "last"), [("auto", 1), ("off", 0)])
 def test_loss_turns_the_transform_on_at_the_same_operation(mode, last):
-    settings = {"GLOO_DPDK_TIMEOUT": "1", "OPTIREDUCE_HADAMARD": mode}
+    settings = {**ANY_SUM, "GLOO_DPDK_TIMEOUT": "1", "OPTIREDUCE_HADAMARD": mode}
     first, second = (each["result"] for each in job("starved_then_encoded", 2, **settings))
     assert first == second
     assert (first[0], first[2] - first[1]) == (0, last)
 
 
 def test_the_transform_changes_a_sum_only_by_rounding():
-    settings = {"GLOO_DPDK_TIMEOUT": "20000", "OPTIREDUCE_HADAMARD": "on"}
+    settings = {**ANY_SUM, "GLOO_DPDK_TIMEOUT": "20000", "OPTIREDUCE_HADAMARD": "on"}
     for outcome in job("encoded_sums", **settings):
         errors, infinite = outcome["result"]
         assert max(errors) < 20
@@ -190,9 +154,27 @@ def test_a_rank_that_never_comes_is_named():
     assert job("absent_rank", ranks=2)[0]["error"] == "timed out after 3000 ms waiting for rank 1"
 
 
-def test_unequal_lengths_raise_on_every_rank():
-    errors = [outcome["error"] for outcome in job("unequal_lengths", ranks=2)]
-    assert any("the length, the type or the order differs" in error for error in errors)
+def test_ranks_that_differ_on_size_or_type_all_raise_and_name_both():
+    wanted = {
+        "large, larger": ("262144 float32", "262145 float32"),
+        "large, small": ("262144 float32", "1000 float32"),
+        "small, large": ("1000 float32", "262144 float32"),
+        "small, smaller": ("1000 float32", "999 float32"),
+        "large, int32": ("262144 float32", "262144 int32"),
+        "small, int32": ("1000 float32", "1000 int32"),
+        "large, empty": ("262144 float32", "of 0 float32"),
+        "float16, bfloat16": ("262144 float16", "262144 bfloat16"),
+        "large, small, in the background": ("262144 float32", "1000 float32"),
+        "small, int32, in the background": ("1000 float32", "1000 int32"),
+    }
+    for outcome in job("mismatches"):
+        for name, calls in wanted.items():
+            assert all(call in str(outcome["result"][name]) for call in calls), name
+
+
+def test_a_small_sum_may_be_waited_for_behind_hundreds_of_others():
+    for outcome in job("small_sums_among_hundreds_in_the_background", ranks=2):
+        assert outcome["result"] == [3, [3]]
 
 
 @pytest.mark.parametrize(
@@ -210,6 +192,10 @@ def test_unequal_lengths_raise_on_every_rank():
         (
             {"only_on_rank_1": {"OPTIREDUCE_REPAIR": "no"}},
             "OPTIREDUCE_REPAIR is on here but off on rank 1",
+        ),
+        (
+            {"only_on_rank_1": ANY_SUM},
+            "OPTIREDUCE_APPROXIMATE is gradients here but all on rank 1",
         ),
     ],
 )

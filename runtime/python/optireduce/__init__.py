@@ -22,7 +22,7 @@ def stats() -> dict[str, Any]:
 
 @contextlib.contextmanager
 def exact() -> Iterator[None]:
-    """All-reduces that this process starts and finishes in here lose nothing, on any rank."""
+    """Sums that this process starts and finishes in here, gradients too, are exact on every rank."""
     native.demand_exact(1)
     try:
         yield

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import inspect
 import os
+from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 
 
@@ -19,6 +22,27 @@ def _is_linked() -> bool:
     import torch
 
     return hasattr(ctypes.CDLL(torch._C.__file__), "optireduce_statistics")
+
+
+@contextlib.contextmanager
+def _our_groups(timeout: timedelta, devices: set[str]) -> Iterator[None]:
+    """PyTorch builds and registers its next group as always, but from our subclass."""
+    import torch.distributed
+
+    from .process_group import OptiReduceGroup
+
+    c10d: Any = torch.distributed.distributed_c10d
+    stock_class = c10d.ProcessGroup
+
+    def construct(store: Any, rank: int, size: int) -> OptiReduceGroup:
+        c10d.ProcessGroup = stock_class
+        return OptiReduceGroup(store, rank, size, timeout, devices)
+
+    c10d.ProcessGroup = construct
+    try:
+        yield
+    finally:
+        c10d.ProcessGroup = stock_class
 
 
 def install() -> None:
@@ -46,29 +70,16 @@ def install() -> None:
         if not devices:
             return stock(*args, **kwargs)
 
-        from . import native, skipping, teardown
+        from . import ddp, native, teardown
 
-        min_bytes = native.min_bytes()
-        skipping.install()
-        if _is_linked():
-            # Its group stays as it is. We only check the settings, and report at the end.
-            teardown.report_at_exit(given["group_rank"])
-            return stock(*args, **kwargs)
-
-        from .process_group import OptiReduceGroup
-
-        stock_class = c10d.ProcessGroup
-
-        # PyTorch builds and registers the group as always, but from our subclass.
-        def construct(store: Any, rank: int, size: int) -> OptiReduceGroup:
-            c10d.ProcessGroup = stock_class
-            return OptiReduceGroup(store, rank, size, given["timeout"], devices, min_bytes)
-
-        c10d.ProcessGroup = construct
-        try:
-            return stock(*args, **kwargs)
-        finally:
-            c10d.ProcessGroup = stock_class
+        native.settings()
+        teardown.report_at_exit(given["group_rank"])
+        # A PyTorch that is linked to us keeps its own group.
+        with contextlib.nullcontext() if _is_linked() else _our_groups(given["timeout"], devices):
+            group, store = stock(*args, **kwargs)
+        if isinstance(group, c10d.ProcessGroup):  # else this rank is no member
+            ddp.serve(group, devices)
+        return group, store
 
     vars(create_group)["serves_optireduce"] = True
     c10d._new_process_group_helper = create_group

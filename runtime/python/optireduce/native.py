@@ -7,6 +7,7 @@ import functools
 import json
 import os
 from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -15,18 +16,28 @@ _StoreSet = ctypes.CFUNCTYPE(c_int, c_char_p, c_void_p, c_size_t)
 _StoreGet = ctypes.CFUNCTYPE(c_int64, c_char_p, POINTER(c_void_p))
 _ARGUMENTS: dict[str, list[Any]] = {
     "statistics": [POINTER(c_char_p)],
-    "min_bytes": [POINTER(c_size_t)],
+    "settings": [POINTER(c_size_t), POINTER(c_int), POINTER(c_char_p)],
     "demand_exact": [c_int],
+    "mark_gradients": [c_void_p],
+    "unmark_gradients": [c_void_p, POINTER(c_int)],
     "connect": [c_int, c_int, c_int64, _StoreSet, _StoreGet, POINTER(c_void_p)],
     "abort": [c_void_p],
     "disconnect": [c_void_p],
     "allreduce": [c_void_p, c_void_p, c_size_t, c_int, c_uint32, c_int64],
+    "compare": [c_void_p, c_char_p, c_uint32, c_int64],
     "listen": [c_char_p],
 }
 
 
 class OptiReduceError(RuntimeError):
     """A setting is wrong, a group could not be set up, or an all-reduce failed."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    min_bytes: int
+    uses_engine: bool  # else GLOO_ALGO names an algorithm over TCP
+    approximate: str
 
 
 def _linked_library() -> ctypes.CDLL | None:
@@ -68,16 +79,29 @@ def statistics() -> dict[str, Any]:
     return counters
 
 
-def min_bytes() -> int:
-    """Check every setting, and return the size from which a bucket is ours."""
-    size = c_size_t()
-    _call("min_bytes", byref(size))
-    return size.value
+@functools.cache
+def settings() -> Settings:
+    """Check every setting, and return those that Python acts on."""
+    size, uses_engine, approximate = c_size_t(), c_int(), c_char_p()
+    _call("settings", byref(size), byref(uses_engine), byref(approximate))
+    return Settings(size.value, bool(uses_engine.value), (approximate.value or b"").decode())
 
 
 def demand_exact(change: int) -> None:
     """Count those who want no deadline up, or down again."""
     _call("demand_exact", change)
+
+
+def mark_gradients(address: int) -> None:
+    """Let the sum of the buffer at this address have a deadline."""
+    _call("mark_gradients", address)
+
+
+def unmark_gradients(address: int) -> bool:
+    """Return whether the buffer's sum was skipped."""
+    skipped = c_int()
+    _call("unmark_gradients", address, byref(skipped))
+    return bool(skipped.value)
 
 
 def listen(address: str) -> None:
@@ -125,6 +149,10 @@ class Context:
         self, address: int, elements: int, kind: int, tag: int, timeout: timedelta
     ) -> None:
         _call("allreduce", self._handle, address, elements, kind, tag, _milliseconds(timeout))
+
+    def compare(self, call: str, tag: int, timeout: timedelta) -> None:
+        """Raise unless every rank describes its collective in the same words."""
+        _call("compare", self._handle, call.encode(), tag, _milliseconds(timeout))
 
     def abort(self) -> None:
         _call("abort", self._handle)

@@ -90,13 +90,26 @@ int optireduce_statistics(const char** json) {
   return guarded([&] { *json = (kept = Runtime::get().statistics()).c_str(); });
 }
 
-// Checks every setting, and gives the smallest bucket that the chosen algorithm wants.
-int optireduce_min_bytes(size_t* bytes) {
-  return guarded([&] { *bytes = Settings::current().minBytes; });
+// Checks every setting, and gives those that Python acts on.
+int optireduce_settings(size_t* minBytes, int* usesEngine, const char** approximate) {
+  return guarded([&] {
+    const Settings& settings = Settings::current();
+    *minBytes = settings.minBytes;
+    *usesEngine = settings.algorithm == Algorithm::Optireduce;
+    *approximate = nameOf(settings.approximate);
+  });
 }
 
 int optireduce_demand_exact(int change) {
-  return guarded([&] { Runtime::get().exactDemands += change; });
+  return guarded([&] { Runtime::get().estimates.demandExact(change); });
+}
+
+int optireduce_mark_gradients(const void* bucket) {
+  return guarded([&] { Runtime::get().estimates.mark(bucket); });
+}
+
+int optireduce_unmark_gradients(const void* bucket, int* skipped) {
+  return guarded([&] { *skipped = Runtime::get().estimates.unmark(bucket); });
 }
 
 int optireduce_connect(int rank, int size, int64_t timeoutMs, StoreSet set, StoreGet get,
@@ -141,6 +154,11 @@ int optireduce_allreduce(Handle* handle, void* data, size_t elements, int elemen
     options.setTimeout(std::chrono::milliseconds(timeoutMs));
     gloo::allreduce(options);
   });
+}
+
+int optireduce_compare(Handle* handle, const char* call, uint32_t tag, int64_t timeoutMs) {
+  return guarded(
+      [&] { Group::of(*handle).compare(call, tag, std::chrono::milliseconds(timeoutMs)); });
 }
 
 // Opens the DPDK datapath exactly as a job would. With no group, it only counts what arrives.

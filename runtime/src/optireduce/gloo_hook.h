@@ -9,7 +9,8 @@ namespace optireduce {
 bool claimsAllreduce(const gloo::detail::AllreduceOptionsImpl& options);
 // Reduces the first output buffer in place.
 void allreduce(const gloo::detail::AllreduceOptionsImpl& options);
-// Which of Gloo's algorithms runs an operation that was not claimed.
+// Which of Gloo's algorithms runs an operation that was not claimed. Throws if the ranks differ on
+// it.
 gloo::detail::AllreduceOptionsImpl::Algorithm stockAlgorithm(
     const gloo::detail::AllreduceOptionsImpl& options);
 // The context is being destroyed.

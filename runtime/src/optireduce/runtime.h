@@ -2,6 +2,7 @@
 #pragma once
 
 #include "optireduce/engine.h"
+#include "optireduce/gloo/estimates.h"
 
 namespace optireduce {
 
@@ -15,8 +16,7 @@ class Runtime {
   // The counters as a JSON object.
   std::string statistics();
 
-  // While it is above 0, operations that start have no deadline.
-  std::atomic<int> exactDemands{0};
+  Estimates estimates;
   std::atomic<uint64_t> ringOperations{0};
   std::atomic<uint64_t> bcubeOperations{0};
   std::atomic<uint64_t> transposeOperations{0};

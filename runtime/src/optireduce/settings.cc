@@ -167,6 +167,11 @@ Settings Settings::read(const Lookup& lookup) {
       variables.choice<bool>("OPTIREDUCE_XDP_MODE", false, {{"generic", false}, {"native", true}});
   settings.minBytes =
       variables.number("OPTIREDUCE_MIN_BYTES", 1, INT64_MAX).value_or(settings.minBytes);
+  settings.approximate =
+      variables.choice<Approximate>("OPTIREDUCE_APPROXIMATE", settings.approximate,
+                                    {{"gradients", Approximate::Gradients},
+                                     {"all", Approximate::All},
+                                     {"none", Approximate::None}});
   settings.dscp = variables.number("OPTIREDUCE_DSCP", 0, 63).value_or(settings.dscp);
 
   LossPolicy& loss = settings.loss;

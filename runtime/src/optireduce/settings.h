@@ -11,6 +11,7 @@ namespace optireduce {
 
 enum class Algorithm { Ring, Bcube, Transpose, Optireduce };
 enum class DatapathChoice { Auto, Dpdk, Udp };
+enum class Approximate { Gradients, All, None };
 enum class HadamardChoice { Auto, On, Off };
 
 struct Settings {
@@ -24,6 +25,7 @@ struct Settings {
   bool senderStopsAtDeadline = false;
   bool nativeXdp = false;
   size_t minBytes = 64 * 1024;
+  Approximate approximate = Approximate::Gradients;
   uint8_t dscp = 16;
   LossPolicy loss;
   Tuning tuning;
@@ -38,5 +40,10 @@ struct Settings {
   // This process's environment, as it was on first use.
   static const Settings& current();
 };
+
+inline const char* nameOf(Approximate choice) {
+  constexpr const char* kNames[] = {"gradients", "all", "none"};
+  return kNames[static_cast<int>(choice)];
+}
 
 }  // namespace optireduce

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -16,8 +15,6 @@ ELEMENTS = 2_000_003
 ROUNDS = 3
 BUCKETS_IN_FLIGHT = 4
 BUCKETS = ROUNDS * BUCKETS_IN_FLIGHT
-# A busy host's pause makes a sum an estimate by design, which says nothing against the transport.
-PATIENCE = "deadline_floor_ms=10000"
 
 
 def kernel_udp_datagrams() -> int:
@@ -31,8 +28,6 @@ def kernel_udp_datagrams() -> int:
 
 
 def main() -> None:
-    tuning = filter(None, (PATIENCE, os.environ.get("OPTIREDUCE_TUNING")))  # the last one counts
-    os.environ["OPTIREDUCE_TUNING"] = ",".join(tuning)
     dist.init_process_group("gloo", timeout=timedelta(seconds=90))
     rank, ranks = dist.get_rank(), dist.get_world_size()
     # Small whole numbers add exactly. They vary with place, bucket and rank, so that a packet

@@ -55,7 +55,7 @@ auto gatherFrom(const Context& context, Step step) {
 // Settings on which the ranks' decisions rest, and which must therefore be equal.
 constexpr const char* kSharedNames[] = {
     "OPTIREDUCE_MIN_BYTES", "OPTIREDUCE_REPAIR", "OPTIREDUCE_MAX_LOSS", "OPTIREDUCE_ON_LOSS",
-    "OPTIREDUCE_MAX_SKIPS", "OPTIREDUCE_GROUPS", "OPTIREDUCE_HADAMARD"};
+    "OPTIREDUCE_MAX_SKIPS", "OPTIREDUCE_GROUPS", "OPTIREDUCE_HADAMARD", "OPTIREDUCE_APPROXIMATE"};
 
 struct Introduction {
   uint32_t wireVersion;
@@ -84,7 +84,8 @@ Introduction introduce(Ipv4 host, const Rails& rails, const Settings& settings) 
       settings.loss.stopAtOnce ? "stop" : "skip",
       text(settings.loss.maxSkips),
       settings.groups ? text(settings.groups) : "unset",
-      hadamard[static_cast<int>(settings.hadamard)]};
+      hadamard[static_cast<int>(settings.hadamard)],
+      nameOf(settings.approximate)};
   for (size_t i = 0; i < std::size(values); ++i) {
     values[i].copy(own.shared[i], sizeof own.shared[i] - 1);
   }

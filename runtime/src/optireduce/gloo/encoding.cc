@@ -16,8 +16,9 @@ Encoding::Encoding(const Settings& settings, const GroupShape& group)
       lossPercent_(settings.tuning.hadamardLossPercent),
       group_(group) {}
 
-void Encoding::allreduce(Request request, const Run& run) {
-  const bool wanted = operations_++ < encodeUntil_ || choice_ == HadamardChoice::On;
+Outcome Encoding::allreduce(Request request, const Run& run) {
+  const bool wanted =
+      !request.exact && (operations_++ < encodeUntil_ || choice_ == HadamardChoice::On);
   Outcome outcome{{}, wanted};
   while (outcome.againEncoded) {
     outcome = *outcome.againEncoded && !request.exact ? runEncoded(request, run) : run(request);
@@ -25,6 +26,7 @@ void Encoding::allreduce(Request request, const Run& run) {
   if (choice_ == HadamardChoice::Auto && outcome.loss * 100 > lossPercent_) {
     encodeUntil_ = operations_ + kOperationsAfterLoss;
   }
+  return outcome;
 }
 
 Outcome Encoding::runEncoded(Request& request, const Run& run) const {

@@ -15,7 +15,7 @@ class Encoding {
   Encoding(const Settings& settings, const GroupShape& group);
 
   // Any number of threads may be in here. The roll call settles what ranks differ on.
-  void allreduce(Request request, const Run& run);
+  Outcome allreduce(Request request, const Run& run);
 
  private:
   Outcome runEncoded(Request& request, const Run& run) const;

@@ -38,6 +38,11 @@ std::string listed(const std::vector<int>& ranks) {
 
 }  // namespace
 
+std::string describeSum(size_t elements, ElementType type) {
+  constexpr const char* kNames[] = {"float32", "float64", "float16", "bfloat16"};
+  return text("a sum of ", elements, ' ', kNames[static_cast<int>(type)]);
+}
+
 Group& Group::of(const std::shared_ptr<gloo::Context>& context) {
   Registry& registry = Registry::get();
   std::unique_lock registryLock(registry.mutex);
@@ -120,11 +125,22 @@ void Group::rehearse(std::chrono::milliseconds timeout) {
 }
 
 void Group::allreduce(const Bucket& bucket, uint32_t tag, std::chrono::milliseconds timeout) {
+  Estimates& estimates = Runtime::get().estimates;
+  Request request{bucket, tag, {}};
+  request.call = describeSum(bucket.elements, bucket.type);
   // An infinity must reach every rank, and an estimate must not make one.
-  const bool exact =
-      Runtime::get().exactDemands > 0 || mayOverflow(bucket.type, bucket.whole(), shape_.ranks);
-  encoding_->allreduce({bucket, tag, {}, exact},
-                       [&](Request request) { return run(std::move(request), timeout); });
+  request.exact =
+      !estimates.allowedFor(bucket.data) || mayOverflow(bucket.type, bucket.whole(), shape_.ranks);
+  const Outcome outcome = encoding_->allreduce(
+      std::move(request), [&](Request attempt) { return run(std::move(attempt), timeout); });
+  if (outcome.skipped) estimates.noteSkipped(bucket.data);
+}
+
+void Group::compare(const std::string& call, uint32_t tag, std::chrono::milliseconds timeout) {
+  Request request{{nullptr, 0, ElementType::Float32}, tag, {}};
+  request.call = call;
+  request.onlyRollCall = true;
+  run(std::move(request), timeout);
 }
 
 void Group::abort() {

@@ -8,6 +8,9 @@
 
 namespace optireduce {
 
+// A sum in words, as an error about ranks that differ shows it.
+std::string describeSum(size_t elements, ElementType type);
+
 class Group {
  public:
   // On first use every rank of the context must call this, as with any collective.
@@ -17,6 +20,8 @@ class Group {
 
   // Blocks until the bucket holds the sum. Any number of threads may be in here.
   void allreduce(const Bucket& bucket, uint32_t tag, std::chrono::milliseconds timeout);
+  // For a collective that Gloo is to carry. Throws unless every rank is in the same one.
+  void compare(const std::string& call, uint32_t tag, std::chrono::milliseconds timeout);
   // Ends the operations in progress with an error, here and on the other ranks.
   void abort();
 

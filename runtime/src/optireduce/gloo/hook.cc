@@ -38,6 +38,18 @@ std::optional<ElementType> summedType(const Options& options) {
   return {};
 }
 
+// Any other type and operation are told apart by what the function makes of two values. These
+// are ordinary negative numbers of every type, and integers put them in the other order.
+std::string describe(const Options& options) {
+  if (const auto type = summedType(options)) return describeSum(options.elements, *type);
+  std::vector<uint8_t> left(options.elementSize, 0xc1), right(options.elementSize, 0xbe);
+  options.reduce(left.data(), left.data(), right.data(), 1);
+  unsigned kind = 0;
+  for (uint8_t byte : left) kind = (kind * 257 + byte) % 9973;
+  return text("an all-reduce of ", options.elements, " values of ", options.elementSize,
+              " bytes, kind ", kind);
+}
+
 }  // namespace
 
 bool claimsAllreduce(const Options& options) {
@@ -60,6 +72,10 @@ void allreduce(const Options& options) {
 }
 
 Options::Algorithm stockAlgorithm(const Options& options) {
+  // A peer with another size or type may be in OptiReduce, where Gloo would never hear of it.
+  if (Settings::current().algorithm == Algorithm::Optireduce) {
+    Group::of(options.context).compare(describe(options), options.tag, options.timeout);
+  }
   const bool bcube =
       options.algorithm == Options::BCUBE || (options.algorithm == Options::UNSPECIFIED &&
                                               Settings::current().algorithm == Algorithm::Bcube);
