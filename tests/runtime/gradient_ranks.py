@@ -304,7 +304,10 @@ def whose_step_is_skipped():
         kept = all(each.grad is not None for each in parameters)
         for optimizer in optimizers:
             optimizer.zero_grad()
-        return [kept, [digest(each.detach()) != was for each, was in zip(parameters, before, strict=True)]]
+        return [
+            kept,
+            [digest(each.detach()) != was for each, was in zip(parameters, before, strict=True)],
+        ]
 
     with optireduce.exact():
         step()

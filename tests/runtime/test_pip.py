@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.runtime.jobs import job
+from tests.runtime.jobs import forker, job
 
 
 @pytest.mark.slow
@@ -25,5 +25,7 @@ def test_the_runtime_installs_by_itself(project, tmp_path):
         [sys.executable, "-c", where], env={"PYTHONPATH": tmp_path}, text=True
     ).startswith(str(tmp_path))
     assert "optireduce.autoload" in next(tmp_path.glob("optireduce-*/entry_points.txt")).read_text()
-    for rank in job("routing", PYTHONPATH=str(tmp_path)):
+    with forker(PYTHONPATH=str(tmp_path)) as parent:
+        ranks = job("routing", parent=parent)
+    for rank in ranks:
         assert (rank["stats"]["datapath"], rank["result"]["torch.float32"]) == ("udp", [6, True])
