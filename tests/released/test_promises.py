@@ -23,7 +23,8 @@ def test_every_released_name_is_still_there():
 def test_a_saved_run_gives_its_finding():
     path = FIRST / "report/probes.jsonl"
     measured = probes.read(path.read_text().splitlines())
-    found = diagnose.findings(measured, probes.fabric_beside(path)["cabling"])
+    cabling, _ = probes.fabric_beside(path)
+    found = diagnose.findings(measured, cabling)
     assert [(each["fault"], each["where"]) for each in found] == [("mtu", ["node2/rail1"])]
 
 
