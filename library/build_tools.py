@@ -18,11 +18,9 @@ description:
 
 
 def act(directory: Path, lock: str, micromamba: str, channel: str = "") -> dict[str, object]:
-    store, scratch, log = (
-        Store(directory),
-        directory / "downloads",
-        LOG_DIRECTORY / "build-tools.log",
-    )
+    store = Store(directory)
+    scratch = directory / "downloads"
+    log = LOG_DIRECTORY / "build-tools.log"
     with store.creating("tools", "locked") as fresh:
         if fresh:
             conda.create(micromamba, lock, fresh[0], scratch, log, channel, [fresh[1]])

@@ -54,12 +54,10 @@ def _through_conda(spec: str, program: str, target: Path) -> None:
 
 
 def _ways(pin: Pin, mirrors: list[str]) -> Iterator[Way]:
-    upstream, git, debian, conda = (
-        pin.get("upstream"),
-        pin.get("git"),
-        pin.get("debian"),
-        pin.get("conda"),
-    )
+    upstream = pin.get("upstream")
+    git = pin.get("git")
+    debian = pin.get("debian")
+    conda = pin.get("conda")
     if upstream:
         installed = shutil.which(pin["program"]) if "program" in pin else None
         if installed and sha256_of(Path(installed)) == upstream["sha256"]:

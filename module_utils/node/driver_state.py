@@ -27,10 +27,8 @@ def _addresses(ports: list[Port]) -> list[str]:
 def _look(plan: BasePlan) -> State:
     drivers, attached = plan["drivers"], on_fabric(plan)
     found = facts.drivers(bool(drivers["firmware"]))
-    reasons, management = (
-        restart.reasons(found, drivers),
-        management_ports(found, plan["ansible_host"]),
-    )
+    reasons = restart.reasons(found, drivers)
+    management = management_ports(found, plan["ansible_host"])
     rails = [
         port
         for port in found["ports"]

@@ -36,15 +36,9 @@ def _steps(ledger: Ledger, wanted: list[PortPlan]) -> list[tuple[PortPlan, str, 
     kept = {port["mac"]: port["settings"] for port in wanted}
     steps: list[tuple[PortPlan, str, int]] = []
     for mac, earlier in ledger.section("ports").items():
-        steps += [
-            (
-                {"name": earlier["name"], "mac": mac, "settings": {}},
-                setting,
-                earlier["before"][setting],
-            )
-            for setting in reversed(in_order(earlier["before"]))
-            if setting not in kept.get(mac, {})
-        ]
+        port: PortPlan = {"name": earlier["name"], "mac": mac, "settings": {}}
+        going = [name for name in in_order(earlier["before"]) if name not in kept.get(mac, {})]
+        steps += [(port, name, earlier["before"][name]) for name in reversed(going)]
     for port in wanted:
         steps += [(port, name, port["settings"][name]) for name in in_order(port["settings"])]
     return steps

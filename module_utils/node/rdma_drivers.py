@@ -111,10 +111,8 @@ def _run_installer(packages: Tool, installer: Path, options: list[str]) -> None:
 def _from_tarball(ledger: Ledger, wanted: RdmaPlan, lock_seconds: float) -> None:
     tarball, request = wanted["tarball"], wanted["request"]
     assert tarball and request
-    directory, packages = (
-        Path(tarball["path"]).with_name("mlnx_ofed"),
-        transactions.tool(lock_seconds),
-    )
+    directory = Path(tarball["path"]).with_name("mlnx_ofed")
+    packages = transactions.tool(lock_seconds)
     before = packages.installed()
 
     def touched(earlier: dict[str, str] = before) -> list[str]:

@@ -38,10 +38,8 @@ def parse_stanzas(text: str) -> Iterator[Source]:
         pairs = re.findall(r"(?m)^([\w-]+):(.*(?:\n[ \t].*)*)", stanza)
         fields = {name.lower(): value.split() for name, value in pairs}
         if "deb" in fields.get("types", []) and fields.get("enabled", ["yes"]) != ["no"]:
-            components, key = (
-                tuple(fields.get("components", [])),
-                " ".join(fields.get("signed-by", [])),
-            )
+            components = tuple(fields.get("components", []))
+            key = " ".join(fields.get("signed-by", []))
             for url in fields.get("uris", []):
                 for suite in fields.get("suites", []):
                     yield Source(url.rstrip("/"), suite, components, key)

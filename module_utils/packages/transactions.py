@@ -96,15 +96,10 @@ def resolve(
     """What to ask for, what would come of it, and the kernels that cannot be let to move."""
     packages.refresh(request)
     headers, kernels = packages.following_kernel() if request["follows_kernel"] else ({}, [])
-    wanted = {
-        **request["packages"],
-        **headers,
-        **{
-            name: ""
-            for name in packages.missing(request["support"])
-            if name not in request["packages"]
-        },
-    }
+    missing = [
+        name for name in packages.missing(request["support"]) if name not in request["packages"]
+    ]
+    wanted = {**request["packages"], **headers, **dict.fromkeys(missing, "")}
     for name in (name for name in wanted if re.match(r"linux-headers-\d|kernel-devel-\d", name)):
         if not packages.available(name):
             raise Refusal(

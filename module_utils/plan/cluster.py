@@ -199,11 +199,10 @@ def plan(
 
     # Drivers alone need no fabric: a port may only become Ethernet through them.
     needs_fabric = not parts or bool(set(parts) - set(drivers.PARTS))
-    hosts, fabric, attached = (
-        _attach(hosts, plans, parts, notes)
-        if needs_fabric
-        else (hosts, rails.Fabric({}, {}, []), {})
-    )
+    fabric = rails.Fabric({}, {}, [])
+    attached: dict[str, FabricPlan] = {}
+    if needs_fabric:
+        hosts, fabric, attached = _attach(hosts, plans, parts, notes)
     plans, lost = {**plans, **attached}, {}
     if needs_fabric and not notes.problems:
         # A node that has lost every rail is as good as dead.

@@ -48,10 +48,8 @@ def _sharing(host: Host, port: Port, notes: Notes) -> Datapath:
     if port["type"] != "ether":
         cause = f"{port['name']} is {port['type']}, and DPDK here needs Ethernet"
         notes.refuse(host.name, cause, f"Choose another port, or {_USE_UDP}")
-    capabilities, device = (
-        ["net_admin", "net_raw", "ipc_lock"],
-        port["pci"] and port["pci"]["device"],
-    )
+    capabilities = ["net_admin", "net_raw", "ipc_lock"]
+    device = port["pci"] and port["pci"]["device"]
     if port["driver"] == "mlx5_core" and device in host.table["dpdk"]["mlx5_devices"]:
         return {**_on_sockets(port), "steering": "rte_flow", "capabilities": capabilities}
 

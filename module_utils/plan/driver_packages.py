@@ -28,10 +28,8 @@ def repository(host: Host, priority: int) -> Repository:
 def of(host: Host, driver: Driver) -> PackageRequest:
     own, cuda = driver_offers.offers(host), host.table["cuda"]
     offer, request = own[driver.source], system.module_request(host, REQUEST)
-    names, extras = (
-        list(offer["open"] if driver.modules == "open" else offer["proprietary"]),
-        list(offer["extras"]),
-    )
+    names = list(offer["open"] if driver.modules == "open" else offer["proprietary"])
+    extras = list(offer["extras"])
     if driver_offers.has_nvswitch(host) and offer["fabric_manager"]:
         since = max(each for each in map(int, offer["fabric_manager"]) if each <= driver.branch)
         names.append(offer["fabric_manager"][str(since)])

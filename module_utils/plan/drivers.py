@@ -52,11 +52,8 @@ def _cuda(
         waiting = withheld(step, "reboot", "No CUDA program could start until the next boot, so ")
     else:
         return driver, kit, []
-    return (
-        {**gpu_driver.as_found(host), "action": "withheld"},
-        toolkit.nothing("as it is"),
-        [waiting],
-    )
+    driver = {**gpu_driver.as_found(host), "action": "withheld"}
+    return driver, toolkit.nothing("as it is"), [waiting]
 
 
 def _try_out(host: Host, notes: Notes) -> tuple[RdmaPlan, GpuDriverPlan, ToolkitPlan]:
@@ -114,10 +111,8 @@ def choose(host: Host, parts: list[str], controller: str, notes: Notes) -> Drive
 
 
 def waiting_for(drivers: Drivers, steps: list[Withheld]) -> Drivers:
-    pending = [
-        *drivers["pending"],
-        *(f"not done: {each['step']}. {each['remedy']}." for each in steps),
-    ]
+    undone = [f"not done: {each['step']}. {each['remedy']}." for each in steps]
+    pending = drivers["pending"] + undone
     return {**drivers, "withheld": drivers["withheld"] + steps, "pending": pending}
 
 

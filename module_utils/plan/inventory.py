@@ -38,13 +38,8 @@ def check(
         raise Refusal(f"{some_of(both)} is in both '{GROUP}' and 'switches'", "Keep it in one")
     for name, members in groups.items():
         # One like `ib_switches` is a user's own.
-        if (
-            members
-            and not switches
-            and name[0] in "sS"
-            and "_" not in name
-            and _looks_like(name, "switches")
-        ):
+        is_suspect = name[0] in "sS" and "_" not in name and _looks_like(name, "switches")
+        if members and not switches and is_suspect:
             raise Refusal(f"The inventory has a group named '{name}'", "Name it 'switches'")
     enough = [*nodes, *(switches if switches_suffice else [])]
     for name, members in groups.items():

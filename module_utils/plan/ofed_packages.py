@@ -38,13 +38,8 @@ def _tarball(host: Host, build: Build, flashes: bool, notes: Notes) -> Tarball |
         remedy = "Set mlnx_ofed_sha256 to the one on NVIDIA's download page, or set mlnx_ofed_method: repository"
         notes.refuse(host.name, cause, remedy)
         return None
-    options = [
-        "--force",
-        "--distro",
-        build.system,
-        "--upstream-libs",
-        *_OPTIONS[host.system["family"]],
-    ]
+    options = ["--force", "--distro", build.system, "--upstream-libs"]
+    options += _OPTIONS[host.system["family"]]
     options += [] if flashes else ["--without-fw-update"]
     name = f"{build.version}-{build.system}-{sha256[:8]}"
     place = host.settings["mlnx_ofed_tarball"] or build.url("tarball")

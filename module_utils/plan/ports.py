@@ -85,10 +85,8 @@ def _may_take(host: Host, port: Port, address: ipaddress.IPv4Interface, notes: N
     overlapping = [
         each["name"]
         for each in filter(None, map(host.ports.get, host.management_ports))
-        if any(
-            ipaddress.IPv4Interface(own).network.overlaps(address.network)
-            for own in each["addresses"]
-        )
+        for own in each["addresses"]
+        if ipaddress.IPv4Interface(own).network.overlaps(address.network)
     ]
     if name in host.management_ports:
         cause = f"fabric_ports gives an address to {name}, the management port"

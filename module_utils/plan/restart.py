@@ -54,11 +54,9 @@ def reasons(facts: DriverFacts, drivers: DriverSteps) -> list[str]:
 
 def foreseen(facts: DriverFacts, drivers: DriverSteps) -> list[str]:
     """The same, once this run's steps are done."""
-    found, rdma, loaded = (
-        reasons(facts, drivers),
-        drivers["rdma"],
-        facts["modules"]["mlx5_core"]["loaded"],
-    )
+    found = reasons(facts, drivers)
+    rdma = drivers["rdma"]
+    loaded = facts["modules"]["mlx5_core"]["loaded"]
     if rdma["request"] and loaded and (rdma["action"] == "install" or not loaded["vendor"]):
         found.append(RELOADABLE)
     if drivers["driver"]["request"] and _has_nouveau(facts):

@@ -30,11 +30,8 @@ def _taken(host: Host, device: str, address: str, notes: Notes) -> SecondNic | N
     )
     address = ours["address"] if ours else address
     function = next((each for each in host.facts["pci_nics"] if each["address"] == address), None)
-    mac = (
-        ours["mac"]
-        if ours
-        else host.settings["optireduce_device_mac"].strip().lower().replace("-", ":")
-    )
+    given = host.settings["optireduce_device_mac"].strip().lower().replace("-", ":")
+    mac = ours["mac"] if ours else given
     if not function:
         kind = "PCI network function" if _PCI_ADDRESS.fullmatch(device.lower()) else "port"
         cause = f"optireduce_device is '{device}', but there is no such {kind}"

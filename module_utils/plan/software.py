@@ -174,10 +174,8 @@ def releases(
     if not from_source:
         return {"dpdk": dpdk, "runtime": runtime, "conda": conda, **others}
 
-    version, landmarks = (
-        host.table["sources"]["pytorch"]["version"],
-        host.table["pytorch"]["submodules"],
-    )
+    version = host.table["sources"]["pytorch"]["version"]
+    landmarks = host.table["pytorch"]["submodules"]
     # The environment's records name the version, so another version makes another environment.
     conda = {**conda, **_release(host, "conda", conda["key"], version)}
     conda["compiled_pytorch"] = {"version": version, "path": f"{prefix / LINKS['pytorch']}/python"}

@@ -137,10 +137,8 @@ def _request(
     cudnn, installed = _cudnn(host, toolkit, notes), host.facts["packages"]
     if toolkit.source == "conda-forge":
         return None
-    request, compiler = (
-        empty_request(REQUEST),
-        "g++" if host.system["family"] == "deb" else "gcc-c++",
-    )
+    request = empty_request(REQUEST)
+    compiler = "g++" if host.system["family"] == "deb" else "gcc-c++"
     request["support"] = [*system.packages(host, "holding"), compiler]
     if toolkit.source == "nvidia":
         full = host.settings["cuda_toolkit_version"]

@@ -29,13 +29,8 @@ def has(place: Path, sha256: str) -> bool:
 
 def _name_repositories(place: Path, system: Path) -> None:
     """Each package's signature was checked as the bundle was made, and its hash since."""
-    write_text(
-        place / "apt/sources.list",
-        "".join(
-            f"deb [trusted=yes] {each.parent.as_uri()} ./\n"
-            for each in sorted(system.rglob("Packages"))
-        ),
-    )
+    urls = [each.parent.as_uri() for each in sorted(system.rglob("Packages"))]
+    write_text(place / "apt/sources.list", "".join(f"deb [trusted=yes] {url} ./\n" for url in urls))
     for empty in ("apt/lists/partial", "apt/none"):
         (place / empty).mkdir(parents=True)
     # A vendor's has the id that it would have online, and is off until a request asks for it.

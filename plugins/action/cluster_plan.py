@@ -126,10 +126,8 @@ class ActionModule(Action):
         variables = {name: self.variables_of(name) for name in self.group(inventory.GROUP)}
         readings = self._readings(variables)
         plan = self._plan(readings, parts)
-        problems, drafts = (
-            [_with_its_file(each, variables) for each in plan["problems"]],
-            plan["drafts"],
-        )
+        problems = [_with_its_file(each, variables) for each in plan["problems"]]
+        drafts = plan["drafts"]
         variables.update({name: self.variables_of(name, False) for name in self.group("switches")})
         lines = tables.plan_table(drafts, plan["cautions"] + _misspelt(variables), problems)
         if plan["proposal"]:
