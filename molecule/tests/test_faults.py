@@ -52,6 +52,21 @@ def test_a_staged_fault_is_found_in_its_place(cluster, fault):
     ] == [True], run.output
 
 
+@pytest.mark.parametrize("rail", [0, 1])
+def test_with_no_rails_listed_a_port_that_has_lost_its_link_and_address_is_named(cluster, rail):
+    port = f"rail{rail}"
+    mend = f"sudo ip link set {port} up; sudo ip address replace 198.19.{rail}.2/24 dev {port}"
+    cluster.undo.callback(cluster.ssh, "node2", mend)
+    cluster.ssh("node2", f"sudo ip link set {port} down; sudo ip address flush dev {port}").says(
+        ok=True
+    )
+    run = cluster.make("verify", "-e", "cluster_allow= fabric_rails=")
+    assert run.report["verdict"] == "fail"
+    assert [each["where"] for each in run.report["findings"]] == [[f"node2/{port}"]], run.output
+    probed = [each for each in run.report["checks"] if each["id"] == "rdma.reachability"]
+    assert [each["status"] for each in probed] == ["pass"] * 5, run.output
+
+
 def test_ipv6_rails_are_probed(cluster):
     for node in cluster.nodes:
         change = f"sudo ip address {{}} 2001:db8::{node[-1]}/64 dev rail0 nodad"
