@@ -1,8 +1,7 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
+from ..module_utils.core.module import run
 from ..module_utils.node import proofs
 
 DOCUMENTATION = r"""
@@ -17,17 +16,12 @@ description:
 """
 
 
-def main() -> None:
-    options = {
-        "interface": {"type": "str", "required": True},
-        "address": {"type": "str", "required": True},
-        "peer": {"type": "str", "required": True},
-        "peer_mac": {"type": "str", "required": True},
-        "timeout": {"type": "int", "default": 45},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=False)
-    run_module(module, lambda: {"changed": False, "evidence": proofs.bifurcation(**module.params)})
+def act(
+    interface: str, address: str, peer: str, peer_mac: str, timeout: int = 45
+) -> dict[str, object]:
+    evidence = proofs.bifurcation(interface, address, peer, peer_mac, timeout)
+    return {"changed": False, "evidence": evidence}
 
 
 if __name__ == "__main__":
-    main()
+    run(act)

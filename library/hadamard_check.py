@@ -4,8 +4,8 @@ from __future__ import annotations
 from typing import cast
 
 from ..module_utils.checks import hadamard
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import Refusal, run_module
+from ..module_utils.core.module import run
+from ..module_utils.core.refusal import Refusal
 from ..module_utils.node import proofs
 
 DOCUMENTATION = r"""
@@ -16,7 +16,7 @@ description:
 """
 
 
-def act(gpu: str, strict: bool, timeout: int) -> dict[str, object]:
+def act(gpu: str, strict: bool = False, timeout: int = 180) -> dict[str, object]:
     evidence = cast(hadamard.Kernels, proofs.hadamard(gpu == "required", timeout))
     judged = {kind: hadamard.judge(evidence, kind, gpu) for kind in ("cpu", "gpu")}
     for kind, (status, found, remedy) in judged.items():
@@ -27,15 +27,5 @@ def act(gpu: str, strict: bool, timeout: int) -> dict[str, object]:
     return {"changed": False, "evidence": evidence, "found": lines}
 
 
-def main() -> None:
-    options = {
-        "gpu": {"type": "str", "choices": ["required", "off", "absent"], "required": True},
-        "strict": {"type": "bool", "default": False},
-        "timeout": {"type": "int", "default": 180},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=False)
-    run_module(module, lambda: act(**module.params))
-
-
 if __name__ == "__main__":
-    main()
+    run(act)

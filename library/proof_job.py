@@ -1,8 +1,7 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
+from ..module_utils.core.module import run
 from ..module_utils.node import proofs
 
 DOCUMENTATION = r"""
@@ -13,17 +12,16 @@ description:
 """
 
 
-def main() -> None:
-    options = {
-        "program": {"type": "str", "required": True},
-        "user": {"type": "str", "required": True},
-        "torchrun_options": {"type": "list", "elements": "str", "default": []},
-        "rails": {"type": "list", "elements": "str", "default": []},
-        "timeout": {"type": "int", "default": 180},
-    }
-    module = AnsibleModule(argument_spec=options, supports_check_mode=False)
-    run_module(module, lambda: {"changed": False, "evidence": proofs.job(**module.params)})
+def act(
+    program: str,
+    user: str,
+    torchrun_options: list[str] | None = None,
+    rails: list[str] | None = None,
+    timeout: int = 180,
+) -> dict[str, object]:
+    evidence = proofs.job(program, user, torchrun_options or [], timeout, rails or [])
+    return {"changed": False, "evidence": evidence}
 
 
 if __name__ == "__main__":
-    main()
+    run(act)

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from ..module_utils.core.files import read_text
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import Refusal, run_module
+from ..module_utils.core.module import run
+from ..module_utils.core.refusal import Refusal
 
 DOCUMENTATION = r"""
 module: proof_result
@@ -18,8 +18,8 @@ description:
 """
 
 
-def act(record: Path, seconds: int) -> dict[str, object]:
-    end = time.monotonic() + seconds
+def act(record: Path, timeout: int = 300) -> dict[str, object]:
+    end = time.monotonic() + timeout
     result: dict[str, object] = {}
     while not {"evidence", "failed"} & set(result):
         if time.monotonic() > end:
@@ -34,14 +34,5 @@ def act(record: Path, seconds: int) -> dict[str, object]:
     return {"changed": False, "evidence": result["evidence"]}
 
 
-def main() -> None:
-    options = {
-        "record": {"type": "path", "required": True},
-        "timeout": {"type": "int", "default": 300},
-    }
-    module = AnsibleModule(argument_spec=options)
-    run_module(module, lambda: act(Path(module.params["record"]), module.params["timeout"]))
-
-
 if __name__ == "__main__":
-    main()
+    run(act)

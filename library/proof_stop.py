@@ -1,8 +1,7 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
+from ..module_utils.core.module import run
 from ..module_utils.rdma import agent
 
 DOCUMENTATION = r"""
@@ -13,9 +12,5 @@ description:
 """
 
 
-def main() -> None:
-    run_module(AnsibleModule(argument_spec={}), lambda: {"changed": agent.end_all()})
-
-
 if __name__ == "__main__":
-    main()
+    run(lambda: {"changed": agent.end_all()})

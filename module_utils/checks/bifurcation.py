@@ -91,12 +91,10 @@ def bifurcation(cluster: Cluster) -> Iterator[Check]:
         elif plan["steering"] == "socket":
             judged = not_applicable("the inventory asks for kernel sockets")
         elif sender is node and not cluster.obstacle:
-            judged = untested(
-                "no other node runs DPDK to send to this one", "Put two nodes on DPDK"
-            )
+            found = "no other node runs DPDK to send to this one"
+            judged = untested(found, "Put two nodes on DPDK")
         elif node.get("bifurcation"):
             judged = _judge(node, sender, by_address.get(peer["address"], node) if peer else node)
         wanted = f"only our UDP port taken from the kernel ({STEERING[plan['steering']]})"
-        yield judged.at(
-            node["name"], plan["port"], proof.numbers(node.get("bifurcation", {})), wanted
-        )
+        figures = proof.numbers(node.get("bifurcation", {}))
+        yield judged.at(node["name"], plan["port"], figures, wanted)

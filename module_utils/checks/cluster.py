@@ -27,10 +27,8 @@ class Cluster:
     @functools.cached_property
     def obstacle(self) -> tuple[str, str] | None:
         """Why no job may run at all, and the remedy."""
-        facts, needed = (
-            {each["name"]: each["facts"] for each in self.nodes},
-            {"dpdk", "conda", "runtime"},
-        )
+        facts = {each["name"]: each["facts"] for each in self.nodes}
+        needed = {"dpdk", "conda", "runtime"}
         if bare := [name for name, own in facts.items() if not needed <= set(own["releases"])]:
             return f"the runtime is not installed on {some_of(bare)}", "Run `make deploy`"
         if len(facts) < 2:
@@ -44,11 +42,8 @@ class Cluster:
     def load_withheld(self) -> str:
         """What it would take to run the tests that could disturb others. Empty if they may run."""
         has_consent = all("load_tests" in node["plan"]["consents"] for node in self.nodes)
-        busy = [
-            node["name"]
-            for node in self.nodes
-            if node["facts"]["jobs"] and "busy_nodes" not in node["plan"]["consents"]
-        ]
+        spared = (node for node in self.nodes if "busy_nodes" not in node["plan"]["consents"])
+        busy = [node["name"] for node in spared if node["facts"]["jobs"]]
         if busy:
             return f"Wait for the job on {some_of(busy)}, or add ALLOW={'' if has_consent else 'load_tests,'}busy_nodes"
         return "" if has_consent else "Add ALLOW=load_tests"

@@ -9,7 +9,8 @@ from typing import Callable, Generic, Iterable, Mapping, NamedTuple, Sequence, T
 
 from ..core.refusal import Refusal
 from ..core.text import some_of
-from ..model.evidence import Check, Fault, Node, Status
+from ..model.evidence import Check, Fault, Node
+from ..model.fabric import Status
 from ..model.plan import Plan
 from .cluster import Cluster
 

@@ -50,11 +50,8 @@ def rdma_stack(node: Node) -> Judgement:
 
 @NodeCheck("cuda.driver", "a driver that has every GPU", names_port=True)
 def gpu_driver(node: Node) -> Judgement:
-    drivers, gpus, driver = (
-        node["plan"]["drivers"],
-        node["facts"]["gpus"],
-        node["facts"]["gpu_driver"],
-    )
+    drivers, gpus = node["plan"]["drivers"], node["facts"]["gpus"]
+    driver = node["facts"]["gpu_driver"]
     if drivers["driver"]["action"] == "none":
         return not_applicable("cuda_gpus is off" if gpus else "there is no NVIDIA GPU")
     if "error" in driver and (_reasons_to_restart(node) or drivers["withheld"]):

@@ -69,11 +69,8 @@ def closed_rails(rules: str, rails: dict[str, str]) -> list[str]:
     ]
     words = {word for line in letting_in for word in line}
     prefixes = tuple(word[:-1] for word in words if word[1:] and word[-1] in "*+")
-    return [
-        name
-        for name, subnet in rails.items()
-        if not {name, subnet} & words and not name.startswith(prefixes)
-    ]
+    unnamed = (name for name, subnet in rails.items() if not {name, subnet} & words)
+    return [name for name in unnamed if not name.startswith(prefixes)]
 
 
 @reads("firewall")
@@ -84,8 +81,7 @@ def closed(plan: Plan, root: Path) -> list[str]:
 @NodeCheck("host.firewall", "the rails open between the nodes")
 def firewall(node: Node) -> Judgement:
     if rails := closed.of(node):
-        cause = (
-            f"a firewall turns new connections away, and has no rule for all of {some_of(rails)}"
-        )
-        return warned(cause, "Trust the rails: Gloo and NCCL listen on ports that they pick")
+        cause = "a firewall turns new connections away, and has no rule for all of "
+        remedy = "Trust the rails: Gloo and NCCL listen on ports that they pick"
+        return warned(cause + some_of(rails), remedy)
     return passed("no firewall closes a rail by default")

@@ -11,10 +11,7 @@ from .cluster import Cluster
 from .definition import ClusterCheck, Judgement, failed, not_applicable, passed, untested
 from .drivers import AFTER_THE_RESTART
 
-_NOT_ASKED_FOR = {
-    "absent": "there is no NVIDIA GPU",
-    "off": "hadamard_gpu or cuda_gpus turns it off",
-}
+_WANTED = "the results of a plain reference"
 
 
 class Kernel(TypedDict, total=False):
@@ -48,7 +45,8 @@ def judge(evidence: Kernels, kind: str, gpu: str) -> Judgement:
     if kind == "cpu":
         return _agreement(evidence, evidence.get("cpu"), kind, "Run `make hadamard`")
     if gpu != "required":
-        return not_applicable(_NOT_ASKED_FOR[gpu])
+        why = "hadamard_gpu or cuda_gpus turns it off" if gpu == "off" else "there is no NVIDIA GPU"
+        return not_applicable(why)
     remedy = "Check the driver with nvidia-smi, then run `make hadamard`"
     return _agreement(evidence, evidence.get("gpu"), kind, remedy)
 
@@ -64,9 +62,5 @@ def _checks(cluster: Cluster, kind: str) -> Iterator[Check]:
         yield judged.at(node["name"], plan["port"])
 
 
-cpu = ClusterCheck("hadamard.cpu", "the results of a plain reference")(
-    lambda each: _checks(each, "cpu")
-)
-gpu = ClusterCheck("hadamard.gpu", "the results of a plain reference")(
-    lambda each: _checks(each, "gpu")
-)
+cpu = ClusterCheck("hadamard.cpu", _WANTED)(lambda cluster: _checks(cluster, "cpu"))
+gpu = ClusterCheck("hadamard.gpu", _WANTED)(lambda cluster: _checks(cluster, "gpu"))

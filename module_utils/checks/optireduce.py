@@ -91,9 +91,8 @@ def allreduce(cluster: Cluster) -> Iterator[Check]:
         evidence, datapath = node.get("allreduce", {}), _datapath(node)
         judged = _sums(evidence, datapath, len(cluster.nodes)) if evidence else not_run
         figures = {"datapath": None, "operations": 0, **_figures(evidence)}
-        yield judged.at(
-            node["name"], node["plan"]["port"], figures, f"the exact sum over {datapath}"
-        )
+        wanted = f"the exact sum over {datapath}"
+        yield judged.at(node["name"], node["plan"]["port"], figures, wanted)
 
 
 def _loss_ends(job: Training | Judgement) -> dict[str, float]:
@@ -131,6 +130,5 @@ def training(cluster: Cluster) -> Iterator[Check]:
     for node, evidence, job in zip(cluster.nodes, given, jobs):
         datapath, figures = _datapath(node), {**_figures(evidence), **_loss_ends(job)}
         judged = _training(job, datapath, len(models) == 1)
-        yield judged.at(
-            node["name"], node["plan"]["port"], figures, f"a falling loss over {datapath}"
-        )
+        wanted = f"a falling loss over {datapath}"
+        yield judged.at(node["name"], node["plan"]["port"], figures, wanted)

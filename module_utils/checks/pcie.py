@@ -37,10 +37,8 @@ def gpus(plan: Plan, root: Path) -> list[pcie.Link]:
 
 
 def _unread(links: list[pcie.Link]) -> list[tuple[str, str]]:
-    names, remedy = (
-        (name for each in links for name in each["unread_links"]),
-        "See `lspci -vv` and `dmesg`",
-    )
+    names = (name for each in links for name in each["unread_links"])
+    remedy = "See `lspci -vv` and `dmesg`"
     return [(f"the PCIe link of {name} could not be read", remedy) for name in names]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from typing import Mapping
+from typing import Any, Mapping, cast
 
 from ..core.refusal import Refusal
 from ..core.shapes import Shape, checked
@@ -15,9 +15,7 @@ from .definition import Judgement, failed, not_applicable, untested
 
 def not_run(cluster: Cluster) -> Judgement:
     """For a proof that gave no evidence."""
-    is_ours = any(
-        node["plan"]["is_deployed"] or node["facts"]["releases"] for node in cluster.nodes
-    )
+    is_ours = any(own["plan"]["is_deployed"] or own["facts"]["releases"] for own in cluster.nodes)
     if cluster.probed.probes and not is_ours:  # someone else's RDMA cluster
         return not_applicable("OptiReduce is not installed on this cluster")
     earlier = "it was not run, as an earlier check failed", "Mend that one first"
@@ -29,13 +27,11 @@ def result(shape: type[Shape], evidence: Proof, *counts: str) -> Shape | Judgeme
     if "error" in evidence:
         where = f"Read {evidence['log']} on the node" if "log" in evidence else "Run `make deploy`"
         # Each bystander names another peer and port. In the same words, they are one finding.
-        is_bystander = re.search("Connection (closed|reset) by peer", evidence["error"])
-        cause = (
-            "another node's rank ended, or its connection broke"
-            if is_bystander
-            else evidence["error"]
-        )
+        if re.search("Connection (closed|reset) by peer", cause := evidence["error"]):
+            cause = "another node's rank ended, or its connection broke"
         return failed(cause.rstrip("."), f"{where}, then run `make verify`")
+    if lacking := sorted(cast(Any, shape).__required_keys__ - evidence.keys()):
+        return untested(f"its proof did not report {', '.join(lacking)}", "Run `make deploy`")
     try:
         found = checked(shape, evidence, "its proof")
     except Refusal as refusal:
@@ -45,10 +41,7 @@ def result(shape: type[Shape], evidence: Proof, *counts: str) -> Shape | Judgeme
     return found
 
 
-def numbers(evidence: Mapping[str, object]) -> dict[str, object]:
+def numbers(evidence: Mapping[str, object]) -> dict[str, float]:
     """For a check's figures. JSON has no NaN."""
-    return {
-        name: value
-        for name, value in evidence.items()
-        if isinstance(value, (int, float)) and math.isfinite(value)
-    }
+    found = {name: each for name, each in evidence.items() if isinstance(each, (int, float))}
+    return {name: each for name, each in found.items() if math.isfinite(each)}

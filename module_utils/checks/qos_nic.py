@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator, cast
 
-from ..model.evidence import Check, Status
+from ..model.evidence import Check
 from ..qos import verdict
 from ..qos.model import PortResult
 from .cluster import Cluster
@@ -23,4 +23,4 @@ def nics(cluster: Cluster) -> Iterator[Check]:
         else:
             for port, own in node["qos"].items():
                 status, found, remedy = verdict.judge(cast(PortResult, own))
-                yield Judgement(cast(Status, status), found + note, remedy).at(name, port)
+                yield Judgement(status, found + note, remedy).at(name, port)

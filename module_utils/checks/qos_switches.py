@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Iterator, cast
+from typing import Iterator
 
 from ..core.text import some_of
-from ..model.evidence import Check, Status
+from ..model.evidence import Check
 from ..model.fabric import FabricEvidence, NicWithQos
 from ..model.intent import Intent
 from ..qos.model import PortResult
@@ -79,13 +79,9 @@ class _Cables:
         elif faults:
             remedy = "Run `make qos`, and mend by hand what it may not change"
             judged = failed("; ".join(faults), remedy)
-        ends, (host, _, port) = (
-            [end, _switch_end(self.ports[far], self.intent)],
-            near.partition("/"),
-        )
-        return judged.at(
-            host, port, {"peer": far, "ends": ends, **self.evidence["ends"][far]["counters"]}
-        )
+        host, _, port = near.partition("/")
+        figures = {"peer": far, "ends": [end, _switch_end(self.ports[far], self.intent)]}
+        return judged.at(host, port, {**figures, **self.evidence["ends"][far]["counters"]})
 
     def _unseen(self, why: str, is_vouched: bool) -> Judgement:
         if is_vouched:
@@ -134,9 +130,7 @@ def checks(
     for name, each in evidence["switches"].items():
         is_excused = is_all_vouched and name in evidence["unread"] and each["status"] == "untested"
         text = each["found"] + " (a stand-in)" * (name in stand_ins)
-        judged = Judgement(
-            "warn" if is_excused else cast(Status, each["status"]), text, each["remedy"]
-        )
+        judged = Judgement("warn" if is_excused else each["status"], text, each["remedy"])
         figures = {"faulty_ports": each["ports"]} if each["ports"] else {}
         found.append(switches.named(judged.at(name, None, figures)))
     cables = _Cables(evidence, intent)

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Iterator, cast
 
 from ..core.text import some_of
-from ..model.evidence import Check, Node, Status
+from ..model.evidence import Check, Node
+from ..model.fabric import Status
 from ..model.plan import Plan, RailFinding
 from ..node import port_settings
 from .cluster import Cluster
@@ -20,9 +21,8 @@ def reachable(cluster: Cluster) -> Iterator[Check]:
 
 
 def _found(each: RailFinding) -> Check:
-    return Judgement(cast(Status, each["status"]), each["cause"], each["remedy"]).at(
-        each["host"], each["port"]
-    )
+    judged = Judgement(cast(Status, each["status"]), each["cause"], each["remedy"])
+    return judged.at(each["host"], each["port"])
 
 
 @ClusterCheck(

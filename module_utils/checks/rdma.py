@@ -7,6 +7,7 @@ from typing import Iterator
 
 from ..model.evidence import Check
 from ..rdma.analysis import ProbedPort
+from . import proof
 from .cluster import Cluster
 from .definition import ClusterCheck, Judgement, failed, not_applicable, passed, untested, warned
 
@@ -51,9 +52,8 @@ def reachability(cluster: Cluster) -> Iterator[Check]:
         peers, reached = len(set(own.peers)), len(set(own.peers) - own.failed)
         endpoint = {name: own.port.found.get(name) for name in ("device", "gid_index", "mtu")}
         judged = _reach(own, reached, peers, cluster.roce.dscp)
-        yield judged.at(
-            own.port.host, own.port.name, {"peers": peers, "reached": reached, **endpoint}
-        )
+        figures = {"peers": peers, "reached": reached, **endpoint}
+        yield judged.at(own.port.host, own.port.name, figures)
 
 
 def _unmeasured(own: ProbedPort, withheld: str) -> Judgement | None:
@@ -88,12 +88,8 @@ def _rate(own: ProbedPort, rate: float, line: float | None) -> Judgement:
 def bandwidth(cluster: Cluster) -> Iterator[Check]:
     yield from _unprobed(cluster)
     for own in cluster.probed.ports:
-        figures: dict[str, float | None] = {
-            name: round(value, 3)
-            for each in own.rates
-            for name in _EXTRAS
-            if isinstance(value := each.get(name), (int, float))
-        }
+        extras = (each for step in own.rates for each in proof.numbers(step).items())
+        figures: dict[str, object] = {name: round(n, 3) for name, n in extras if name in _EXTRAS}
         if not (judged := _unmeasured(own, cluster.load_withheld)):
             rate = statistics.median(each["gbps"] for each in own.rates if "gbps" in each)
             lowest = min(tried for each in own.rates for tried in each["tried_gbps"])

@@ -80,9 +80,8 @@ def incast(step: Rate, roce: intent.TrafficClass, is_ethernet: bool) -> Judgemen
     signs = [f"{seen[name]} {title}" for name, title in _SIGNS.items() if seen.get(name)]
     if is_ethernet and not signs:
         remedy = "It takes three nodes to fill a port; if there are, check ECN on the switch"
-        return warned(
-            f"it was in priority {roce.priority}, but met no pause, ECN mark or CNP", remedy
-        )
+        found = f"it was in priority {roce.priority}, but met no pause, ECN mark or CNP"
+        return warned(found, remedy)
     return passed(", ".join([*signs, lost]))
 
 
@@ -161,7 +160,7 @@ def _nccl_rails(job: Nccl, ports: list[Endpoint], share: float | None, priority:
 
 def nccl(
     evidence: Proof, ports: list[Endpoint], priority: int
-) -> tuple[Judgement, dict[str, object]]:
+) -> tuple[Judgement, dict[str, float | None]]:
     if isinstance(job := proof.result(Nccl, evidence, "bucket_bytes"), Judgement):
         return job, {}
     # With fewer GPUs than rails, NCCL rightly leaves the others idle.
@@ -173,10 +172,8 @@ def nccl(
 
 
 def can_run_nccl(node: Node) -> bool:
-    plan = node["plan"]
-    return (
-        plan["trains_on_gpus"] and "runtime" in node["facts"]["releases"] and plan["qos"]["applies"]
-    )
+    plan, is_installed = node["plan"], "runtime" in node["facts"]["releases"]
+    return plan["trains_on_gpus"] and is_installed and plan["qos"]["applies"]
 
 
 @ClusterCheck("nccl.allreduce", "RDMA on every rail, in the lossless class, near line rate")
@@ -188,9 +185,8 @@ def nccl_allreduce(cluster: Cluster) -> Iterator[Check]:
         elif "nccl" in node and "rdma" in node:
             judged, figures = nccl(node["nccl"], node["rdma"]["ports"], cluster.roce.priority)
         elif "runtime" not in node["facts"]["releases"]:
-            judged = untested(
-                "it needs the PyTorch that Shorttail installs", "Run `make optireduce`"
-            )
+            found = "it needs the PyTorch that Shorttail installs"
+            judged = untested(found, "Run `make optireduce`")
         elif not can_run_nccl(node):
             judged = not_applicable("the inventory asks for a PyTorch without CUDA")
         else:

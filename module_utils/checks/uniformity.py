@@ -27,9 +27,8 @@ def rails(plan: Plan, root: Path) -> dict[str, Rail]:
     def of(name: str) -> Rail:
         files = (root / "proc/sys/net/ipv4/conf" / each / "arp_ignore" for each in (name, "all"))
         speed = nic.Nic(nic.physical(name, root)[0], [], root).megabits
-        return Rail(
-            megabits=speed, answers_any_arp=all(read_text(each, "0") == "0" for each in files)
-        )
+        is_lax = all(read_text(each, "0") == "0" for each in files)
+        return Rail(megabits=speed, answers_any_arp=is_lax)
 
     return {each["name"]: of(each["name"]) for each in plan["rail_ports"]}
 
@@ -59,9 +58,8 @@ def _compared(
     for node, own in zip(cluster.nodes, known):
         faults = []
         for name, value in own.items():
-            usual, count = next(
-                (each for each in tally[name].most_common(2) if each[0] != value), ("", 0)
-            )
+            others = (each for each in tally[name].most_common(2) if each[0] != value)
+            usual, count = next(others, ("", 0))
             if count >= tally[name][value]:
                 faults.append((f"its {name} is {value}, and {usual} on {count} others", remedy))
         yield node, faults

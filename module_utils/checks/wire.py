@@ -59,10 +59,8 @@ def _light(name: str, function: Path) -> dict[str, float]:
         text = ethtool.ask(name, "--module-info")
         found = optics(text)
         if text and "weakest_dbm" not in found and ("dBm" in text or "Identifier" not in text):
-            cause = (
-                f"`ethtool --module-info {name}` describes the module in a form that is not known"
-            )
-            raise Refusal(cause, "Install a newer ethtool")
+            cause = "describes the module in a form that is not known"
+            raise Refusal(f"`ethtool --module-info {name}` {cause}", "Install a newer ethtool")
     except Refusal:
         # With no module to read, drivers answer with any of several errors.
         kind = re.search(r"Port: (.+)", ethtool.ask(name))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, TypedDict
+from typing import Any, TypedDict
 
+from .fabric import Status
 from .facts import Facts
 from .plan import Plan
 
-Status = Literal["pass", "warn", "fail", "untested", "not_applicable"]
 # From one port to another, each as host/port. There is no rail between two rails.
 Route = TypedDict("Route", {"from": str, "to": str, "rail": "int | None"}, total=False)
 

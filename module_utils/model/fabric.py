@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
+
+Status = Literal["pass", "warn", "fail", "untested", "not_applicable"]
 
 
 class Verdict(NamedTuple):
     """On one NIC or one switch."""
 
-    status: str
+    status: Status
     found: str
     remedy: str | None = None
 
@@ -57,7 +59,7 @@ class SwitchEnd(TypedDict):
 
 
 class SwitchStatus(TypedDict):
-    status: str
+    status: Status
     found: str
     remedy: str | None
     ports: list[str]  # those at fault, if that is what was found

@@ -55,18 +55,11 @@ def _evidence(command: list[str], name: str, seconds: float) -> Proof:
 
 
 def bifurcation(interface: str, address: str, peer: str, peer_mac: str, timeout: int) -> Proof:
-    options = {
-        "interface": interface,
-        "address": address,
-        "peer": peer,
-        "peer-mac": peer_mac,
-        "timeout": timeout,
-    }
-    gateway = ip_json("route", "get", peer, "from", address)[0].get("gateway")
-    if gateway:
+    options = {"interface": interface, "address": address, "peer": peer, "peer-mac": peer_mac}
+    if gateway := ip_json("route", "get", peer, "from", address)[0].get("gateway"):
         options["gateway"] = gateway
     command = [LAUNCHER, "--exec", "python", "-P", "-m", "optireduce.proof.bifurcation"]
-    command += [f"--{name}={value}" for name, value in options.items()]
+    command += [f"--{name}={value}" for name, value in {**options, "timeout": timeout}.items()]
     return _evidence(command, "bifurcation", timeout + _SECONDS_TO_START)
 
 
@@ -102,12 +95,8 @@ def job(
             "TMPDIR": directory,
             "GLOO_DPDK_FILE_PREFIX": f"{directory}/counters",
         }
-        command = [
-            *as_user(user, Path(directory), settings),
-            *torchrun_options,
-            "-m",
-            f"optireduce.proof.{program}",
-        ]
+        module = "-m", f"optireduce.proof.{program}"
+        command = [*as_user(user, Path(directory), settings), *torchrun_options, *module]
         evidence = _evidence(command, program, timeout)
         counters = Path(directory, "counters_out.log")
         counted = None

@@ -80,10 +80,8 @@ def collect() -> dict[str, Heard] | None:
     with socket.socket(socket.AF_UNIX) as control, contextlib.suppress(OSError, ValueError):
         control.settimeout(60)
         control.connect(_CONTROL)
-        heard: dict[str, Heard] | None = (
-            json.load(control.makefile()) if lease.own_process_at(control) else None
-        )
-        return heard
+        if lease.own_process_at(control):
+            return dict(json.load(control.makefile()))
     return None
 
 
@@ -112,10 +110,8 @@ def listen(run: Run, ports: dict[str, str], peers: int, seconds: int) -> dict[st
     os.close(writing)
     with os.fdopen(reading) as child:
         said = child.read() if select.select([child], [], [], 120)[0] else ""
-    silent: Endpoint = {
-        "error": "the probe did not start, or its driver does not answer",
-        "remedy": "Read `dmesg` on the node",
-    }
+    cause = "the probe did not start, or its driver does not answer"
+    silent = Endpoint(error=cause, remedy="Read `dmesg` on the node")
     return dict(json.loads(said)) if said else dict.fromkeys(ports, silent)
 
 
@@ -126,10 +122,8 @@ def send(run: Run, plan: dict[str, Sending], seconds: int) -> dict[str, Sent]:
             written = sender.run(seconds)
         except VerbsError as error:
             return {"error": str(error)}
-        return {
-            "written": [[*each] for each in written.items()],
-            "errors": [[*each] for each in sender.errors.items()],
-        }
+        errors = sender.errors.items()
+        return Sent(written=[*map(list, written.items())], errors=[[*each] for each in errors])
 
     with ThreadPoolExecutor(max(len(plan), 1)) as pool:
         return dict(zip(plan, pool.map(from_port, plan.values())))

@@ -69,9 +69,8 @@ def _known_to_be_down(ports: list[Port]) -> Iterator[Finding]:
     """A port that could not even start has its own reason, and leaves no doubt about the place."""
     broken: dict[tuple[str, str, str], list[str]] = {}
     for port in (port for port in ports if not port.works):
-        broken.setdefault((port.host, port.found["error"], port.found["remedy"]), []).append(
-            port.title
-        )
+        why = port.host, port.found["error"], port.found["remedy"]
+        broken.setdefault(why, []).append(port.title)
     counts = Counter(port.host for port in ports)
     for (host, cause, remedy), own in broken.items():
         scope, where = ("node", [host]) if 1 < len(own) == counts[host] else ("port", own)
@@ -101,11 +100,8 @@ def of(
         return itertools.chain(light, repeats.as_probes(rates))
 
     # Without the ports that are known to be broken, so that the rest is judged by itself.
-    working, among, listed = (
-        {port.title for port in ports if port.works},
-        probes.Measurements(),
-        Probes(make),
-    )
+    working = {port.title for port in ports if port.works}
+    among, listed = probes.Measurements(), Probes(make)
     for each in listed:
         listed.count += 1
         if each.get("kind") != "rate":
@@ -113,9 +109,7 @@ def of(
         if each["from"] in working and each["to"] in working:
             among.add(each)
     cabled = {port: cabling[port] for port in among.ports if port in cabling}
-    found = [
-        *_known_to_be_down(ports),
-        *(diagnose.findings(among, cabled, slow_below) if among else []),
-    ]
+    found = list(_known_to_be_down(ports))
+    found += diagnose.findings(among, cabled, slow_below) if among else []
     _blame(found, results.values(), cabling)
     return Analysis(list(results.values()), found, listed, cabled)

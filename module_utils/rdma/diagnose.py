@@ -63,10 +63,8 @@ class Suspect:
 
 def _paths(measured: Measurements, cabling: dict[str, str]) -> list[Group]:
     shared: dict[Group, Group] = {}
-    paths = (
-        ("path", cabling.get(source), cabling.get(target), rail)
-        for source, target, rail in zip(measured.sources, measured.targets, measured.rails)
-    )
+    ways = zip(measured.sources, measured.targets, measured.rails)
+    paths = (("path", cabling.get(one), cabling.get(other), rail) for one, other, rail in ways)
     return [shared.setdefault(path, path) for path in paths]
 
 
@@ -86,18 +84,16 @@ def _suspects(ports: set[str], paths: set[Group], cabling: dict[str, str]) -> It
     for host, own in hosts.items():
         yield from _ends("node", host, f"the node {host}", own) if own[1:] else ()
     for switch, own in switches.items():
-        yield from (
-            _ends("switch", switch, f"the switch {switch}", own) if switch and own[1:] else ()
-        )
+        if switch and own[1:]:
+            yield from _ends("switch", switch, f"the switch {switch}", own)
     parts: dict[tuple[str, tuple[str, ...], str], list[Group]] = defaultdict(list)
     for path in sorted(paths, key=str):
         _, near, far, rail = path
         parts["fabric", (), "the whole fabric"].append(path)
-        parts[
-            ("fabric", (), "the routing between the rails")
-            if rail is None
-            else ("rail", (f"rail{rail}",), f"rail {rail}")
-        ].append(path)
+        if rail is None:
+            parts["fabric", (), "the routing between the rails"].append(path)
+        else:
+            parts["rail", (f"rail{rail}",), f"rail {rail}"].append(path)
         if near and far and near != far:
             both = tuple(sorted((near, far)))
             parts["link", both, f"the path between {both[0]} and {both[1]}"].append(path)
@@ -134,10 +130,8 @@ class _Inquiry:
         showing = sum(len(self._showing.get(group, ())) for group in suspect.groups)
         clearing = sum(self._clearing.get(group, 0) for group in suspect.groups)
         # Loss is a matter of chance, and a rate near the limit falls on either side of it.
-        is_fuzzy = (
-            suspect.scope == "port" and self.kind in ("loss", "slow") and showing >= 3 * clearing
-        )
-        return showing if is_fuzzy or not clearing else 0
+        is_fuzzy = suspect.scope == "port" and self.kind in ("loss", "slow")
+        return showing if not clearing or (is_fuzzy and showing >= 3 * clearing) else 0
 
     def _explained(self, suspect: Suspect) -> array[int]:
         senders = {group[1] for group in suspect.groups if group[0] == "from"}
@@ -151,9 +145,8 @@ class _Inquiry:
         return found
 
     def explains(self, suspect: Suspect, pairs: Sequence[int]) -> bool:
-        return self.count(suspect) >= len(pairs) and not any(
-            map(set(suspect.groups).isdisjoint, map(self.groups, pairs))
-        )
+        misses = map(set(suspect.groups).isdisjoint, map(self.groups, pairs))
+        return self.count(suspect) >= len(pairs) and not any(misses)
 
     def cover(self, suspects: list[Suspect]) -> tuple[list[array[int]], array[int]]:
         """For each suspect that is chosen, the pairs that it alone explains; and those that none does."""
@@ -179,10 +172,8 @@ class _Inquiry:
                 continue
             for pair in explained:
                 times[pair] -= 1
-        return (
-            [array("I", (pair for pair in each if times[pair] == 1)) for each in reversed(kept)],
-            array("I", (pair for pair in self._pairs if not times[pair])),
-        )
+        alone = [array("I", (pair for pair in each if times[pair] == 1)) for each in reversed(kept)]
+        return alone, array("I", (pair for pair in self._pairs if not times[pair]))
 
 
 def _finding(kind: str, scope: str, where: list[str], cause: str, remedy: str = "") -> Finding:
@@ -226,11 +217,8 @@ def _of_suspects(kind: str, rivals: list[Suspect], ends: set[str]) -> Finding:
     listed = list(places.values())
     # A rail on one switch is that switch, and a fabric of one rail is that rail.
     narrower = {"fabric": ("rail", "switch", "link"), "rail": ("switch",)}
-    listed = [
-        each
-        for each in listed
-        if not any(other.scope in narrower.get(each.scope, ()) for other in listed)
-    ]
+    scopes = {each.scope for each in listed}
+    listed = [each for each in listed if scopes.isdisjoint(narrower.get(each.scope, ()))]
     # Between two switches, all paths are uplinks.
     if any(each.scope == "link" and not each.where[1:] for each in listed):
         listed = [each for each in listed if each.scope != "link" or not each.where[1:]]

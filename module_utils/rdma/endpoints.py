@@ -17,22 +17,16 @@ _STACK = "Run `make mlnx-ofed`, and check that its driver is loaded"
 def _roce(interface: str, address: str, root: Path) -> tuple[Path, int]:
     wanted = ipaddress.ip_address(address)
     gid = ipaddress.IPv6Address(f"::ffff:{wanted}") if wanted.version == 4 else wanted
-    entries = [
-        each
-        for each in root.glob("sys/class/infiniband/*/ports/*/gid_attrs/ndevs/*")
-        if read_text(each) == interface
-    ]
-    for each in entries:
+    entries = root.glob("sys/class/infiniband/*/ports/*/gid_attrs/ndevs/*")
+    for each in (each for each in entries if read_text(each) == interface):
         port = each.parents[2]
         is_v2 = read_text(port / "gid_attrs/types" / each.name) == "RoCE v2"
         if is_v2 and ipaddress.IPv6Address(read_text(port / "gids" / each.name, "::")) == gid:
             return port, int(each.name)
     if not nic.rdma_devices(interface, root):
         raise Refusal("it has no RDMA device", _STACK)
-    raise Refusal(
-        f"it has no RoCE v2 GID for {address}",
-        "Check that RoCE is on, then take the port down and up",
-    )
+    remedy = "Check that RoCE is on, then take the port down and up"
+    raise Refusal(f"it has no RoCE v2 GID for {address}", remedy)
 
 
 def _infiniband(interface: str, root: Path) -> tuple[Path, int]:
@@ -45,25 +39,20 @@ def _infiniband(interface: str, root: Path) -> tuple[Path, int]:
     if "INIT" in read_text(port / "state") or (
         "LinkUp" in read_text(port / "phys_state") and not int(read_text(port / "sm_lid", "0"), 0)
     ):
-        raise Refusal(
-            "its link is up, but no subnet manager has set it up",
-            "Start opensm on one node, or the subnet manager of a switch",
-        )
+        remedy = "Start opensm on one node, or the subnet manager of a switch"
+        raise Refusal("its link is up, but no subnet manager has set it up", remedy)
     return port, 0
 
 
 def find(interface: str, address: str, root: Path = Path("/")) -> Endpoint:
     is_ethernet = not nic.Nic(nic.physical(interface, root)[0], [], root).is_infiniband
     if is_ethernet and read_text(root / "sys/class/net" / interface / "carrier") != "1":
-        raise Refusal(
-            "its link is down", "Check the cable, the switch port, and that the port is up"
-        )
+        remedy = "Check the cable, the switch port, and that the port is up"
+        raise Refusal("its link is down", remedy)
     port, index = _roce(interface, address, root) if is_ethernet else _infiniband(interface, root)
     if "ACTIVE" not in (state := read_text(port / "state")):
-        raise Refusal(
-            f"its RDMA port is {state.rpartition(' ')[2] or 'unreadable'}",
-            "Check the cable, and the switch port",
-        )
+        cause = f"its RDMA port is {state.rpartition(' ')[2] or 'unreadable'}"
+        raise Refusal(cause, "Check the cable, and the switch port")
     rate = re.match(r"[\d.]+", read_text(port / "rate"))
     return {
         "device": port.parents[1].name,

@@ -83,14 +83,8 @@ class Listener(_Port):
     """It has room for all that its peers will send, so a slow host loses nothing."""
 
     def __init__(self, own: Endpoint, token: bytes, tos: int, priority: int, peers: int) -> None:
-        super().__init__(
-            own,
-            token,
-            tos,
-            priority,
-            (peers + 1) * (2 * FLOWS * REPEATS + _ASKS),
-            (peers + 1) * _ASKS,
-        )
+        receives, sends = (peers + 1) * (2 * FLOWS * REPEATS + _ASKS), (peers + 1) * _ASKS
+        super().__init__(own, token, tos, priority, receives, sends)
         self.received: Counter[tuple[int, int]] = Counter()
         self.dscps: dict[int, set[int]] = {}
         self._offers: dict[int, tuple[verbs.Memory, int]] = {}
@@ -100,18 +94,10 @@ class Listener(_Port):
             pair, number = self.device.queue_pair(verbs.CONNECTED, 1, 1)
             self.device.connect(pair, ask.gid, ask.lid, ask.pair, min(ask.mtu, self.device.mtu))
             shared = self.device.memory(WRITTEN, is_shared=True)
-            offer = Header(
-                self.token,
-                _OFFER,
-                ask.key,
-                pair=number,
-                key=shared.remote_key,
-                address=shared.address,
-            )
-            self._offers[ask.sender] = (
-                self.message(offer, SMALL),
-                self.device.handle(ask.gid, ask.lid, 0),
-            )
+            key, address = shared.remote_key, shared.address
+            offer = Header(self.token, _OFFER, ask.key, pair=number, key=key, address=address)
+            message = self.message(offer, SMALL)
+            self._offers[ask.sender] = message, self.device.handle(ask.gid, ask.lid, 0)
         message, handle = self._offers[ask.sender]
         self.device.post(self.pair, _SENT, verbs.SEND, message, 0, SMALL, handle, ask.reply_to)
 
@@ -136,20 +122,16 @@ class Sender(_Port):
 
     def _handles(self, target: Endpoint) -> list[int]:
         try:
-            return [
-                self.device.handle(bytes.fromhex(target["gid"]), target["lid"], 0x5000 + flow)
-                for flow in range(FLOWS)
-            ]
+            gid = bytes.fromhex(target["gid"])
+            return [self.device.handle(gid, target["lid"], 0x5000 + flow) for flow in range(FLOWS)]
         except VerbsError as error:
             self.errors[target["id"]] = str(error)
             return []
 
     def _datagrams(self, handles: list[list[int]]) -> None:
         flows = [self.device.queue_pair(verbs.DATAGRAM, self._most, 1)[0] for _ in range(FLOWS)]
-        messages = {
-            size: self.message(Header(self.token, _PROBE, self.own["id"]), size)
-            for size in (SMALL, self.device.mtu)
-        }
+        probe = Header(self.token, _PROBE, self.own["id"])
+        messages = {size: self.message(probe, size) for size in (SMALL, self.device.mtu)}
         for _ in range(REPEATS):
             for target, own in zip(self._targets, handles):
                 for pair, handle in zip(flows, own):
@@ -163,10 +145,8 @@ class Sender(_Port):
         self, handles: list[list[int]], pairs: list[tuple[int, int]], seconds: float
     ) -> dict[int, Header]:
         """All are asked together, so dead peers cost one wait between them."""
-        own = self.own
-        ask = Header(
-            self.token, _ASK, own["id"], bytes.fromhex(own["gid"]), own["lid"], self.number
-        )
+        gid = bytes.fromhex(self.own["gid"])
+        ask = Header(self.token, _ASK, self.own["id"], gid, self.own["lid"], self.number)
         asks = {
             at: self.message(ask._replace(pair=pairs[at][1], mtu=self.device.mtu, key=at), SMALL)
             for at, flows in enumerate(handles)
@@ -210,9 +190,6 @@ class Sender(_Port):
         while any(1 + at not in self.done for at in copies) and time.monotonic() < end:
             time.sleep(0.02)
             list(self.arrivals())
-        same = {
-            at
-            for at, memory in copies.items()
-            if self.done.get(1 + at) and memory.get(0, WRITTEN) == memory.get(WRITTEN, WRITTEN)
-        }
+        back = {at: memory for at, memory in copies.items() if self.done.get(1 + at)}
+        same = {at for at, own in back.items() if own.get(0, WRITTEN) == own.get(WRITTEN, WRITTEN)}
         return {target["id"]: at in same for at, target in enumerate(self._targets)}

@@ -152,10 +152,8 @@ def read(lines: Iterable[str]) -> Measurements:
             if "from" in probe or "schema" not in probe:
                 found.add(probe)
             elif float(probe["schema"]) != SCHEMA:
-                raise Refusal(
-                    f"The probes are in format {probe['schema']!r}, of a later Shorttail",
-                    "Use that version",
-                )
+                cause = f"The probes are in format {probe['schema']!r}, of a later Shorttail"
+                raise Refusal(cause, "Use that version")
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
             found.unreadable_count += 1
             found.unreadable += [number] * (len(found.unreadable) < _LINES_NAMED)
@@ -206,6 +204,5 @@ def fabric_beside(path: Path) -> tuple[dict[str, str], int]:
 def write(path: Path, probes: Iterable[Probe]) -> None:
     encode = json.JSONEncoder().encode
     with replacing(path) as partial, partial.open("w", encoding="utf-8") as lines:
-        lines.writelines(
-            f"{encode(each)}\n" for each in itertools.chain([{"schema": SCHEMA}], probes)
-        )
+        lines.write(f"{encode({'schema': SCHEMA})}\n")
+        lines.writelines(f"{encode(each)}\n" for each in probes)

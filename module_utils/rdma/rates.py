@@ -48,11 +48,8 @@ def column(output: str, heading: str) -> tuple[float, str]:
     headings = re.findall(
         r"(#\w+|[^\s#][^\[\]#]*?)(?:\[(\S+)\]|(?<=bytes)|(?<=iterations))", header
     )
-    rows = [
-        line.split()
-        for line in output.splitlines()
-        if re.fullmatch(r"\s*\d+\s+\d+(\s+[\d.]+)+\s*", line)
-    ]
+    row = re.compile(r"\s*\d+\s+\d+(\s+[\d.]+)+\s*")
+    rows = [line.split() for line in output.splitlines() if row.fullmatch(line)]
     for at, (name, unit) in enumerate(headings):
         if name.strip() == heading and rows and at < len(rows[-1]):
             return float(rows[-1][at]), unit
@@ -158,9 +155,8 @@ def _measure(step: Step, tos: int, seconds: int, patience: int, found: Rate) -> 
     if not step["extras"]:
         return
     # Sends, since a write is waited for by spinning, which a host with few cores measures instead.
-    output = _perftest(
-        "ib_send_lat", step, port + 1, ["-n", str(_PINGS)], tos, time.monotonic() + patience
-    )
+    end = time.monotonic() + patience
+    output = _perftest("ib_send_lat", step, port + 1, ["-n", str(_PINGS)], tos, end)
     found.update({"microseconds": column(output, "t_typical")[0]} if step["is_client"] else {})
     with contextlib.suppress(OSError):  # a firewall may allow RoCE alone
         if step["is_client"]:
@@ -170,9 +166,8 @@ def _measure(step: Step, tos: int, seconds: int, patience: int, found: Rate) -> 
     if step["gpus"]:
         try:
             on_gpus: Step = {**step, "control_port": port + 3}
-            found["gpu_gbps"] = _write(
-                on_gpus, tos, seconds, min(patience, 60), *step["own"]["gpu_options"]
-            )
+            options = step["own"]["gpu_options"]
+            found["gpu_gbps"] = _write(on_gpus, tos, seconds, min(patience, 60), *options)
         except Failed as failure:
             found["gpu_error"] = str(failure)
 
@@ -180,10 +175,8 @@ def _measure(step: Step, tos: int, seconds: int, patience: int, found: Rate) -> 
 def _incast(flows: list[Step], tos: int, seconds: int, patience: int) -> Rate:
     def greet(flow: Step) -> None:
         """The receiver starts only when each sender has come, and so all start together."""
-        options = ["-s", "64", "-n", "5"]
-        _perftest(
-            "ib_write_bw", flow, flow["control_port"] + 1, options, tos, time.monotonic() + patience
-        )
+        options, end = ["-s", "64", "-n", "5"], time.monotonic() + patience
+        _perftest("ib_write_bw", flow, flow["control_port"] + 1, options, tos, end)
 
     name = flows[0]["own"]["name"]
     with ThreadPoolExecutor(len(flows)) as pool:
@@ -199,10 +192,7 @@ def gpu_options(interface: str, gpudirect: str) -> list[str]:
     if not gpus or "--use_cuda_bus_id" not in commands.system("ib_write_bw", "--help").output:
         return []
     gpu = pcie.nearest(pcie.describe(function), gpus) if function else gpus[0]
-    return [
-        f"--use_cuda_bus_id={gpu['address']}",
-        *(["--use_cuda_dmabuf"] if gpudirect == "dmabuf" else []),
-    ]
+    return [f"--use_cuda_bus_id={gpu['address']}"] + ["--use_cuda_dmabuf"] * (gpudirect == "dmabuf")
 
 
 def measure(steps: list[Step], tos: int, seconds: int, patience: int) -> list[Rate]:

@@ -13,20 +13,16 @@ from .rates import MESSAGE, Step
 def best(nodes: Sequence[Evidence]) -> list[Rate]:
     """Each way's step with its highest rate."""
     found: dict[Way, Rate] = {}
-    tries = (
-        (node.get("rates", []), node.get("rates_2", []), node.get("rates_3", [])) for node in nodes
-    )
-    for step in (step for own in tries for each in own for step in each):
+    tries = ([*n.get("rates", []), *n.get("rates_2", []), *n.get("rates_3", [])] for n in nodes)
+    for step in (step for own in tries for step in own):
         if "from" not in step:
             continue
         first = found.setdefault((step["from"], step["to"]), {**step, "tried_gbps": []})
         if "gbps" in first and "gbps" in step:
             first["tried_gbps"].append(step["gbps"])
             if step["gbps"] > first["gbps"]:
-                first["gbps"], first["is_upper_bound"] = (
-                    step["gbps"],
-                    step.get("is_upper_bound", False),
-                )
+                first["gbps"] = step["gbps"]
+                first["is_upper_bound"] = step.get("is_upper_bound", False)
     return list(found.values())
 
 
@@ -48,12 +44,8 @@ def steps(
     measured = probes.of(as_probes(best(nodes)))
     found = symptoms.of(measured, slow_below)
     slow = {measured.way(pair) for pair, symptom in enumerate(found) if symptom == "slow"}
-    left: dict[str, list[Step]] = {
-        host: [
-            {**step, "extras": False}
-            for step in own
-            if "from" in step and (step["from"], step["to"]) in slow
-        ]
-        for host, own in rounds.items()
-    }
-    return {host: own for host, own in left.items() if own}
+    again: dict[str, list[Step]] = {}
+    for host, step in ((host, step) for host, own in rounds.items() for step in own):
+        if "from" in step and (step["from"], step["to"]) in slow:
+            again.setdefault(host, []).append({**step, "extras": False})
+    return again

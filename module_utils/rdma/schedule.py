@@ -38,9 +38,7 @@ class Port:
 
 
 def ports_of(nodes: dict[str, list[Endpoint]]) -> list[Port]:
-    listed = [
-        (host, rail, each) for host, ports in nodes.items() for rail, each in enumerate(ports)
-    ]
+    listed = [(host, rail, each) for host, own in nodes.items() for rail, each in enumerate(own)]
     return [
         Port(each.get("id", number), host, each["name"], each.get("rail", rail), each)
         for number, (host, rail, each) in enumerate(listed)
@@ -48,10 +46,8 @@ def ports_of(nodes: dict[str, list[Endpoint]]) -> list[Port]:
 
 
 def _rails(ports: list[Port]) -> list[list[Port]]:
-    return [
-        [port for port in ports if port.rail == rail]
-        for rail in sorted({port.rail for port in ports})
-    ]
+    numbers = sorted({port.rail for port in ports})
+    return [[port for port in ports if port.rail == rail] for rail in numbers]
 
 
 def ways(ports: list[Port], most_peers: int, is_routed: bool) -> Iterator[tuple[Port, Port]]:
@@ -60,25 +56,17 @@ def ways(ports: list[Port], most_peers: int, is_routed: bool) -> Iterator[tuple[
     rails = _rails(ports)
     for at, rail in enumerate(rails):
         half, steps = len(rail) // 2, max(most_peers // 2, 1)
-        offsets = (
-            range(1, half + 1)
-            if len(rail) - 1 <= most_peers
-            else {1 + step * half // steps for step in range(steps)}
-        )
+        sample = {1 + step * half // steps for step in range(steps)}
+        offsets = range(1, half + 1) if len(rail) - 1 <= most_peers else sample
         pairs = [
             (port, rail[(place + offset) % len(rail)])
             for place, port in enumerate(rail)
             for offset in offsets
         ]
         if is_routed and rails[1:]:  # each port with another node's, on each other rail in turn
-            others = [
-                rails[(at + 1 + place % (len(rails) - 1)) % len(rails)]
-                for place in range(len(rail))
-            ]
-            pairs += [
-                (port, other[(place + 1) % len(other)])
-                for (place, port), other in zip(enumerate(rail), others)
-            ]
+            for place, port in enumerate(rail):
+                far = rails[(at + 1 + place % (len(rails) - 1)) % len(rails)]
+                pairs.append((port, far[(place + 1) % len(far)]))
         for one, other in (pair for pair in pairs if pair[0].host != pair[1].host):
             peers[one.id].append(other.id)
             peers[other.id].append(one.id)
@@ -90,19 +78,11 @@ def work(planned: Iterable[tuple[Port, Port]]) -> dict[str, dict[str, Sending]]:
     """For each host, what `agent.send` takes."""
     found: dict[str, dict[str, Sending]] = {}
     for source, target in (way for way in planned if way[0].works and way[1].works):
-        own = found.setdefault(source.host, {}).setdefault(
-            source.name, {"own": {**source.found, "id": source.id}, "targets": []}
-        )
-        peer = target.found
-        own["targets"].append(
-            Endpoint(
-                id=target.id,
-                gid=peer["gid"],
-                lid=peer["lid"],
-                number=peer["number"],
-                mtu=peer["mtu"],
-            )
-        )
+        own, peer = found.setdefault(source.host, {}), target.found
+        if source.name not in own:
+            own[source.name] = {"own": {**source.found, "id": source.id}, "targets": []}
+        needed = Endpoint(gid=peer["gid"], lid=peer["lid"], number=peer["number"], mtu=peer["mtu"])
+        own[source.name]["targets"].append({**needed, "id": target.id})
     return found
 
 
@@ -187,8 +167,7 @@ def _incasts(
         senders = [port for port in group if is_fit(port, target)]
         first = _FIRST_INCAST_PORT + 2 * _MOST_IN_AN_INCAST * target.rail
         ends = [
-            _ends(port, target, Step(control_port=first + 2 * at))
-            for at, port in enumerate(senders)
+            _ends(one, target, Step(control_port=first + 2 * at)) for at, one in enumerate(senders)
         ]
         yield from ((port, [own]) for port, (own, _) in zip(senders, ends))
         if senders:

@@ -68,9 +68,8 @@ def of(measured: Measurements, slow_below: float) -> Symptoms:
     """The pairs that should have been measured, and were not, are first added to `measured`."""
     _add_unmeasured(measured)
     slow = _slow(measured, slow_below)
-    return list(
-        map(_symptom, measured.flags, measured.largest_passed, measured.smallest_failed, slow)
-    )
+    sizes = measured.largest_passed, measured.smallest_failed
+    return list(map(_symptom, measured.flags, *sizes, slow))
 
 
 def ruling_out(

@@ -18,7 +18,7 @@ ROUTE_HEADER = 40  # comes before each datagram that is received
 _QKEY = 0x11111111
 _LOCAL_WRITE, _ALL_ACCESS = 1, 7
 # The calls on the fast path are inline in verbs.h. These are their places in a context's table.
-_POLL, _POST_SEND, _POST_RECEIVE = 11, 25, 26
+_FAST_CALLS = 11, 25, 26  # poll_cq, post_send and post_recv
 # Of struct ibv_qp_attr: each field's bit in the mask, its offset and its form.
 _ATTRIBUTES = {
     "state": (0, 0, "i"),
@@ -120,44 +120,33 @@ class Device:
             )
         context = _made(f"opening {name}", verbs.ibv_open_device(listed[at]))
         self._domain = _made("a protection domain", verbs.ibv_alloc_pd(context))
-        self._queue = _made(
-            "a completion queue", verbs.ibv_create_cq(context, depth, None, None, 0)
-        )
+        queue = verbs.ibv_create_cq(context, depth, None, None, 0)
+        self._queue = _made("a completion queue", queue)
         attributes = ctypes.create_string_buffer(256)
         _done(f"querying {name}", verbs.ibv_query_port(context, port, attributes))
         self.mtu: int = 128 << struct.unpack_from("iii", attributes)[2]
-        self._poll = ctypes.CFUNCTYPE(c_int, c_void_p, c_int, c_void_p)(
-            _field(context, 8 + 8 * _POLL, "Q")
-        )
+        poll, send, receive = (_field(context, 8 + 8 * each, "Q") for each in _FAST_CALLS)
+        self._poll = ctypes.CFUNCTYPE(c_int, c_void_p, c_int, c_void_p)(poll)
         post = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p, c_void_p)
-        self._send, self._receive = (
-            post(_field(context, 8 + 8 * each, "Q")) for each in (_POST_SEND, _POST_RECEIVE)
-        )
+        self._send, self._receive = post(send), post(receive)
         self._kept: list[Memory] = []
 
     def memory(self, size: int, is_shared: bool = False) -> Memory:
         data = ctypes.create_string_buffer(size)
+        access = _ALL_ACCESS if is_shared else _LOCAL_WRITE
         region = _made(
-            "registering memory",
-            self._verbs.ibv_reg_mr(
-                self._domain, data, size, _ALL_ACCESS if is_shared else _LOCAL_WRITE
-            ),
+            "registering memory", self._verbs.ibv_reg_mr(self._domain, data, size, access)
         )
-        self._kept.append(
-            Memory(data, ctypes.addressof(data), _field(region, 36, "I"), _field(region, 40, "I"))
-        )
+        keys = _field(region, 36, "I"), _field(region, 40, "I")
+        self._kept.append(Memory(data, ctypes.addressof(data), *keys))
         return self._kept[-1]
 
     def _move(self, pair: int, **values: Any) -> None:
         attributes = ctypes.create_string_buffer(256)
         for name, value in values.items():
             struct.pack_into(_ATTRIBUTES[name][2], attributes, _ATTRIBUTES[name][1], value)
-        _done(
-            "setting up a queue pair",
-            self._verbs.ibv_modify_qp(
-                pair, attributes, sum(1 << _ATTRIBUTES[name][0] for name in values)
-            ),
-        )
+        mask = sum(1 << _ATTRIBUTES[name][0] for name in values)
+        _done("setting up a queue pair", self._verbs.ibv_modify_qp(pair, attributes, mask))
 
     def queue_pair(self, kind: int, sends: int, receives: int) -> tuple[int, int]:
         """It, and its number. One for datagrams is ready."""
@@ -165,13 +154,8 @@ class Device:
             64, "4Q5Iii", 0, self._queue, self._queue, 0, sends, receives, 1, 1, 0, kind, 1
         )
         pair = _made("a queue pair", self._verbs.ibv_create_qp(self._domain, wanted))
-        self._move(
-            pair,
-            state=_INIT,
-            pkey_index=0,
-            port=self._port,
-            **({"qkey": _QKEY} if kind == DATAGRAM else {"access": _ALL_ACCESS}),
-        )
+        entry = {"qkey": _QKEY} if kind == DATAGRAM else {"access": _ALL_ACCESS}
+        self._move(pair, state=_INIT, pkey_index=0, port=self._port, **entry)
         if kind == DATAGRAM:
             self._move(pair, state=_READY_TO_RECEIVE)
             self._move(pair, state=_READY_TO_SEND, send_psn=0)
@@ -185,31 +169,14 @@ class Device:
 
     def handle(self, gid: bytes, lid: int, flow: int) -> int:
         """The kernel looks for the peer's MAC address, for a second at most."""
-        return _made(
-            "finding its address",
-            self._verbs.ibv_create_ah(self._domain, self._route(gid, lid, flow)),
-        )
+        route = self._route(gid, lid, flow)
+        return _made("finding its address", self._verbs.ibv_create_ah(self._domain, route))
 
     def connect(self, pair: int, gid: bytes, lid: int, peer: int, mtu: int) -> None:
-        self._move(
-            pair,
-            state=_READY_TO_RECEIVE,
-            route=self._route(gid, lid, 0),
-            path_mtu=mtu.bit_length() - 8,
-            peer=peer,
-            receive_psn=0,
-            reads_in=1,
-            rnr_timer=12,
-        )
-        self._move(
-            pair,
-            state=_READY_TO_SEND,
-            timeout=17,
-            retries=7,
-            rnr_retries=0,
-            send_psn=0,
-            reads_out=1,
-        )
+        path = {"route": self._route(gid, lid, 0), "path_mtu": mtu.bit_length() - 8, "peer": peer}
+        self._move(pair, state=_READY_TO_RECEIVE, **path, receive_psn=0, reads_in=1, rnr_timer=12)
+        patience = {"timeout": 17, "retries": 7, "rnr_retries": 0}
+        self._move(pair, state=_READY_TO_SEND, **patience, send_psn=0, reads_out=1)
 
     def expect(self, pair: int, name: int, memory: Memory, offset: int, size: int) -> None:
         piece = _packed(16, "QII", memory.address + offset, size, memory.local_key)

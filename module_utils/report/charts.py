@@ -32,9 +32,8 @@ def _chart(caption: str, lines: list[tuple[str, list[tuple[float, float]]]], is_
         (share, f"{float(f'{unwarp(left + share * wide):.3g}'):g}", f"{low + share * high:.3g}")
         for share in (0, 0.25, 0.5, 0.75, 1)
     ]
-    return Chart(
-        caption, ticks, [(name, " ".join(point(*each) for each in line)) for name, line in lines]
-    )
+    drawn = [(name, " ".join(point(*each) for each in line)) for name, line in lines]
+    return Chart(caption, ticks, drawn)
 
 
 def shown(found: Results) -> dict[str, object]:
@@ -51,10 +50,8 @@ def shown(found: Results) -> dict[str, object]:
     swept = dict.fromkeys(row["scheme"] for row in found["sweep"])
     trained = dict.fromkeys(row["scheme"] for row in found["training"])
     sweep, training = render.tables(found)
-    curves, quantiles = (
-        [_chart(*each, False) for each in losses.items()],
-        [_chart(*each, True) for each in times.items()],
-    )
+    curves = [_chart(*each, is_log=False) for each in losses.items()]
+    quantiles = [_chart(*each, is_log=True) for each in times.items()]
     return {
         "width": _WIDTH,
         "height": _HEIGHT,

@@ -28,9 +28,8 @@ def _of_failures(checks: list[Check]) -> Iterator[Finding]:
             groups.setdefault((scope, check["found"], check["remedy"]), []).append(check)
     for (scope, cause, remedy), own in groups.items():
         near = (place(each) if scope in ("port", "link") else each["host"] for each in own)
-        ends = (
-            end for pair in zip(near, (each["figures"].get("peer") for each in own)) for end in pair
-        )
+        far = (each["figures"].get("peer") for each in own)
+        ends = (end for pair in zip(near, far) for end in pair)
         where = list(dict.fromkeys(filter(None, ends)))
         finding = Finding(scope=scope, where=where, cause=cause, remedy=remedy)
         if (
@@ -61,11 +60,8 @@ def _add(blamed: Finding, cause: str, remedy: str | None) -> None:
 def findings(checks: list[Check], diagnosed: Sequence[Finding] = ()) -> list[Finding]:
     """What the host and QoS checks say of a place that the probes blame is part of that finding."""
     joined = [each.copy() for each in diagnosed]
-    by_probes = {
-        each["where"][0]: each
-        for each in joined
-        if each["scope"] in ("port", "node") and not each["where"][1:]
-    }
+    blamed = (each for each in joined if each["scope"] in ("port", "node"))
+    by_probes = {each["where"][0]: each for each in blamed if not each["where"][1:]}
     by_place = dict(by_probes)
     for other in _at_their_links(list(_of_failures(checks))):
         at = other["where"][0] if other["scope"] == "link" or len(other["where"]) == 1 else ""

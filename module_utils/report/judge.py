@@ -38,21 +38,15 @@ def proven(cluster: Cluster, stand_ins: Sequence[str] = ()) -> Report:
     """`stand_ins` are those among the switches."""
     checks = [check for each in catalog.definitions().values() for check in each.run(cluster)]
     report = _report(checks, cluster.probed.findings)
-    report["stand_ins"] = [
-        *(node["name"] for node in cluster.nodes if node["plan"]["stand_in"]),
-        *stand_ins,
-    ]
+    report["stand_ins"] = [node["name"] for node in cluster.nodes if node["plan"]["stand_in"]]
+    report["stand_ins"] += stand_ins
     report["not_covered"] += [] if cluster.fabric else ["PFC and ECN on the switches"]
     return report
 
 
 def refused(problems: list[Note]) -> Report:
-    checks = (
-        failed(each["cause"], each["remedy"]).at(host)
-        for each in problems
-        for host in each["hosts"]
-    )
-    return _report(list(map(_PREFLIGHT.named, checks)))
+    judged = ((failed(each["cause"], each["remedy"]), each["hosts"]) for each in problems)
+    return _report([_PREFLIGHT.named(each.at(host)) for each, hosts in judged for host in hosts])
 
 
 def unfinished(remedy: str = "Run the same command again") -> Report:

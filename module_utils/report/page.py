@@ -20,9 +20,9 @@ from .findings import place
 _Pairs = Mapping[str, Sequence[int]]  # for each port of a rail, the pairs in which it sends
 _Row = tuple[str, Sequence[object]]  # a status, and the cells
 _MOST_IN_A_TABLE = 16
-_MARKS = dict(
-    zip((HEALTHY, "slow", "loss", "writes", "mtu", "down", "missing", "impossible"), "✓SLWM✕?!")
-)
+_KINDS = (HEALTHY, "slow", "loss", "writes", "mtu", "down", "missing", "impossible")
+_MARKS = dict(zip(_KINDS, "✓SLWM✕?!"))
+_NOTABLE = ("fail", "untested", "warn")
 _END = ("trust", "roce priority", "pfc", "ecn", "mtu", "speed")
 
 
@@ -78,27 +78,22 @@ def _lowest_rates(measured: Measurements, rails: set[Rail]) -> dict[int, float]:
 
 
 def _maps(measured: Measurements, found: Symptoms) -> Iterator[Map]:
-    by_rail: dict[Rail, dict[str, array[int]]] = defaultdict(
-        lambda: defaultdict(lambda: array("I"))
-    )
+    by_rail: dict[Rail, dict[str, array[int]]] = defaultdict(dict)
+    members: dict[Rail, set[str]] = defaultdict(set)
     for pair, (rail, source) in enumerate(zip(measured.rails, measured.sources)):
+        if source not in by_rail[rail]:
+            by_rail[rail][source] = array("I")
         by_rail[rail][source].append(pair)
-    members = {
-        rail: in_order(
-            {*pairs} | {measured.targets[pair] for own in pairs.values() for pair in own}
-        )
-        for rail, pairs in by_rail.items()
-    }
+    for rail, pairs in by_rail.items():
+        members[rail].update(pairs, (measured.targets[at] for own in pairs.values() for at in own))
     small = {rail for rail, ports in members.items() if len(ports) <= _MOST_IN_A_TABLE}
     rates = _lowest_rates(measured, small)
     for rail, pairs in by_rail.items():
         total = sum(map(len, pairs.values()))
         bad = sum(found[pair] != HEALTHY for own in pairs.values() for pair in own)
         name = "Across rails" if rail is None else f"Rail {rail}"
-        state = (
-            f"{bad} of {total} pairs are not healthy" if bad else f"all {total} pairs are healthy"
-        )
-        made = Map(f"{name}: {state}", bad > 0, members[rail])
+        state = f"{bad} of {total} pairs are not" if bad else f"all {total} pairs are"
+        made = Map(f"{name}: {state} healthy", bad > 0, in_order(members[rail]))
         if rail in small:
             made.tabulate(pairs, measured.targets, found, rates)
         else:
@@ -107,11 +102,8 @@ def _maps(measured: Measurements, found: Symptoms) -> Iterator[Map]:
 
 
 def _topology(checks: list[Check], links: list[Check]) -> Iterator[_Row]:
-    switches = {
-        each["host"]: each["status"]
-        for each in checks
-        if each["id"] == "qos.switch" and each["host"]
-    }
+    own = (each for each in checks if each["id"] == "qos.switch")
+    switches = {each["host"]: each["status"] for each in own if each["host"]}
     neighbours: dict[str, set[str]] = defaultdict(set)
     for each in links:
         ends = str(each["host"]), each["figures"]["peer"].partition("/")[0]
@@ -131,9 +123,8 @@ def _setting(value: object) -> str:
 
 
 def _link(check: Check) -> _Row:
-    both = (
-        " | ".join(_setting(end.get(name)) for end in check["figures"]["ends"]) for name in _END
-    )
+    ends = check["figures"]["ends"]
+    both = (" | ".join(_setting(end.get(name)) for end in ends) for name in _END)
     return check["status"], (check["status"], place(check), check["figures"]["peer"], *both)
 
 
@@ -151,13 +142,8 @@ def _grouped(checks: Iterable[Check]) -> list[_Row]:
 def shown(report: Report, measured: Measurements, slow_below: float) -> dict[str, object]:
     checks, found = report["checks"], symptoms.of(measured, slow_below)
     links = [each for each in checks if each["id"] == "qos.link" and "peer" in each["figures"]]
-    settled = [each for each in checks if each["status"] in ("pass", "not_applicable")]
-    notable = (
-        each
-        for status in ("fail", "untested", "warn")
-        for each in checks
-        if each["status"] == status
-    )
+    settled = [each for each in checks if each["status"] not in _NOTABLE]
+    notable = (each for worst in _NOTABLE for each in checks if each["status"] == worst)
     seen = set(found)
     return {
         "report": report,

@@ -24,12 +24,7 @@ from .findings import definition, place
 BENCHMARK = "benchmark.json"
 # What rendering raises on a saved file that is not in our form.
 _MISSHAPEN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
-_JUNIT_TAGS = {
-    "fail": "failure",
-    "untested": "error",
-    "not_applicable": "skipped",
-    "warn": "system-out",
-}
+_JUNIT = {"fail": "failure", "untested": "error", "not_applicable": "skipped", "warn": "system-out"}
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -60,11 +55,9 @@ def junit(report: Report) -> str:
     ):
         suite.set(name, str(sum(each == status for each in statuses)))
     for check in report["checks"]:
-        where = check["host"] if _unit(check) == "node" else place(check)
-        case = ElementTree.SubElement(
-            suite, "testcase", classname=check["id"], name=where or "cluster"
-        )
-        if tag := _JUNIT_TAGS.get(check["status"]):
+        where = (check["host"] if _unit(check) == "node" else place(check)) or "cluster"
+        case = ElementTree.SubElement(suite, "testcase", classname=check["id"], name=where)
+        if tag := _JUNIT.get(check["status"]):
             text = ". ".join(filter(None, [check["found"], check["remedy"]]))
             ElementTree.SubElement(case, tag).text = text
     return printable(ElementTree.tostring(suite, encoding="unicode")) + "\n"
@@ -132,11 +125,8 @@ def write(
     slow_below: float = 0.9,
     cabling: dict[str, str] | None = None,
 ) -> None:
-    saved = {
-        "schema": probes.SCHEMA,
-        "cabling": cabling or {},
-        "slow_below": round(100 * slow_below),
-    }
+    percent = round(100 * slow_below)
+    saved = {"schema": probes.SCHEMA, "cabling": cabling or {}, "slow_below": percent}
     write_text(directory / probes.FABRIC, json.dumps(saved, indent=1) + "\n")
     measured = probes.Measurements()
     probes.write(directory / "probes.jsonl", measured.noting(listed))
@@ -152,9 +142,8 @@ def write_page_again(directory: Path) -> None:
     shown: dict[str, object] = {"report": None}
     try:
         if saved.exists():
-            report = checked(
-                Report, read_json(saved, "Run `make verify`"), f"{saved} cannot be read: it"
-            )
+            stored = read_json(saved, "Run `make verify`")
+            report = checked(Report, stored, f"{saved} cannot be read: it")
             measured = probes.read_file(listed) if listed.exists() else probes.Measurements()
             shown = page.shown(report, measured, probes.fabric_beside(listed)[1] / 100)
             notes = _caveats(report)

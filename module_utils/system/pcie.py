@@ -62,10 +62,7 @@ def describe(function: Path) -> Link:
         for speed, width, name in links
         if speed and 0 < width <= 32
     ]
-    errors = re.findall(
-        r"TOTAL_ERR_\w+ (\d+)",
-        read_text(function / "aer_dev_fatal") + read_text(function / "aer_dev_nonfatal"),
-    )
+    counts = read_text(function / "aer_dev_fatal") + read_text(function / "aer_dev_nonfatal")
     return {
         "address": function.name,
         "bridges": [each.name for each in way[1:]],
@@ -74,7 +71,7 @@ def describe(function: Path) -> Link:
         "full_width": int(_number(function / "max_link_width")),
         "gbps": round(min(rates)[0], 1) if rates else None,
         "narrowest": min(rates)[1] if rates else None,
-        "errors": sum(map(int, errors)),
+        "errors": sum(map(int, re.findall(r"TOTAL_ERR_\w+ (\d+)", counts))),
         "unread_links": [each.name for each in way if _has_no_reading(each)],
         "unread_acs": [each.name for each in way[1:-1] if _hides_acs(each)],
     }
