@@ -8,4 +8,5 @@ description: From bare Linux servers and their switches to a proven distributed-
 license: [Apache-2.0]
 tags: [infrastructure, linux, networking]
 repository: ""
-build_ignore: [".*", "*/__pycache__", build, dist, inventory, tests, molecule, lab, benchmarks, tools, playbooks/collections, Makefile, ansible.cfg, pyproject.toml, runtime/tests]
+build_ignore: [".*", "*/__pycache__", build, dist, inventory, tests, molecule, lab, benchmarks, tools,
+               playbooks/collections, Makefile, ansible.cfg, pyproject.toml, runtime/tests]

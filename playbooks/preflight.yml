@@ -2,7 +2,9 @@
 - name: Check the inventory
   ansible.builtin.import_playbook: _inventory.yml
   vars:
-    __shorttail_checks_switches: "{{ 'qos' in preflight_parts | default(['qos']) and 'qos' not in ansible_skip_tags and ansible_run_tags | intersect(['all', 'qos']) | length > 0 }}"
+    __shorttail_checks_switches: >-
+      {{ 'qos' in preflight_parts | default(['qos']) and 'qos' not in ansible_skip_tags
+         and ansible_run_tags | intersect(['all', 'qos']) | length > 0 }}
 
 - name: Discover and plan
   hosts: gpu_nodes
