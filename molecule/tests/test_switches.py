@@ -186,8 +186,10 @@ def test_vaulted_passwords_through_a_jump_host_and_an_unknown_host_key(cluster):
         "qos", "-vvv", f"--vault-password-file={key}", INVENTORY=cluster.scratch / "hosts.yml"
     )
     run.says(
-        "switch: pass",
-        "sonic: pass",
+        # By these addresses, the switches are new to Shorttail.
+        "switch: warn: 7 ports as intended",
+        "sonic: warn: 1 ports as intended",
+        "there is no journal",
         "cumulus: untested: it was not read",
         "Check its host key",
         ok=True,
