@@ -91,7 +91,9 @@ def _ancestors() -> list[str]:
 
 def ssh_addresses() -> list[str]:
     """Behind a name or a NAT, the inventory does not say at which address we came in."""
-    listed = commands.system("ss", "--no-header", "--tcp", "--numeric", "--processes").output
+    command = ("ss", "--no-header", "--tcp", "--numeric", "--processes")
+    # Without an answer, the port that carries SSH would look free to change.
+    listed = commands.must("Check the package iproute2", *command)
     ours = re.compile(rf'"sshd[^"]*",pid=({"|".join(_ancestors())}),')
     # In a container, root may not be told whose a socket is.
     lines = [line for line in listed.splitlines() if ours.search(line)] or [

@@ -6,6 +6,9 @@ from hypothesis import strategies as st
 
 from module_utils.checks import rails as report
 from module_utils.checks.cluster import Cluster
+from module_utils.core import commands
+from module_utils.core.refusal import Refusal
+from module_utils.system import links
 from tests.unit import readings
 
 DEAD = {"up": False, "addresses": []}
@@ -178,3 +181,11 @@ def test_a_rail_that_is_listed_twice_is_refused(twice):
         *(readings.node(each, settings={"fabric_rails": twice}) for each in (1, 2))
     )
     assert "has the port ens1 twice" in readings.reasons(result)
+
+
+def test_no_port_is_taken_to_be_free_of_ssh_because_ss_failed(monkeypatch):
+    monkeypatch.setattr(
+        commands, "system", lambda *_, **__: commands.Outcome(1, "Cannot open netlink socket")
+    )
+    with pytest.raises(Refusal, match="Cannot open netlink socket"):
+        links.ssh_addresses()
