@@ -4,7 +4,7 @@
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 # The tools read these from the environment, so that no value passes through a shell.
-export INVENTORY LIMIT CHECK OUT ARGS ALLOW LAB NODES YES WHAT FAULT HOST PRESET MODEL DATA SCRIPT FILES BUNDLE HOSTS SSH_ARGS
+export INVENTORY LIMIT CHECK OUT ARGS ALLOW LAB NODES YES WHAT FAULT HOST PRESET MODEL DATA SCRIPT FILES JOB REMOVE BUNDLE HOSTS SSH_ARGS
 export GOAL := $(firstword $(MAKECMDGOALS))
 # So that a variable which was typed, and would have no effect, is refused.
 export GOALS := $(MAKECMDGOALS)
@@ -25,7 +25,7 @@ MANUAL := $(or $(CHOSEN),local)
 start = $(if $(filter lab,$(1)),lab-up,controller)
 
 .PHONY: help optireduce-full deploy all check preflight verify status install dpdk optireduce \
-	hadamard mlnx-ofed cuda-only qos rollback uninstall test-cuda benchmark benchmark-only run \
+	hadamard mlnx-ofed cuda-only qos rollback uninstall test-cuda benchmark benchmark-only run jobs stop fetch \
 	init bundle dist support \
 	lab-up lab-down lab-fault lab-heal dev lint test test-unit test-slow test-pytorch test-all clean distclean controller lab-possible
 
@@ -35,7 +35,7 @@ help:
 optireduce-full deploy preflight mlnx-ofed cuda-only qos benchmark-only bundle: $(call start,$(CLUSTER))
 	@$(PYTHON) -m tools.operate $@ $(CLUSTER)
 
-verify status rollback run support: controller
+verify status rollback run jobs stop fetch support: controller
 	@$(PYTHON) -m tools.operate $@ $(CLUSTER)
 
 # The lab is made ready first. A real cluster is deployed only when its owner says so.
@@ -121,9 +121,9 @@ clean:
 	rm -rf build/report build/logs
 
 distclean: $(if $(wildcard build/lab),lab-down)
-	[ ! -d build ] || find build -mindepth 1 -maxdepth 1 ! -name switches -exec rm -rf {} +
+	[ ! -d build ] || find build -mindepth 1 -maxdepth 1 ! -name switches ! -name jobs -exec rm -rf {} +
 	rm -rf .tools .venv
-	@rmdir build 2>/dev/null || [ ! -d build ] || echo "The switches' backups stay, in build/switches."
+	@rmdir build 2>/dev/null || [ ! -d build ] || echo "The switches' backups and the fetched jobs stay, in build/."
 
 controller:
 	@sh tools/bootstrap.sh

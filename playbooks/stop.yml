@@ -1,19 +1,24 @@
 ---
-# The callback run_guard runs this after Ctrl-C. Without it, all that a run started ends by itself a few minutes later.
-- name: End what an interrupted run left
+- name: Find the jobs
+  ansible.builtin.import_playbook: _jobs.yml
+  vars:
+    __job_purpose: choose
+
+- name: Stop a job
   hosts: gpu_nodes
   gather_facts: false
   become: true
-  vars:
-    __stop_job: "{{ lookup('ansible.builtin.env', 'SHORTTAIL_JOB') }}"
   tasks:
-    - name: End the probes and proofs
-      shorttail.cluster.proof_stop:
-      when: __stop_job == ''
-
-    - name: End the job
+    - name: Stop the job
       shorttail.cluster.job:
         state: stopped
-        run: "{{ __stop_job }}"
+        run: "{{ __job_found.name }}"
         work_dir: "{{ shorttail_work_dir | default(omit) }}"
-      when: __stop_job != ''
+      when: inventory_hostname in __job_found.nodes
+
+    - name: Say what became of it
+      ansible.builtin.debug:
+        msg: "{{ __job_found.name }} {{ __job_stopped if __job_found.state == 'running' else 'had already ended: ' ~ __job_found.state }}."
+      vars:
+        __job_stopped: "{{ 'would be' if ansible_check_mode else 'was' }} stopped, and its files stay"
+      run_once: true # noqa: run-once[task]

@@ -11,6 +11,7 @@ from pathlib import Path
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from module_utils.core.refusal import Refusal
+from module_utils.core.text import words
 from module_utils.plan.model import PARTS
 
 # target: (playbook, the tags that it is narrowed to)
@@ -35,6 +36,9 @@ TARGETS: dict[str, tuple[str, list[str]]] = {
             "status",
             "benchmark",
             "run",
+            "jobs",
+            "stop",
+            "fetch",
             "bundle",
             "support",
         )
@@ -51,6 +55,8 @@ FLAGS = {
 }
 _OF_ONE_TARGET = {
     "WHAT": "rollback",
+    "JOB": "stop fetch",
+    "REMOVE": "jobs",
     **dict.fromkeys(("PRESET", "MODEL", "DATA"), "benchmark"),
     **dict.fromkeys(("SCRIPT", "FILES"), "run"),
     **dict.fromkeys(("HOSTS", "SSH_ARGS"), "init"),
@@ -100,8 +106,9 @@ def check_names(target: str, variables: Mapping[str, str]) -> None:
     )
     for name in filter(variables.get, variables.get("TYPED", "").split()):
         owner = "run" if name.startswith(_OF_A_JOB) else _OF_ONE_TARGET.get(name, target)
-        if owner not in goals:
-            raise Refusal(f"`make {target}` has no use for {name}", f"It is for `make {owner}`")
+        if not goals & set(owner.split()):
+            remedy = f"It is for `make {'` and `make '.join(owner.split())}`"
+            raise Refusal(f"`make {target}` has no use for {name}", remedy)
         cutoff = 0.5 if name.startswith("INSTALL_") else 0.8
         near = difflib.get_close_matches(name.upper(), known, 1, cutoff)
         if near and name not in known:
@@ -158,6 +165,11 @@ def _extra_variables(target: str, variables: Mapping[str, str]) -> dict[str, obj
             raise Refusal(f"{min(given)} is set, but each scheme has its own settings", "Unset it")
         for name in ("PRESET", "MODEL", "DATA"):
             extra[f"benchmark_{name.lower()}"] = variables.get(name)
+    if target in ("stop", "fetch"):
+        extra["job_name"] = variables.get("JOB")
+    # Only as typed: a variable that lingers in a shell must remove nothing.
+    if target == "jobs" and "REMOVE" in variables.get("TYPED", "").split():
+        extra["job_remove"] = words(variables.get("REMOVE"))
     if target == "run":
         script, *rest = split(variables, "SCRIPT") or [""]
         extra.update(

@@ -20,7 +20,7 @@ def _words() -> Iterator[str]:
     shown = re.findall(r"(?m)^  ([a-z][a-z, -]*?)  ", (PROJECT / "docs/make.txt").read_text())
     yield "make " + " ".join(shown).replace(",", " ")
     playbooks = {path.stem for path in PROJECT.glob("playbooks/[!_]*.yml")}
-    yield "playbook " + " ".join(playbooks - {"stop"})
+    yield "playbook " + " ".join(playbooks)
     for path in sorted(PROJECT.glob("roles/*/meta/argument_specs.yml")):
         spec = yaml.safe_load(path.read_text())["argument_specs"]["main"]
         yield from _described(f"role:{path.parts[-3]}", spec)

@@ -3,31 +3,35 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import json
 import os
 import re
 import shutil
 import signal
-import time
+import subprocess
+import sys
 from pathlib import Path
-from typing import TypedDict
+from typing import TypedDict, cast
 
 from ..core import commands
 from ..core.files import read_text, write_text
 from ..core.refusal import Refusal
 from ..node import proofs
 from ..system import background, jobs, lease
+from . import follow, output
+from .listing import Held, Part, size_text
 from .supervisor import Job, Supervisor
 
-_SECONDS_OF_A_WATCH = 20
+_NAME = re.compile(r"\w[\w.-]{0,60}")
 _SECONDS_TO_CHECK = 3600  # it may download weights
-_LINES_SHOWN = 30
 
 
 class Launch(TypedDict):
     """The arguments with which the module `job` starts one."""
 
     archive: str
+    script: str
     user: str
     arguments: list[str]
     check: list[str]
@@ -43,11 +47,12 @@ class Launch(TypedDict):
 
 class Directory:
     def __init__(self, work_dir: Path, run: str) -> None:
-        if not re.fullmatch(r"\w[\w.-]{0,60}", run):
+        if not _NAME.fullmatch(run):
             raise Refusal(f"A job cannot be named '{run}'", "Use letters, digits and ._-")
         self.run, self.path = run, work_dir / "jobs" / run
         self.files, self.log = self.path / "files", self.path / "log"
         self._outcome, self._lease = self.path / "outcome.json", self.path / "lease"
+        self._script, self.archive = self.path / "script", self.path / "fetch.tar"
 
     def _unpack(self, archive: Path, user: str) -> None:
         self.files.mkdir(mode=0o700, parents=True)
@@ -78,7 +83,8 @@ class Directory:
                 cause = f"The job cannot start: {said}"
                 raise Refusal(cause, "Wait for the other job, or change optireduce_master_port")
 
-    def start(self, launch: Launch) -> None:
+    def start(self, launch: Launch) -> list[str]:
+        """Returns the command that follows its log."""
         user, archive = launch["user"], Path(launch["archive"])
         try:
             if not os.access(proofs.LAUNCHER, os.X_OK):
@@ -89,6 +95,7 @@ class Directory:
             self._unpack(archive, user)
         finally:
             archive.unlink(missing_ok=True)
+        write_text(self._script, ascii(launch["script"])[1:-1])
         launcher = proofs.as_user(user, self.files, launch["environment"])
         if launch["check"]:
             with lease.held(f"job-{self.run}"):
@@ -99,6 +106,7 @@ class Directory:
         self._lease.touch()
         self.log.touch(0o640)
         shutil.chown(self.log, user)
+        write_text(self.path / "follow.py", inspect.getsource(follow))
         nodes = {each["name"]: each["address"] for each in launch["nodes"]}
         self._supervise(
             Job(
@@ -113,37 +121,96 @@ class Directory:
                 limit=launch["limit"],
             )
         )
+        return [sys.executable, "-I", "-S", str(self.path / "follow.py")]
 
-    def watch(self) -> dict[str, object]:
-        """Waits here, since each call of the controller's takes CPU from the job."""
-        end, offset = time.monotonic() + _SECONDS_OF_A_WATCH, int(read_text(self._lease) or 0)
-        while lease.is_held(f"job-{self.run}") and time.monotonic() < end:
-            time.sleep(0.5)
-        is_done = not lease.is_held(f"job-{self.run}")
-        with self.log.open("rb") as log:
-            log.seek(max(offset, self.log.stat().st_size - (1 << 20)))
-            text = log.read()
-            self._lease.write_text(str(log.tell()))
-        lines = text.decode(errors="replace").splitlines()
-        shown = [each for each in lines if each.strip() and not each.startswith('{"')][
-            -_LINES_SHOWN:
-        ]
-        return {"done": is_done, **({"progress": "\n      ".join(shown)} if shown else {})}
+    def _reason(self) -> str | None:
+        stored = read_text(self._outcome, '{"reason": "its supervisor was killed"}')
+        return cast("str | None", json.loads(stored).get("reason"))
 
     def stop(self) -> dict[str, object]:
-        lease.end_holder(f"job-{self.run}")
+        was_running = lease.end_holder(f"job-{self.run}")
         if not self.log.exists():
-            return {"started": False}
-        reason = json.loads(
-            read_text(self._outcome, '{"reason": "its supervisor was killed"}')
-        ).get("reason")
+            return {"changed": was_running, "started": False}
         with self.log.open("rb") as log:
             log.seek(max(0, self.log.stat().st_size - (1 << 20)))
-            cause = proofs.cause_of(log.read().decode(errors="replace")) if reason else None
+            end = log.read(1 << 20).decode(errors="replace") if self._reason() else ""
         return {
+            "changed": was_running,
             "started": True,
-            "reason": reason,
-            "cause": cause,
-            "log_file": str(self.log),
+            "reason": self._reason(),
+            "cause": proofs.cause_of(end),
+            "traceback": output.traceback_in(end),
             "files": str(self.files),
         }
+
+    def part(self, size: int | None) -> Part:
+        if lease.is_held(f"job-{self.run}"):
+            state = "running"
+        else:
+            state = (self._reason() or "finished") if self.log.exists() else "never started"
+        # 0.1.0 noted neither the script nor the start.
+        started = next(filter(Path.exists, (self._script, self._lease, self.files))).stat().st_mtime
+        script = read_text(self._script) or "-"
+        return {
+            "name": self.run,
+            "script": script,
+            "started": started,
+            "state": state,
+            "size": size,
+        }
+
+    def pack(self, reader: int) -> str:
+        """Reads as the job's user, so no link gives more than that user has. Returns what was not read."""
+        self.archive.unlink(missing_ok=True)
+        size, free = _sizes([self.path], 600).get(self.run), shutil.disk_usage(self.path).free
+        if size is None or size > free * 0.9:
+            cause = f"There is no room to pack the job: its size is {size_text(size)}, and {size_text(free)} are free"
+            raise Refusal(cause, f"Free some space, or copy {self.files} with rsync")
+        owner = self.files.stat()
+        command = [
+            "setpriv",
+            f"--reuid={owner.st_uid}",
+            f"--regid={owner.st_gid}",
+            "--clear-groups",
+        ]
+        command += ["tar", "--create", "--file=-", "--sparse", "--hard-dereference", "files"]
+        self.archive.touch(0o600)
+        with self.archive.open("wb") as archive:
+            done = subprocess.run(
+                [*command, *["log"] * self.log.exists()],
+                cwd=self.path,
+                env={"PATH": commands.SYSTEM_PATH, "LC_ALL": "C"},
+                stdout=archive,
+                stderr=subprocess.PIPE,
+                check=False,
+            )
+        os.chown(self.archive, reader, -1)
+        # With 1, a running job has changed a file meanwhile.
+        return (
+            "" if done.returncode in (0, 1) else done.stderr.decode(errors="replace")[:600].strip()
+        )
+
+    def remove(self) -> bool:
+        was_there = self.path.exists()
+        remove = ("rm", "--recursive", "--force", "--one-file-system", str(self.path))
+        commands.must("Unmount what is mounted in it", *remove, seconds=3600)
+        return was_there
+
+
+def _sizes(paths: list[Path], seconds: int) -> dict[str, int]:
+    """By name, of those that are measured in time. `du` follows no link."""
+    if not paths or not seconds:
+        return {}
+    command = ("du", "--summarize", "--one-file-system", "--block-size=1", *map(str, paths))
+    found = re.findall(r"(?m)^(\d+)\t.*/(.*)$", commands.system(*command, seconds=seconds).output)
+    return {name: int(size) for size, name in found}
+
+
+def held(work_dir: Path, seconds: int) -> Held:
+    folders = [each.parent for each in work_dir.glob("jobs/*/files")]
+    folders = [each for each in folders if _NAME.fullmatch(each.name) and not each.is_symlink()]
+    sizes = _sizes(folders, seconds)
+    return {
+        "jobs": [Directory(work_dir, each.name).part(sizes.get(each.name)) for each in folders],
+        "free": shutil.disk_usage(folders[0]).free if folders else 0,
+    }

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import select
+import signal
 import socket
 import subprocess
 import time
@@ -175,6 +176,8 @@ class Supervisor:
             self._tell_all(reason)
             return {"reason": reason}
         finally:
+            # `make stop` may reach this node after the first has told it, and must not cut this short.
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
             if process:
                 commands.stop(process)
         return {}

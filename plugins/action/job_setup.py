@@ -16,14 +16,14 @@ from ..plugin_utils.variables import absolute
 
 class ActionModule(Action):
     def act(self, paths: list[str], texts: dict[str, str]) -> Result:
-        name = os.environ.get(JOB_NAME) or time.strftime("%Y%m%d-%H%M%S", time.gmtime())
+        name = os.environ.get(JOB_NAME) or time.strftime("%Y%m%d-%H%M%S")
         archive = self.cache / f"job-{name}.tar"
         pack(archive, list(map(absolute, paths)), texts)
         plans: dict[str, Plan] = self.of_hosts("shorttail_plan")
         return {
             "name": name,
             "archive": str(archive),
-            "logs": str(Path(self.controller["report_dir"], "logs")),
+            "logs": str(Path(self.controller["report_dir"], "logs", name)),
             "token": secrets.token_hex(16),
             "nodes": [{"name": host, "address": plan["address"]} for host, plan in plans.items()],
             "ansible_process": os.getppid(),

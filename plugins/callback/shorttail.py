@@ -31,6 +31,8 @@ _SILENT_ACTIONS = {
     "fail",
     "validate_argument_spec",
     "meta",
+    "job_list",
+    "job_watch",
 }
 
 

@@ -115,7 +115,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         words = [each for each in sys.orig_argv[1:] if each not in playbooks]
         with contextlib.suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
             subprocess.run(
-                [sys.executable, *words, str(PROJECT / "playbooks/stop.yml")],
+                [sys.executable, *words, str(PROJECT / "playbooks/_interrupted.yml")],
                 stdin=0,  # named, since Ansible has marked these to be closed in a child
                 stdout=1,
                 stderr=2,

@@ -1,12 +1,14 @@
 """The supervisors of one job, on loopback."""
 
 import contextlib
+import signal
 import socket
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 
+from module_utils.core import commands
 from module_utils.jobs.supervisor import Job, Supervisor
 
 NODES = {"a": "127.0.0.1", "b": "127.0.0.2", "c": "127.0.0.3"}
@@ -65,3 +67,18 @@ def test_nothing_starts_unless_every_node_comes_with_the_token(run, tmp_path):
 )
 def test_a_job_is_bounded(run, setting, words):
     assert all(words in each for each in run(["sleep 600"] * 3, a={setting: 1}))
+
+
+def supervise_alone(job):
+    signal.signal(signal.SIGTERM, commands.end)
+    with contextlib.ExitStack() as undo:
+        return Supervisor(job, undo).run()
+
+
+def test_a_stop_that_comes_while_the_job_ends_leaves_its_reason(tmp_path):
+    script = "trap 'kill $PPID; sleep 0.3; exit' TERM; sleep 600 & wait"
+    job = Job(
+        "a", "t", {"a": "127.0.0.1"}, 0, ["sh", "-c", script], tmp_path / "log", tmp_path, 9, 1
+    )
+    with ProcessPoolExecutor(1) as pool:
+        assert "had not finished" in pool.submit(supervise_alone, job).result()["reason"]

@@ -44,10 +44,19 @@ argument_specs:
         description: The job is ended after this many seconds. With 0, it has no time limit.
         type: int
         default: 0
+      job_name:
+        description: The job that C(make stop) and C(make fetch) are for, as C(JOB) sets it. By default, it is the latest.
+        type: str
+        default: ""
+      job_remove:
+        description: The jobs whose folders C(make jobs) removes from the nodes, as C(REMOVE) sets them.
+        type: list
+        elements: str
+        default: []
   run:
     short_description: Run a job that another role has put together
     options:
       job_spec:
-        description: Its C(paths), C(texts), C(check), C(arguments), C(environment), C(limit) and C(keeps_nothing).
+        description: Its C(script), C(paths), C(texts), C(check), C(arguments), C(environment), C(limit) and C(keeps_nothing).
         type: dict
         required: true

@@ -5,15 +5,7 @@
     run: "{{ __job_run.name }}"
     work_dir: "{{ shorttail_plan.work_dir }}"
   register: __job_outcome
-  any_errors_fatal: false
-
-- name: Fetch the logs
-  ansible.builtin.fetch:
-    src: "{{ __job_outcome.log_file }}"
-    dest: "{{ __job_run.logs }}/{{ inventory_hostname }}.log"
-    flat: true
   changed_when: false
-  when: __job_outcome.started
   any_errors_fatal: false
 
 - name: Remove the files of a job that keeps nothing
@@ -22,6 +14,20 @@
     run: "{{ __job_run.name }}"
     work_dir: "{{ shorttail_plan.work_dir }}"
   when: job_spec.keeps_nothing | default(false) or not __job_outcome.started
+  changed_when: false
+
+- name: Measure the jobs' folders
+  shorttail.cluster.job:
+    state: listed
+    work_dir: "{{ shorttail_plan.work_dir }}"
+    patience: 20
+  register: __job_held
+  any_errors_fatal: false
+
+- name: Warn if they fill a disk
+  shorttail.cluster.job_list:
+    purpose: warn
+  run_once: true # noqa: run-once[task]
 
 - name: Remove the archive
   ansible.builtin.file:

@@ -9,6 +9,7 @@
   ansible.builtin.include_tasks: run.yml
   vars:
     job_spec:
+      script: "{{ job_script | basename }}"
       paths: "{{ [job_script] + job_files }}"
       arguments: "{{ job_torchrun_options + ['./' ~ job_script | expanduser | realpath | basename] + job_arguments }}"
       environment: "{{ job_environment | combine(job_also_environment) }}"
@@ -17,6 +18,8 @@
 
 - name: Say where its files are
   ansible.builtin.debug:
-    msg: "The job has ended well. Its logs are in {{ __job_run.logs }}, and its files in {{ __job_outcome.files }} on each node."
+    msg: >-
+      The job has ended well. Its logs are in {{ __job_run.logs }}, and its files in {{ __job_outcome.files }} on each node.
+      `make fetch` brings them here.
   run_once: true # noqa: run-once[task]
   when: not ansible_check_mode

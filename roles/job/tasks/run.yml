@@ -24,6 +24,7 @@
         run: "{{ __job_run.name }}"
         work_dir: "{{ shorttail_plan.work_dir }}"
         archive: "{{ shorttail_plan.work_dir }}/{{ __job_run.archive | basename }}"
+        script: "{{ job_spec.script | default('') }}"
         user: "{{ shorttail_plan.users | first }}"
         arguments: "{{ shorttail_plan.torchrun_options + (['--nproc-per-node=gpu'] if shorttail_plan.trains_on_gpus else []) + job_spec.arguments }}"
         check: "{{ job_spec.check | default([]) }}"
@@ -35,31 +36,24 @@
         patience: "{{ (3600 if job_spec.check is defined else 60) + 10 * (ansible_play_hosts | length) // ansible_forks }}"
         limit: "{{ job_spec.limit }}"
         beside_others: "{{ 'busy_nodes' in shorttail_plan.consents }}"
+      register: __job_started
 
+    # The first node ends the job when no one watches it, and its turn comes first.
     - name: Watch the job
-      shorttail.cluster.job:
-        state: watched
-        run: "{{ __job_run.name }}"
-        work_dir: "{{ shorttail_plan.work_dir }}"
-      run_once: true # noqa: run-once[task]
-      register: __job_watched
-      # A worker outlives a controller that is killed, and would keep the job alive for ever.
-      until: __job_watched.done | default(true) or __job_run.ansible_process is not shorttail.cluster.parent_process
-      retries: 1000000
-      delay: 0
-
-    - name: Show its last lines
-      ansible.builtin.debug:
-        msg: "    {{ inventory_hostname }}: {{ __job_watched.progress }}"
-      run_once: true # noqa: run-once[task]
-      when: __job_watched.progress is defined
+      shorttail.cluster.job_watch:
+        follower: "{{ __job_started.follower }}"
+        logs: "{{ __job_run.logs }}"
+        parent: "{{ __job_run.ansible_process }}"
+        hides_records: "{{ job_spec.keeps_nothing | default(false) }}"
   always:
-    - name: Gather the logs
+    - name: End the job
       ansible.builtin.import_tasks: gather.yml
 
 - name: Fail on the node where the job did
   ansible.builtin.fail:
-    msg: "{{ __job_outcome.cause }}. The other nodes were stopped, and all logs are in {{ __job_run.logs }}."
+    msg: |-
+      {{ __job_outcome.cause }}. The other nodes were stopped, and all logs are in {{ __job_run.logs }}.
+      {{ __job_outcome.traceback }}
   when: __job_outcome.reason == inventory_hostname ~ ' failed'
   any_errors_fatal: true
 
