@@ -8,11 +8,13 @@ import json
 import re
 from pathlib import Path
 
-from ..core.files import read_text, write_text
+from ..core.files import read_text, system_certificates, write_text
 from ..core.refusal import Refusal
 
 CONSTRAINTS = "pip-constraints.txt"
 _CONDA_NAMES = ("libtorch", "pytorch")
+_VERSION = re.compile(r"^Version: (\S+)", re.MULTILINE)
+_PIP_FILES = ("/etc/pip.conf", "/etc/xdg/pip/pip.conf", "~/.pip/pip.conf", "~/.config/pip/pip.conf")
 
 
 def adopt(environment: Path, compiled: Path, version: str) -> None:
@@ -33,31 +35,41 @@ def adopt(environment: Path, compiled: Path, version: str) -> None:
     launcher.chmod(0o755)
 
 
-def _pip_version(environment: Path) -> str:
-    """As Python would find it: in site-packages, else where a compiled one lies."""
+def record(environment: Path) -> Path:
+    """PyTorch's metadata as Python would find it: in site-packages, else where a compiled one lies."""
     for site_packages in environment.glob("lib/python3.*/site-packages"):
         for directory in (str(site_packages), *read_text(site_packages / "pytorch.pth").split()):
             for pattern in ("torch-*.dist-info/METADATA", "torch-*.egg-info/PKG-INFO"):
                 for metadata in Path(directory).glob(pattern):
-                    if found := re.search(r"^Version: (\S+)", read_text(metadata), re.MULTILINE):
-                        return found[1]
+                    if _VERSION.search(read_text(metadata)):
+                        return metadata.parent
     remedy = "Install one with its pip, or remove that directory and run the same command again"
     raise Refusal(f"The environment {environment} has no PyTorch", remedy)
 
 
-def _pip_settings(environment: Path) -> str:
+def pip_version(environment: Path) -> str:
+    texts = (read_text(record(environment) / name) for name in ("METADATA", "PKG-INFO"))
+    return str(_VERSION.findall("\n".join(texts))[0])
+
+
+def pip_settings(environment: Path) -> str:
+    """Its pip.conf, with our pin, and with the system's certificates, which hold a site's own authority."""
     path = environment / "pip.conf"
     settings = configparser.RawConfigParser()
     try:
         settings.read_string(read_text(path), str(path))
     except configparser.Error as error:
         raise Refusal(str(error).splitlines()[0].rstrip("."), f"Correct {path}") from None
+    wanted = {}
     listed = settings.get("install", "constraint", fallback="").split()
-    if str(environment / CONSTRAINTS) in listed:
+    if str(environment / CONSTRAINTS) not in listed:
+        wanted["install"] = {"constraint": " ".join([*listed, str(environment / CONSTRAINTS)])}
+    others = "\n".join(read_text(Path(each).expanduser()) for each in (path, *_PIP_FILES))
+    if (certificates := system_certificates()) and not re.search(r"(?m)^cert *[=:]", others):
+        wanted["global"] = {"cert": certificates}
+    if not wanted:
         return read_text(path)
-    settings.read_dict(
-        {"install": {"constraint": " ".join([*listed, str(environment / CONSTRAINTS)])}}
-    )
+    settings.read_dict(wanted)
     text = io.StringIO()
     settings.write(text)
     return text.getvalue().strip()
@@ -80,8 +92,8 @@ def hold(environment: Path, check_mode: bool) -> list[str]:
     conda_pins = [f"{each['name']} =={each['version']} {each['build']}" for each in records]
     constraints, pinned = environment / CONSTRAINTS, environment / "conda-meta/pinned"
     wanted = {
-        constraints: _with_pins(constraints, ("torch",), [f"torch=={_pip_version(environment)}"]),
-        environment / "pip.conf": _pip_settings(environment),
+        constraints: _with_pins(constraints, ("torch",), [f"torch=={pip_version(environment)}"]),
+        environment / "pip.conf": pip_settings(environment),
         pinned: _with_pins(pinned, _CONDA_NAMES, conda_pins),
     }
     # In any order: a line that the user put first is no change.

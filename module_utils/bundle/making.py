@@ -9,13 +9,14 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Sequence
 
-from ..builds import conda, sources
+from ..builds import conda, pins, python_packages, sources
 from ..core import commands
 from ..core.downloads import Unavailable, download
 from ..core.files import replacing, sha256_of, write_text
 from ..core.refusal import Refusal
-from ..model.plan import BasePlan
+from ..model.plan import BasePlan, Release
 from ..packages.model import PackageRecord
 from ..system import archive
 from ..system.offline import packages_of
@@ -66,6 +67,29 @@ def _wheels(project: Path, into: Path) -> dict[str, Path]:
     return {f"wheels/{each.name}": each for each in into.iterdir()}
 
 
+def users_wheels(
+    requirements: Sequence[str],
+    release: Release,
+    lock: str,
+    micromamba: Path,
+    cache: Path,
+    scratch: Path,
+) -> dict[str, Path]:
+    """Resolved in a copy of the nodes' environment, since the nodes at hand may have none."""
+    environment, into = scratch / "environment", scratch / "python"
+    channel, log = (cache / "conda").as_uri(), cache / "bundle-environment.log"
+    conda.create(str(micromamba), lock, environment, scratch / "mamba", log, channel)
+    site = next(environment.glob("lib/python3.??/site-packages"))
+    if compiled := release.get("compiled_pytorch"):
+        record = f"Metadata-Version: 2.1\nName: torch\nVersion: {compiled['version']}\n"
+        write_text(site / f"torch-{compiled['version']}.dist-info/METADATA", record)
+    pins.hold(environment, False)
+    python_packages.Packages(environment, list(requirements), None).download(into)
+    return {
+        f"{python_packages.in_bundle(requirements)}/{each.name}": each for each in into.iterdir()
+    }
+
+
 def _packages(
     plans: list[BasePlan], collected: list[dict[str, str]], scratch: Path
 ) -> dict[Path, PackageRecord]:
@@ -110,6 +134,7 @@ def make(
     cache: Path,
     mirrors: list[str],
     channel: str,
+    requirements: Sequence[str] = (),
 ) -> int:
     """`collected` are the nodes' archives of packages, each with its `os` and `path`. Returns the number of files."""
     files = _sources(plans, cache, mirrors)
@@ -119,13 +144,20 @@ def make(
     files.update(_conda(needs.conda_packages(plans, project), cache, channel))
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
         files.update(_wheels(project, Path(scratch, "wheels")))
+        if requirements:
+            release = plans[0]["releases"]["conda"]
+            lock = (project / release["lock"]).read_text()
+            files.update(
+                users_wheels(requirements, release, lock, micromamba, cache, Path(scratch))
+            )
         records = _packages(plans, collected, Path(scratch))
         packages = filter(Path.is_file, Path(scratch, "packages").rglob("*"))
         files.update({str(each.relative_to(scratch)): each for each in packages})
         components = [
             _component(name, path, records.get(path))
             for name, path in sorted(files.items())
-            if path in records or not (name.startswith("packages/") or name.endswith(".json"))
+            if path in records
+            or not (name.startswith("packages/") or name.endswith((".json", ".txt")))
         ]
         bom = {"bomFormat": "CycloneDX", "specVersion": "1.5", "version": 1}
         write_text(Path(scratch, "bom"), json.dumps({**bom, "components": components}, indent=1))

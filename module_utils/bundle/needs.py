@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Iterable, Mapping
+from typing import Iterable, Mapping, Sequence
 
+from ..builds.python_packages import PINS, in_bundle
 from ..core.refusal import Refusal
 from ..core.text import some_of
 from ..model.plan import BasePlan, PackageRequest, empty_request
@@ -66,7 +67,12 @@ def vendors(plans: Iterable[BasePlan]) -> dict[str, dict[str, str]]:
     return found
 
 
-def check(hashes: dict[str, str], plans: Mapping[str, BasePlan], project: Path) -> None:
+def check(
+    hashes: dict[str, str],
+    plans: Mapping[str, BasePlan],
+    project: Path,
+    requirements: Sequence[str] = (),
+) -> None:
     """The distribution's packages are left to each node's own dry run."""
     wanted = [f"sources/{each}" for each in sources(plans.values())]
     wanted += [packages_of(plan["os"]) + _INDEXES[plan["family"]] for plan in plans.values()]
@@ -76,6 +82,8 @@ def check(hashes: dict[str, str], plans: Mapping[str, BasePlan], project: Path) 
         for name, digest in conda_packages(plans.values(), project).items()
         if hashes.get(f"conda/{name}") != digest
     ]
+    if requirements and f"{in_bundle(requirements)}/{PINS}" not in hashes:
+        lacking.append("this list of optireduce_packages")
     if lacking:
         cause = f"The bundle lacks what this inventory needs, so nothing was changed: {some_of(lacking, len(lacking))}"
         raise Refusal(cause, "Make one with this Shorttail, from nodes like these")

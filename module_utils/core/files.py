@@ -29,6 +29,12 @@ def read_text(path: Path, default: str = "") -> str:
         return default
 
 
+def system_certificates() -> str | None:
+    """Python's own list lacks a site's certificate authority."""
+    usual = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
+    return next(filter(os.path.isfile, usual), None)
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to fill, which takes the place of `path` only if the block succeeds."""

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Mapping, cast
 
 from ..core import commands
+from ..core.files import system_certificates
 from ..model.evidence import Proof
 from ..rdma import counters as nic_counters
 from ..system import lease
@@ -19,7 +20,6 @@ from ..system.links import ip_json
 
 LAUNCHER = "/usr/local/bin/optireduce-run"
 _SECONDS_TO_START = 60
-_CERTIFICATES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 _PYTHON_ERROR = re.compile(
     r"\b(?:\w*(?:Error|Exception)|Unfit|(?<![^\n])error): (?! *(?:\n|$))(.*(?:\n.*\brank \d+: .*)*)"
 )
@@ -77,8 +77,8 @@ def as_user(user: str, directory: Path, settings: Mapping[str, object]) -> list[
         "PATH": f"/usr/local/bin:{commands.SYSTEM_PATH}",
         "PYTHONUNBUFFERED": 1,
     }
-    # Python's own list lacks a site's certificate authority.
-    usual.update(("SSL_CERT_FILE", each) for each in _CERTIFICATES if Path(each).is_file())
+    if certificates := system_certificates():
+        usual["SSL_CERT_FILE"] = certificates
     given = [f"{name}={value}" for name, value in {**usual, **settings}.items()]
     drop = ["setpriv", f"--reuid={user}", f"--regid={account.pw_gid}", "--init-groups", "--"]
     return [*drop, "env", "-i", f"--chdir={directory}", "--", *given, LAUNCHER]

@@ -57,9 +57,10 @@ def unpack(file: Path, place: Path, sha256: str, system: str) -> None:
             cause = f"The bundle arrived with sha256 {found}, not {sha256}"
             raise Refusal(cause, "Run the same command again")
         (place / STAMP).write_text("")
-        for each in ("packages", "conda", "apt", "dnf"):
+        for each in ("packages", "conda", "python", "apt", "dnf"):
             shutil.rmtree(place / each, ignore_errors=True)
-        archive.extract(file, place, lambda name: name.startswith(("conda/", packages_of(system))))
+        wanted = ("conda/", "python/", packages_of(system))
+        archive.extract(file, place, lambda name: name.startswith(wanted))
         _name_repositories(place, place / packages_of(system))
         (place / STAMP).write_text(sha256)
 

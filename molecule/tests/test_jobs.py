@@ -44,6 +44,7 @@ def test_one_ranks_failure_stops_all_and_the_logs_are_gathered(cluster, script):
         FILES=cluster.scratch / "data",
     )
     run.says("FAILED on node2: rank 1 gave up. The other nodes were stopped", ok=False)
+    run.says("node1: sum 2", "node2: sum 2", 'raise ValueError("rank 1 gave up")', ok=False)
     first = (cluster.scratch / "report/logs/node1.log").read_text()
     assert "sum 2 over dpdk ['fail', '{{ 6*7 }}; x'] ['data', 'my train.py']" in first
     assert [cluster.as_root(node, RUNNING) for node in PAIR.split(",")] == ["", ""]
@@ -70,6 +71,34 @@ def test_a_job_ends_with_its_controller(cluster, script, how, seconds):
         f'for second in $(seq {seconds}); do [ -z "$({RUNNING})" ] || sleep 1; done; {RUNNING}'
     )
     assert [cluster.as_root(node, waiting) for node in PAIR.split(",")] == ["", ""]
+
+
+@pytest.mark.slow
+def test_a_job_is_listed_stopped_fetched_and_removed(cluster, script):
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(cluster.make, "run", LIMIT=PAIR, SCRIPT=f"{script} wait")
+        cluster.as_root(
+            "node2", "until grep -qs sum /var/cache/shorttail/jobs/*/log; do sleep 0.5; done"
+        )
+        name = cluster.as_root("node2", "ls /var/cache/shorttail/jobs").strip()
+        cluster.make("jobs").says(name, "my train.py", "running", ok=True)
+        cluster.make("jobs", REMOVE=name).says("nothing was removed", ok=False)
+        cluster.make("stop").says(f"{name} was stopped", ok=True)
+        run.result().says("the job was stopped", ok=False)
+    cluster.make("fetch", JOB=name).says(ok=True)
+    assert (cluster.scratch / f"report/jobs/{name}/node2/files/my train.py").read_text() == SCRIPT
+    cluster.make("jobs", REMOVE=name).says("There is no job", ok=True)
+
+
+@pytest.mark.slow
+def test_the_users_packages_come_and_go(cluster):
+    listed = "--tags", "conda", "-e", json.dumps({"optireduce_packages": ["einops<0.8"]})
+    look = "/opt/shorttail/conda/envs/optireduce/bin/pip freeze | grep einops || true"
+    cluster.make("deploy", *listed, LIMIT=PAIR).says(ok=True)
+    assert {cluster.as_root(node, look).strip() for node in PAIR.split(",")} == {"einops==0.7.0"}
+    cluster.make("deploy", *listed, LIMIT=PAIR).says("changed=0", ok=True)
+    cluster.make("deploy", "--tags", "conda", LIMIT=PAIR).says(ok=True)
+    assert cluster.as_root("node2", look) == ""
 
 
 @pytest.mark.slow

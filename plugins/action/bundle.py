@@ -7,6 +7,7 @@ from pathlib import Path
 from ..module_utils.bundle import making, needs
 from ..module_utils.core.files import sha256_of
 from ..module_utils.system import archive
+from ..plugin_utils import settings
 from ..plugin_utils.action import Action, Result
 from ..plugin_utils.specs import PROJECT
 from ..plugin_utils.variables import absolute
@@ -17,8 +18,9 @@ class ActionModule(Action):
         path = absolute(self.own["shorttail_bundle"] or "dist/shorttail-bundle.tar")
         plans = self.plans
         requests = {name: needs.requests(plan) for name, plan in plans.items()}
+        wanted = settings.requirements(self.own) if "conda" in self.controller["parts"] else []
         if state == "checked":
-            needs.check(archive.check(path), plans, PROJECT)
+            needs.check(archive.check(path), plans, PROJECT, wanted)
             archive.extract(path, self.cache, lambda name: name.startswith("sources/"))
             return {"sha256": sha256_of(path), "requests": requests}
         kinds = {
@@ -33,7 +35,7 @@ class ActionModule(Action):
         ]
         mirrors, channel = self.go_online(), self.own["conda_channel"]
         count = making.make(
-            path, list(plans.values()), collected, PROJECT, self.cache, mirrors, channel
+            path, list(plans.values()), collected, PROJECT, self.cache, mirrors, channel, wanted
         )
         for each in collected:
             Path(each["path"]).unlink()

@@ -124,6 +124,8 @@ class ActionModule(Action):
         if purpose == "prove" and run["is_for_a_role"] and not self._task.check_mode:
             withdrawal.withdraw(Path(run["report_dir"]))  # our playbooks have done so already
         variables = {name: self.variables_of(name) for name in self.group(inventory.GROUP)}
+        if "conda" in parts:
+            settings.common_requirements({name: variables[name] for name in self.active})
         readings = self._readings(variables)
         plan = self._plan(readings, parts)
         problems = [_with_its_file(each, variables) for each in plan["problems"]]

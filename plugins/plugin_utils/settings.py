@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ..module_utils.builds import python_packages
+from ..module_utils.core.refusal import Refusal
 from ..module_utils.core.shapes import checked
 from ..module_utils.core.text import words
 from ..module_utils.model.settings import Settings
@@ -12,6 +14,28 @@ from .variables import Variables, absolute
 
 def consents(own: Variables) -> list[str]:
     return words([own["cluster_allow"], own["shorttail_also_allow"]])
+
+
+def requirements(own: Variables) -> list[str]:
+    """`optireduce_packages`, as the lines of a requirements file."""
+    given = own["optireduce_packages"] or []
+    if isinstance(given, str):
+        given = python_packages.read_requirements(absolute(given))
+    if not isinstance(given, list) or not all(isinstance(each, str) for each in given):
+        raise Refusal("optireduce_packages is neither a list of text nor a path", "Correct it")
+    lines = list(filter(None, map(str.strip, given)))
+    python_packages.check(lines)
+    return lines
+
+
+def common_requirements(nodes: dict[str, Variables]) -> list[str]:
+    (first, lines), *others = ((name, requirements(own)) for name, own in nodes.items())
+    for name in (name for name, theirs in others if sorted(theirs) != sorted(lines)):
+        cause = (
+            f"optireduce_packages differs between {first} and {name}, and a job's ranks must agree"
+        )
+        raise Refusal(cause, "Set it once, for gpu_nodes")
+    return lines
 
 
 def check_all(own: Variables) -> None:

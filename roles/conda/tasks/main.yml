@@ -10,6 +10,10 @@
     environment: "{{ shorttail_plan.paths.conda }}"
   when: shorttail_plan.releases.conda.is_active or not ansible_check_mode
 
+- name: Provide the user's packages
+  ansible.builtin.import_tasks: packages.yml
+  when: shorttail_plan.releases.conda.is_active or not ansible_check_mode
+
 - name: Show the environment to the existing conda
   shorttail.cluster.conda_link:
     conda_dir: "{{ shorttail_plan.conda_dir }}"

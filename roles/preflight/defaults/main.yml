@@ -15,6 +15,7 @@ optireduce_users: []
 optireduce_master_port: 29500
 optireduce_pytorch: stock
 optireduce_pytorch_patches: []
+optireduce_packages: []
 hadamard_gpu: true
 hugepages_mib: 1024
 dpdk_extra_drivers: []

@@ -103,6 +103,12 @@ argument_specs:
         type: list
         elements: str
         default: []
+      optireduce_packages:
+        description: >-
+          Python packages for every node's environment, at the same versions on all. It is a list of pip's requirements, or the path of a
+          requirements file on the controller.
+        type: raw
+        default: []
       hadamard_gpu:
         description: Whether a node with an NVIDIA GPU must have a working CUDA Hadamard kernel.
         type: bool
