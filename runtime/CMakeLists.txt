@@ -26,11 +26,23 @@ endif()
 set(src ${CMAKE_CURRENT_SOURCE_DIR}/src/optireduce)
 set(warnings -Wall -Wextra)
 
-file(GLOB core_sources CONFIGURE_DEPENDS ${src}/protocol/*.cc ${src}/net/*.cc)
-add_library(core STATIC ${core_sources} ${src}/engine.cc ${src}/settings.cc)
+file(GLOB core_sources CONFIGURE_DEPENDS ${src}/protocol/*.cc ${src}/net/*.cc ${src}/local/*.cc)
+add_library(core STATIC ${core_sources} ${src}/channel.cc ${src}/engine.cc ${src}/settings.cc)
 target_include_directories(core PUBLIC src)
 target_compile_options(core PRIVATE ${warnings})
 target_link_libraries(core PUBLIC Threads::Threads)
+
+if(OPTIREDUCE_DPDK)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(DPDK REQUIRED IMPORTED_TARGET libdpdk)
+  set(dpdk_sources ${src}/dpdk/dpdk_datapath.cc ${src}/dpdk/eal.cc ${src}/dpdk/port_choice.cc
+      ${src}/dpdk/xdp_steering.cc)
+endif()
+
+if(OPTIREDUCE_TESTS AND OPTIREDUCE_DPDK)
+  add_executable(engine_speed tests/speed/engine_speed.cc ${dpdk_sources})
+  target_link_libraries(engine_speed core PkgConfig::DPDK)
+endif()
 
 if(OPTIREDUCE_TESTS)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/*.cc)
@@ -71,10 +83,7 @@ else()
 endif()
 
 if(OPTIREDUCE_DPDK)
-  find_package(PkgConfig REQUIRED)
-  pkg_check_modules(DPDK REQUIRED IMPORTED_TARGET libdpdk)
-  target_sources(optireduce PRIVATE ${src}/dpdk/dpdk_datapath.cc ${src}/dpdk/eal.cc
-                 ${src}/dpdk/port_choice.cc ${src}/dpdk/xdp_steering.cc)
+  target_sources(optireduce PRIVATE ${dpdk_sources})
   target_link_libraries(optireduce PRIVATE PkgConfig::DPDK)
   # An RPATH, unlike a RUNPATH, also serves the drivers that DPDK loads by itself.
   target_link_options(optireduce PRIVATE -Wl,--disable-new-dtags)

@@ -22,6 +22,8 @@ class Counts(TypedDict):
     arp_in_kernel: bool
     queues: int
     queues_reached: int
+    sent_from_dpdk: int
+    arrived_from_dpdk: int | None
 
 
 def counts(node: Node) -> Counts | Judgement:
@@ -68,13 +70,21 @@ def _judge(node: Node, sender: Node, target: Node) -> Judgement:
     if own["other_in_kernel"] != sent:
         found = f"{own['other_in_kernel']} of {sent} other UDP packets reached the kernel"
         return failed(found, f"{path}, for UDP port 11100")
+    if (arrived := own["arrived_from_dpdk"]) is None:
+        found = f"{target['name']} could not count what this node sends through DPDK"
+        return untested(found, f"Mend {target['name']} first")
+    if arrived != own["sent_from_dpdk"]:
+        return failed(
+            f"{arrived} of {own['sent_from_dpdk']} packets sent through DPDK reached {target['name']}, though the kernel's did",
+            "Try the other `optireduce_xdp_mode`, or set `optireduce_datapath: udp`",
+        )
     if own["queues_reached"] < own["queues"]:
         return warned(
             f"the {sent} flows came in on only {own['queues_reached']} of {own['queues']} receive queues",
             "The rest are unproven; `ethtool -N PORT rx-flow-hash udp4 sdfn` spreads flows by port",
         )
     return passed(
-        f"all {sent} chosen packets in DPDK, on every receive queue, and none in the kernel; TCP, ARP and other UDP in the kernel"
+        f"all {sent} chosen packets in DPDK, on every receive queue, and none in the kernel; TCP, ARP and other UDP in the kernel; DPDK sends"
     )
 
 

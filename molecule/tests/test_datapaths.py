@@ -58,7 +58,8 @@ def test_the_deadline_ends_an_operation_that_cannot_be_repaired(cluster):
     assert all("a sum is an estimate" in run.output for run in runs)
 
 
-def test_ranks_on_one_host_take_a_rail_each_though_the_rails_do_not_meet(cluster):
+@pytest.mark.parametrize("datapath", ["dpdk", "udp"])
+def test_ranks_on_one_host_take_a_rail_each_though_the_rails_do_not_meet(cluster, datapath):
     for node in PAIR:
         cluster.add_port(node, f"198.19.1.{node[-1]}/24")
         strict = "echo {} > /proc/sys/net/ipv4/conf/all/rp_filter"
@@ -69,7 +70,7 @@ def test_ranks_on_one_host_take_a_rail_each_though_the_rails_do_not_meet(cluster
         'iifname "node1" oifname "node2b" drop',
         'iifname "node2" oifname "node1b" drop',
     )
-    settings = "OPTIREDUCE_RAILS=eth1,eth2 OPTIREDUCE_DATAPATH=auto"
+    settings = f"OPTIREDUCE_RAILS=eth1,eth2 OPTIREDUCE_DATAPATH={datapath}"
     for run in cluster.launch(
         dict.fromkeys(PAIR, settings), "--nproc-per-node 2 -m optireduce.proof.allreduce"
     ):
@@ -77,8 +78,35 @@ def test_ranks_on_one_host_take_a_rail_each_though_the_rails_do_not_meet(cluster
         logs = [json.loads(line) for line in run.output.splitlines() if '"schema"' in line]
         assert sorted((log["rank"] % 2, log["rail"]) for log in logs) == [(0, "eth1"), (1, "eth2")]
         for log in logs:
-            assert (log["datapath"], log["groups"], log["packets_rejected"]) == ("udp", 2, 0)
-        assert "using kernel sockets, not DPDK" in run.output
+            assert (log["datapath"], log["groups"], log["packets_rejected"]) == (datapath, 2, 0)
+            assert log["packets_leaked_to_kernel"] == 0
+            assert log["packets_sent"] / 2 < log["packets_through_memory"] < log["packets_sent"]
+
+
+def test_a_job_takes_sockets_where_dpdk_would_be_slower_and_says_so(cluster):
+    script = 'import torch.distributed as dist; dist.init_process_group("gloo")'
+    for node in PAIR:
+        cluster.as_root(node, f"echo '{script}' > /tmp/join.py", undo="rm /tmp/join.py")
+    for run in cluster.launch(dict.fromkeys(PAIR, ""), "/tmp/join.py"):
+        assert run.printed_json()["datapath"] == "udp"
+        assert "using kernel sockets, not DPDK: on eth1 DPDK would go through AF_XDP" in run.output
+
+
+def test_dpdk_listens_on_every_queue_of_a_port_that_has_no_channels(cluster):
+    """A bond is such a port. This kernel may lack bonding, so a macvlan stands in."""
+    settings = {}
+    for node in PAIR:
+        cluster.in_network(
+            node,
+            f"""ip link add link eth1 name many0 address 02:00:00:00:03:0{node[-1]} numrxqueues 3 numtxqueues 3 type macvlan
+            ip link set many0 up; ip address add 198.19.3.{node[-1]}/24 dev many0""",
+            undo="ip link delete many0",
+        )
+        listed = own_address_map(
+            cluster, node, r"198.19.3.1=02:00:00:00:03:01\n198.19.3.2=02:00:00:00:03:02"
+        )
+        settings[node] = f"{listed} GLOO_SOCKET_IFNAME=many0"
+    assert [len(each["frames_by_queue"]) for each in exact(cluster.allreduce(settings))] == [3, 3]
 
 
 @pytest.mark.slow

@@ -115,7 +115,7 @@ def test_a_benchmark_gives_figures_that_prove_what_ran(cluster):
         "no verdict from one run", "run 1 of 1", ok=True
     )
     found = json.loads((cluster.scratch / "report/benchmark.json").read_text())
-    assert [row["datapath"] for row in (*found["sweep"], *found["training"])] == [None, "dpdk"] * 2
+    assert [row["datapath"] for row in (*found["sweep"], *found["training"])] == [None, "udp"] * 2
     assert "<polyline" in (cluster.scratch / "report/report.html").read_text()
     assert (
         cluster.as_root("node1", "ls -l /opt/shorttail/conda/envs/; ls /var/cache/shorttail/jobs")

@@ -26,6 +26,7 @@ def test_the_cluster_is_proven(cluster):
             0,
             256,
         )
+        assert split["arrived_from_dpdk"] == split["sent_from_dpdk"] == 32
         summed = run.checks("optireduce.allreduce")[node]["figures"]
         assert (summed["datapath"], summed["operations"], summed["wrong_elements"]) == (
             "dpdk",

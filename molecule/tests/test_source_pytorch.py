@@ -35,7 +35,7 @@ def assert_ran_optireduce_with_no_shim(ranks):
     assert ranks[0]["weights"] == ranks[1]["weights"]
     for rank in ranks:
         assert (rank["exact"], rank["own_group"], rank["modules"]) == (True, True, [])
-        assert (rank["stats"]["datapath"], rank["stats"]["bytes_lost"]) == ("dpdk", 0)
+        assert (rank["stats"]["datapath"], rank["stats"]["bytes_lost"]) == ("udp", 0)
         assert rank["stats"]["operations"] > OPERATIONS
         assert rank["stats"]["bound_ms"] == 0
         for words in ("a sum of 300007 float32", "300007 values of 4 bytes"):

@@ -32,9 +32,10 @@ TEST(random_loss_is_not_taken_for_congestion) {
 }
 
 TEST(the_window_grows_to_fill_a_long_path_and_stays_small_on_a_short_one) {
-  for (Duration latency : {50us, 2000us}) {
+  for (auto [latency, exact] : {std::pair{50us, false}, {2000us, false}, {2000us, true}}) {
     SessionOptions options = patient();
-    options.budget = 712;  // the default, at an MTU of 1500
+    if (exact) options.timeout.reset();  // the first operations then have no deadline
+    options.budget = 712;                // the default, at an MTU of 1500
     Simulation net(2, 1, options);
     net.step = 50us;
     net.packetTime = 1us;

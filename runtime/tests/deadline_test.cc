@@ -94,7 +94,7 @@ TEST(whenever_a_rank_freezes_it_delays_the_others_by_their_bound) {
     for (uint64_t packets = 40;; packets += 6) {
       SessionOptions options = tolerant(10ms);
       options.group.groups = groups;
-      Simulation net(6, packets, options);
+      Simulation net(6, packets, options, groups == 2 ? 3 : 1);
       net.step = 200us;
       const auto jobs = net.startAll(6 * 30 * kPerChunk);
       net.run(net.step);  // all have entered
@@ -130,7 +130,7 @@ TEST(whatever_the_deadline_cuts_all_ranks_hold_the_same_bits) {
     options.senderStopsAtDeadline = choose() % 2;
     options.group.groups = 1 + choose() % 3;
     const int width = (options.group.groups == 1 ? 2 : 1) + choose() % 3;
-    Simulation net(options.group.groups * width, seed, options);
+    Simulation net(options.group.groups * width, seed, options, 1 + seed % 3);
     net.loss = choose() % 30 / 100.0;
     net.repetition = choose() % 10 / 100.0;
     net.jitter = 1us * (1 + choose() % 1000);

@@ -6,27 +6,46 @@
 
 #include "check.h"
 
-// Real threads and sockets on loopback, for the thread sanitizer above all.
-TEST(many_threads_share_an_engine) {
-  constexpr int kRanks = 3, kThreads = 6;
+namespace {
+
+constexpr int kRanks = 4, kThreads = 6;
+
+// Real threads, sockets on loopback and shared memory, for the thread sanitizer above all.
+// Each run of `onHost` ranks shares memory. Returns the first rank's counters.
+Counters sumOnManyThreads(int onHost, int socketBufferBytes = kSocketBufferBytes) {
   std::deque<Engine> engines;
   std::vector<Route> routes;
+  std::vector<std::shared_ptr<Neighbours>> neighbours;
   for (int rank = 0; rank < kRanks; ++rank) {
-    engines.emplace_back([] { return openUdp({}, *parseIpv4("127.0.0.1")); }, std::nullopt);
+    engines.emplace_back([&] { return openUdp({}, *parseIpv4("127.0.0.1"), socketBufferBytes); },
+                         std::nullopt);
     routes.push_back({engines.back().attachment().endpoint, {}});
+    neighbours.push_back(std::make_shared<Neighbours>(rank));
   }
   for (int rank = 0; rank < kRanks; ++rank) {
+    std::map<int, Neighbours::Invitation> here;
+    for (int peer = 0; peer < kRanks; ++peer) {
+      if (peer != rank && peer / onHost == rank / onHost)
+        here[peer] = neighbours[peer]->invitation();
+    }
+    neighbours[rank]->offerTo(here);
+  }
+  for (int rank = 0; rank < kRanks; ++rank) {
+    neighbours[rank]->acceptOffers();
     SessionOptions options;
-    options.group = {9, rank, kRanks, 1440};
+    // Large chunks are sent from the bucket, and small ones from a copy.
+    options.group = {9, rank, kRanks, onHost == 2 ? 1440u : kChunkBytesWithinHost, kRanks / onHost};
+    options.localCredit = neighbours[rank]->credits(options.group);
+    options.budget = engines[rank].attachment().capacityFor(networkSenders(options));
     options.timeout = 1min;
-    engines[rank].addSession(options, routes);
+    engines[rank].addSession(options, routes, neighbours[rank]);
   }
 
   std::vector<std::future<bool>> results;
   for (int index = 0; index < kRanks * kThreads; ++index) {
     results.push_back(std::async(std::launch::async, [&engines, index] {
       const uint32_t rank = index % kRanks, tag = index / kRanks;
-      std::vector<double> values(30011, rank + tag);
+      std::vector<double> values(130'003, rank + tag);
       std::promise<bool> succeeded;
       const Bucket bucket{reinterpret_cast<uint8_t*>(values.data()), values.size(),
                           ElementType::Float64};
@@ -35,11 +54,34 @@ TEST(many_threads_share_an_engine) {
       });
       const bool finished = succeeded.get_future().get();
       engines[rank].status();
-      return finished && values == std::vector<double>(values.size(), 3 + kRanks * tag);
+      return finished && values == std::vector<double>(values.size(), 6 + kRanks * tag);
     }));
   }
   for (auto& result : results) CHECK(result.get());
-  CHECK(engines[0].status().counters.operations == kThreads);
+  const Counters counters = engines[0].status().counters;
+  CHECK(counters.operations == kThreads && counters.packetsRejected == 0);
+  return counters;
+}
+
+}  // namespace
+
+TEST(many_threads_share_an_engine) {
+  for (int socketBufferBytes : {kSocketBufferBytes, 212992}) {
+    CHECK(sumOnManyThreads(1, socketBufferBytes).packetsThroughMemory == 0);
+  }
+}
+
+TEST(ranks_of_one_host_send_nothing_over_the_network) {
+  const Counters counters = sumOnManyThreads(kRanks);
+  CHECK(counters.packetsThroughMemory == counters.packetsSent && counters.packetsRepaired == 0);
+}
+
+TEST(two_hosts_use_both_memory_and_the_network) {
+  // Half of the bucket goes each way within the host, and a quarter each way between hosts.
+  const Counters counters = sumOnManyThreads(2);
+  const uint64_t chunks = kThreads * 130'003 * sizeof(double) / 1440;
+  CHECK(counters.packetsThroughMemory > chunks && counters.groups == 2);
+  CHECK(counters.packetsSent - counters.packetsThroughMemory > chunks / 2);
 }
 
 TEST(small_socket_buffers_are_made_up_for_by_one_for_each_sender) {

@@ -11,7 +11,7 @@ TEST(any_bad_network_gives_the_exact_sum_while_there_is_time) {
     options.firstNumber = UINT32_MAX - 2;  // every counter wraps during the test
     options.group.groups = 1 + choose() % 3;
     const int width = (options.group.groups == 1 ? 2 : 1) + choose() % 3;
-    Simulation net(options.group.groups * width, seed, options);
+    Simulation net(options.group.groups * width, seed, options, 1 + seed % 3);
     net.loss = choose() % 30 / 100.0;
     net.repetition = choose() % 20 / 100.0;
     net.jitter = 1us * (1 + choose() % 5000);
@@ -140,6 +140,19 @@ TEST(scratch_memory_stays_within_one_bucket_and_stops_growing) {
   for (int round = 0; round < 50; ++round) net.allreduce(kChunks * kPerChunk);
   const uint64_t scratch = net.ranks[0].counters.scratchBytes;
   CHECK(scratch > 0 && scratch <= kChunks * Simulation::kChunkBytes);
+}
+
+TEST(an_exact_sum_keeps_in_step_with_its_slowest_rank_and_so_needs_little_scratch) {
+  SessionOptions options;
+  options.budget = 96;
+  Simulation net(4, 1, options);
+  net.packetTime = 12us;
+  const auto jobs = net.startAll(4 * 2000 * kPerChunk);
+  net.run(5 * net.step);
+  net.ranks[3].frozenUntil = net.now + 100ms;
+  net.loss = 0.02;
+  CHECK(net.run() && net.allExact(jobs));
+  CHECK(net.ranks[0].counters.scratchBytes <= 256 * Simulation::kChunkBytes);
 }
 
 TEST(unequal_tensors_fail_on_every_rank) {

@@ -59,9 +59,14 @@ class Simulation {
     Time portFreeAt{0};
   };
 
-  Simulation(int count, uint32_t seed, SessionOptions options = {}) : random(seed) {
+  // Each run of `onHost` ranks has the credit of shared memory between them.
+  Simulation(int count, uint32_t seed, SessionOptions options = {}, int onHost = 1) : random(seed) {
     for (int rank = 0; rank < count; ++rank) {
       options.group = {77, rank, count, kChunkBytes, options.group.groups};
+      options.localCredit.clear();
+      for (int peer = 0; peer < count; ++peer) {
+        options.localCredit.push_back(peer != rank && peer / onHost == rank / onHost ? 40 : 0);
+      }
       ranks.emplace_back(*this, options);
     }
   }

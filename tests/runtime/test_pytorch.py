@@ -213,3 +213,13 @@ def test_auto_says_why_it_took_kernel_sockets_and_the_log_has_every_rank(tmp_pat
     ]
     assert all("share the address" in line["fallback_reason"] for line in lines)
     assert sum(sum(line["bytes_expected_by_stage"]) for line in lines) == 2 * 100_003 * 4
+
+
+@pytest.mark.parametrize("on_rank_1", ["on", "off"])
+def test_ranks_of_one_host_share_memory_unless_one_declines(tmp_path, on_rank_1):
+    settings = {"GLOO_DPDK_FILE_PREFIX": str(tmp_path / "run")}
+    job("one_sum", only_on_rank_1={"OPTIREDUCE_SHARED_MEMORY": on_rank_1}, **settings)
+    lines = [json.loads(line) for line in (tmp_path / "run_out.log").read_text().splitlines()]
+    assert [line["operations"] for line in lines] == [1] * 3
+    for line in lines:
+        assert line["packets_through_memory"] == (line["packets_sent"] if on_rank_1 == "on" else 0)

@@ -34,6 +34,8 @@ HEALTHY = {
         "others_in_dpdk": 0,
         "queues": 4,
         "queues_reached": 4,
+        "sent_from_dpdk": 32,
+        "arrived_from_dpdk": 32,
     },
     "allreduce": {**JOB, "ranks": 3, "buckets": 12, "wrong_elements": 0, "kernel_udp_datagrams": 0},
     "training": {**JOB, "losses": [5.0] * 15 + [3.0] * 15, "weights": "same"},
@@ -165,6 +167,15 @@ def test_a_receive_queue_that_got_nothing_is_named():
     nodes = cluster()
     nodes[0]["bifurcation"]["queues_reached"] = 3
     assert ("dpdk.bifurcation", "node1") in having(proven(nodes), "warn")
+
+
+def test_a_nic_that_receives_into_dpdk_but_cannot_send_from_it_does_not_pass():
+    nodes = cluster()
+    nodes[0]["bifurcation"]["arrived_from_dpdk"] = 0
+    nodes[1]["bifurcation"]["arrived_from_dpdk"] = None
+    report = proven(nodes)
+    assert ("dpdk.bifurcation", "node1") in having(report, "fail")
+    assert ("dpdk.bifurcation", "node2") in having(report, "untested")
 
 
 def test_a_node_that_dropped_out_fails_the_verdict_by_name():

@@ -58,7 +58,8 @@ argument_specs:
         default: ""
       optireduce_datapath:
         description: >-
-          How OptiReduce sends packets. C(auto) uses DPDK, and falls back to kernel sockets for a job that DPDK cannot serve.
+          How OptiReduce sends packets. C(auto) uses DPDK where it drives the NIC itself, on a ConnectX or a second NIC,
+          and kernel sockets elsewhere, as they are faster than DPDK on AF_XDP. C(dpdk) always uses DPDK.
           C(udp) always uses kernel sockets. The proof requires DPDK unless this is C(udp).
         type: str
         choices: [auto, dpdk, udp]

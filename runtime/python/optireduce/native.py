@@ -26,6 +26,7 @@ _ARGUMENTS: dict[str, list[Any]] = {
     "allreduce": [c_void_p, c_void_p, c_size_t, c_int, c_uint32, c_int64],
     "compare": [c_void_p, c_char_p, c_uint32, c_int64],
     "listen": [c_char_p],
+    "send_probe": [c_char_p, ctypes.c_uint16, c_char_p, c_char_p],
 }
 
 
@@ -107,6 +108,11 @@ def unmark_gradients(address: int) -> bool:
 def listen(address: str) -> None:
     """Open the DPDK datapath with no group, so that statistics() counts what arrives."""
     _call("listen", address.encode())
+
+
+def send_probe(address: str, port: int, next_hop: bytes, payload: bytes) -> None:
+    """Send one datagram through the DPDK datapath that listen() opened."""
+    _call("send_probe", address.encode(), port, next_hop, payload)
 
 
 class Context:

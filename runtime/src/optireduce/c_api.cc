@@ -75,6 +75,14 @@ int guarded(Action action) noexcept {
   }
 }
 
+Engine* listening = nullptr;
+
+Ipv4 addressIn(const char* words) {
+  const auto ip = parseIpv4(words);
+  if (!ip) throw Error("'", words, "' is not an IPv4 address");
+  return *ip;
+}
+
 bool usesEngine(const gloo::Context& context) {
   return Settings::current().algorithm == Algorithm::Optireduce && context.size > 1;
 }
@@ -164,11 +172,20 @@ int optireduce_compare(Handle* handle, const char* call, uint32_t tag, int64_t t
 // Opens the DPDK datapath exactly as a job would. With no group, it only counts what arrives.
 int optireduce_listen(const char* address) {
   return guarded([&] {
-    const auto ip = parseIpv4(address);
-    if (!ip) throw Error("'", address, "' is not an IPv4 address");
     Settings settings = Settings::current();
     settings.datapath = DatapathChoice::Dpdk;
-    Runtime::get().engine(settings, *ip, "");
+    listening = &Runtime::get().engine(settings, addressIn(address), "");
+  });
+}
+
+// After optireduce_listen(), sends one datagram through DPDK. `nextHop` is a MAC, as 6 bytes.
+int optireduce_send_probe(const char* address, uint16_t port, const uint8_t* nextHop,
+                          const char* payload) {
+  return guarded([&] {
+    Route route{{addressIn(address), port}};
+    std::copy_n(nextHop, route.nextHop.size(), route.nextHop.begin());
+    if (!listening) throw Error("DPDK has not been opened");
+    listening->sendProbe(route, {reinterpret_cast<const uint8_t*>(payload), std::strlen(payload)});
   });
 }
 

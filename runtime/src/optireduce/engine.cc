@@ -31,41 +31,6 @@ void pinThisThread(int core) {
 
 }  // namespace
 
-// A session joined to the datapath.
-class Engine::Channel : public Outlet {
- public:
-  Channel(const SessionOptions& options, std::vector<Route> routes, Datapath& datapath,
-          Counters& counters)
-      : session(options, *this, counters),
-        chunkBytes_(options.group.chunkBytes),
-        routes_(std::move(routes)),
-        datapath_(datapath),
-        counters_(counters) {}
-
-  bool hasRoom(int) const override { return datapath_.hasRoom(); }
-  void send(int peer, const Header& header, Bytes payload) override {
-    const Departure train(header, payload, chunkBytes_);
-    uint8_t heads[kMostPacketsInTrain * kHeaderBytes];
-    for (uint32_t place = 0; place < train.count; ++place) {
-      encode(train[place].header, heads + place * kHeaderBytes);
-    }
-    datapath_.send(routes_[peer], {heads, kHeaderBytes, payload, train.step, train.count,
-                                   header.kind == Kind::Data});
-    counters_.packetsSent += train.count;
-  }
-  bool isAt(size_t rank, const Endpoint& endpoint) const {
-    return rank < routes_.size() && routes_[rank].maySendFrom(endpoint);
-  }
-
-  Session session;
-
- private:
-  size_t chunkBytes_;
-  std::vector<Route> routes_;
-  Datapath& datapath_;
-  Counters& counters_;
-};
-
 Engine::Engine(const Opener& open, std::optional<int> core)
     : doorbell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an event descriptor"),
       thread_([this] { run(); }) {
@@ -109,9 +74,11 @@ void Engine::call(const std::function<void()>& action) {
   done.get();
 }
 
-void Engine::addSession(const SessionOptions& options, std::vector<Route> routes) {
+void Engine::addSession(const SessionOptions& options, std::vector<Route> routes,
+                        std::shared_ptr<Neighbours> neighbours) {
   call([&] {
-    auto channel = std::make_unique<Channel>(options, std::move(routes), *datapath_, counters_);
+    auto channel = std::make_unique<Channel>(options, std::move(routes), std::move(neighbours),
+                                             *datapath_, counters_);
     if (!channels_.emplace(options.group.job, std::move(channel)).second) {
       throw Error("two groups drew the same job id; start the job again");
     }
@@ -127,6 +94,13 @@ void Engine::removeSession(uint32_t job) {
 
 void Engine::withSession(uint32_t job, const std::function<void(Session&)>& action) {
   call([&] { action(channels_.at(job)->session); });
+}
+
+void Engine::sendProbe(const Route& to, Bytes payload) {
+  call([&] {
+    datapath_->send(to, {payload.data, payload.size, {payload.data, 0}, 0, 1, false});
+    datapath_->flush();
+  });
 }
 
 EngineStatus Engine::status() {
@@ -181,10 +155,14 @@ Urgency Engine::turn() {
   while (received < kMostBytesReceivedPerTurn) {
     const std::vector<Datagram>& batch = datapath_->receive();
     if (batch.empty()) break;
-    received += dispatch(batch, readClock());
+    const Time now = readClock();
+    received += forEachTrain(batch, counters_, [&](const Arrival& train, const Endpoint& source) {
+      deliver(train, source, now);
+    });
   }
   Urgency urgency = received > 0 ? Urgency::Now : Urgency::Idle;
   for (auto& [job, channel] : channels_) {
+    if (channel->takeFromNeighbours(now_)) urgency = Urgency::Now;
     urgency = std::max(urgency, channel->session.poll(readClock()));
     datapath_->flush();
   }
@@ -192,38 +170,10 @@ Urgency Engine::turn() {
   return urgency;
 }
 
-// Puts the trains together again, and returns the batch's bytes.
-size_t Engine::dispatch(const std::vector<Datagram>& batch, Time now) {
-  size_t bytes = 0;
-  std::optional<Arrival> train;
-  Endpoint source;
-  for (const Datagram& datagram : batch) {
-    bytes += kIpAndUdpBytes + datagram.payload.size;
-    auto packet = decode(datagram.payload);
-    if (!packet) {
-      ++counters_.packetsRejected;
-      continue;
-    }
-    packet->congested = datagram.congested;
-    packet->waited = datagram.waited;
-    if (train && datagram.from == source && train->extend(*packet)) continue;
-    if (train) deliver(*train, source, now);
-    train.emplace(*packet);
-    source = datagram.from;
-  }
-  if (train) deliver(*train, source, now);
-  return bytes;
-}
-
 void Engine::deliver(const Arrival& train, const Endpoint& source, Time now) {
-  const Header& header = train.first.header;
-  const auto channel = channels_.find(header.job);
-  if (channel == channels_.end() || !channel->second->isAt(header.sender, source)) {
-    counters_.packetsRejected += train.count;
-    return;
-  }
-  counters_.packetsReceived += train.count;
-  channel->second->session.take(train, now);
+  const auto channel = channels_.find(train.first.header.job);
+  if (channel != channels_.end()) return channel->second->takeFromNetwork(train, source, now);
+  counters_.packetsRejected += train.count;
 }
 
 // With a core of its own the engine spins through an operation. Without one it shares the CPU
@@ -241,9 +191,23 @@ void Engine::rest(Urgency urgency, Duration sinceWork) {
   const Duration whenWoken = urgency == Urgency::Idle     ? 500ms
                              : urgency == Urgency::Timers ? 500us
                                                           : 50us;
-  const timespec limit{0, (arrivals < 0 ? whenPolled : whenWoken).count()};
-  pollfd events[] = {{doorbell_.get(), POLLIN, 0}, {arrivals, POLLIN, 0}};
-  ppoll(events, 2, &limit, nullptr);
+  sleep(arrivals, arrivals < 0 ? whenPolled : whenWoken);
+}
+
+void Engine::sleep(int arrivals, Duration longest) {
+  std::vector<pollfd> events{{doorbell_.get(), POLLIN, 0}, {arrivals, POLLIN, 0}};
+  bool nothingWaits = true;
+  for (auto& [job, channel] : channels_) {
+    if (!channel->readsMemory()) continue;
+    nothingWaits &= channel->neighbours->announceSleep();
+    events.push_back({channel->neighbours->descriptor(), POLLIN, 0});
+  }
+  const timespec limit{0, longest.count()};
+  if (nothingWaits) ppoll(events.data(), events.size(), &limit, nullptr);
+  auto event = events.begin() + 2;
+  for (auto& [job, channel] : channels_) {
+    if (channel->readsMemory()) channel->neighbours->announceWaking(event++->revents);
+  }
 }
 
 }  // namespace optireduce

@@ -8,10 +8,9 @@
 #include <mutex>
 #include <thread>
 
-#include "optireduce/net/datapath.h"
+#include "optireduce/channel.h"
 #include "optireduce/net/descriptor.h"
 #include "optireduce/notices.h"
-#include "optireduce/protocol/session.h"
 
 namespace optireduce {
 
@@ -39,23 +38,24 @@ class Engine {
   // A forked child has the object, but no thread to answer it.
   bool isInheritedCopy() const { return getpid() != process_; }
 
-  void addSession(const SessionOptions& options, std::vector<Route> routes);
+  void addSession(const SessionOptions& options, std::vector<Route> routes,
+                  std::shared_ptr<Neighbours> neighbours = nullptr);
   void removeSession(uint32_t job);
   // Runs the action on the engine's thread, and returns when it has run.
   void withSession(uint32_t job, const std::function<void(Session&)>& action);
+  // One datagram that is no part of any session, for the proof that the datapath can send.
+  void sendProbe(const Route& to, Bytes payload);
   EngineStatus status();
 
  private:
-  class Channel;
-
   void call(const std::function<void()>& action);
   void run();
   bool runCommands();
   Time readClock();
   Session::Urgency turn();
-  size_t dispatch(const std::vector<Datagram>& batch, Time now);
   void deliver(const Arrival& train, const Endpoint& source, Time now);
   void rest(Session::Urgency urgency, Duration sinceWork);
+  void sleep(int arrivals, Duration longest);
   void stop();
 
   // Only the engine's thread touches these.

@@ -28,7 +28,14 @@ Engine& Runtime::engine(const Settings& settings, Ipv4 address, const std::strin
     if (settings.datapath == DatapathChoice::Udp) return openUdp(settings, address);
     try {
       if (!dpdkObstacle.empty()) throw Error(dpdkObstacle);
-      return openDpdk(settings, address);
+      if (settings.datapath == DatapathChoice::Auto && !dpdkIsFaster(settings, address)) {
+        throw Error("on ", rail_, " DPDK would go through AF_XDP, where sockets are faster");
+      }
+      auto datapath = openDpdk(settings, address);
+      if (settings.datapath == DatapathChoice::Auto) {
+        std::fprintf(stderr, "optireduce: using DPDK on %s\n", rail_.c_str());
+      }
+      return datapath;
     } catch (const Error& error) {
       // Peers would send to the second NIC, where the kernel is not listening.
       if (settings.datapath == DatapathChoice::Dpdk || !settings.device.empty()) throw;
@@ -82,6 +89,7 @@ std::string Runtime::statistics() {
   add("groups", counters.groups);
   add("scratch_bytes", counters.scratchBytes);
   add("packets_sent", counters.packetsSent);
+  add("packets_through_memory", counters.packetsThroughMemory);
   add("packets_received", counters.packetsReceived);
   add("packets_repaired", counters.packetsRepaired);
   add("packets_rejected", counters.packetsRejected);

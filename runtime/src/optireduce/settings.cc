@@ -151,6 +151,7 @@ Settings Settings::read(const Lookup& lookup) {
                                                     {"ring", Algorithm::Ring}});
   settings.datapath = variables.choice<DatapathChoice>("OPTIREDUCE_DATAPATH", settings.datapath,
                                                        {{"auto", DatapathChoice::Auto},
+                                                        {"prefer-dpdk", DatapathChoice::PreferDpdk},
                                                         {"dpdk", DatapathChoice::Dpdk},
                                                         {"udp", DatapathChoice::Udp}});
   // PyTorch takes a list here; the transport uses its first entry.
@@ -163,6 +164,7 @@ Settings Settings::read(const Lookup& lookup) {
   }
   settings.core = variables.number("GLOO_DPDK_THREADS_OFFSET", 0, CPU_SETSIZE - 1);
   settings.senderStopsAtDeadline = variables.flag("GLOO_DPDK_SEND_TIMER", false);
+  settings.sharedMemory = variables.flag("OPTIREDUCE_SHARED_MEMORY", settings.sharedMemory);
   settings.nativeXdp =
       variables.choice<bool>("OPTIREDUCE_XDP_MODE", false, {{"generic", false}, {"native", true}});
   settings.minBytes =

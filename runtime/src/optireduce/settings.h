@@ -10,7 +10,7 @@
 namespace optireduce {
 
 enum class Algorithm { Ring, Bcube, Transpose, Optireduce };
-enum class DatapathChoice { Auto, Dpdk, Udp };
+enum class DatapathChoice { Auto, PreferDpdk, Dpdk, Udp };
 enum class Approximate { Gradients, All, None };
 enum class HadamardChoice { Auto, On, Off };
 
@@ -24,6 +24,7 @@ struct Settings {
   std::optional<int> core;
   bool senderStopsAtDeadline = false;
   bool nativeXdp = false;
+  bool sharedMemory = true;
   size_t minBytes = 64 * 1024;
   Approximate approximate = Approximate::Gradients;
   uint8_t dscp = 16;

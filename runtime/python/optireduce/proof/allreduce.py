@@ -10,6 +10,8 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
+from . import prefer_dpdk
+
 # A prime length, so that shards and packets never divide it evenly.
 ELEMENTS = 2_000_003
 ROUNDS = 3
@@ -28,6 +30,7 @@ def kernel_udp_datagrams() -> int:
 
 
 def main() -> None:
+    prefer_dpdk()
     dist.init_process_group("gloo", timeout=timedelta(seconds=90))
     rank, ranks = dist.get_rank(), dist.get_world_size()
     # Small whole numbers add exactly. They vary with place, bucket and rank, so that a packet

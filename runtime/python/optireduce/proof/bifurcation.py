@@ -1,7 +1,7 @@
 """With DPDK open on this node, see where each kind of traffic arrives.
 
 The nodes form a ring and all run this at once: each sends to the next, and reports on what the
-one before it sent.
+one before it sent. Each also sends through DPDK, and the next tells it how much of that arrived.
 """
 
 from __future__ import annotations
@@ -20,8 +20,10 @@ from . import frames
 CHOSEN_PORT = 11000
 OTHER_PORT = 11100
 PACKETS = 256
+PACKETS_FROM_DPDK = 32
 _FLOWS_FOR_A_QUEUE = 24  # a hash then leaves one of 128 queues empty in 5 runs of a billion
 _PAYLOAD = b"shorttail bifurcation probe."
+_PAYLOAD_FROM_DPDK = b"shorttail probe through DPDK."
 _SECONDS_TO_SEND = 15
 
 
@@ -51,7 +53,8 @@ def _send(options: argparse.Namespace, evidence: dict[str, Any]) -> None:
         if next_hop is None:
             return
         connection.settimeout(_SECONDS_TO_SEND)
-        flows = int.from_bytes(connection.makefile("rb").read(2), "big")
+        answers = connection.makefile("rb")
+        flows = int.from_bytes(answers.read(2), "big")
         dpdk_mac = next_hop if options.gateway else bytes.fromhex(options.peer_mac.replace(":", ""))
 
         def packets(source_ports: list[int], port: int) -> list[bytes]:
@@ -67,7 +70,12 @@ def _send(options: argparse.Namespace, evidence: dict[str, Any]) -> None:
             options.interface, dpdk_mac, packets([*range(20000, 20000 + flows)], CHOSEN_PORT)
         )
         frames.send_packets(options.interface, next_hop, packets([CHOSEN_PORT] * flows, OTHER_PORT))
-        connection.sendall(_PAYLOAD)
+        # A NIC can receive into DPDK and yet refuse to send from it.
+        for _ in range(PACKETS_FROM_DPDK):
+            native.send_probe(options.peer, OTHER_PORT, next_hop, _PAYLOAD_FROM_DPDK)
+            time.sleep(0.0005)
+        if count := answers.read(1):
+            evidence["arrived_from_dpdk"] = count[0]
 
 
 def _receive(listener: socket.socket, other: socket.socket, evidence: dict[str, Any]) -> None:
@@ -79,9 +87,16 @@ def _receive(listener: socket.socket, other: socket.socket, evidence: dict[str, 
     with connection, contextlib.suppress(OSError):
         connection.sendall(evidence["sent"].to_bytes(2, "big"))
         other.settimeout(_SECONDS_TO_SEND)
-        while evidence["other_in_kernel"] < evidence["sent"]:
-            evidence["other_in_kernel"] += other.recv(2048) == _PAYLOAD
-            other.settimeout(1)
+        from_dpdk = 0
+        with contextlib.suppress(socket.timeout):
+            while evidence["other_in_kernel"] < evidence["sent"] or from_dpdk < PACKETS_FROM_DPDK:
+                payload = other.recv(2048)
+                evidence["other_in_kernel"] += payload == _PAYLOAD
+                from_dpdk += payload == _PAYLOAD_FROM_DPDK
+                other.settimeout(1)
+        # If the sender's kernel did not get through either, the count says nothing of its DPDK.
+        if evidence["other_in_kernel"] == evidence["sent"]:
+            connection.sendall(bytes([from_dpdk]))
     time.sleep(0.1)  # DPDK is polled, and may be a moment behind the kernel
 
 
@@ -92,6 +107,8 @@ def probe(options: argparse.Namespace) -> dict[str, Any]:
         "tcp_in_kernel": False,
         "arp_in_kernel": False,
         "other_in_kernel": 0,
+        "sent_from_dpdk": PACKETS_FROM_DPDK,
+        "arrived_from_dpdk": None,
     }
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as other:
         other.bind((options.address, OTHER_PORT))

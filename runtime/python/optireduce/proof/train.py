@@ -14,6 +14,8 @@ import torch
 import torch.distributed as dist
 from torch import nn
 
+from . import prefer_dpdk
+
 STEPS = 30
 BATCH = 8
 CONTEXT = 32
@@ -41,6 +43,7 @@ class ByteModel(nn.Module):  # type: ignore[misc]
 
 
 def main() -> None:
+    prefer_dpdk()
     dist.init_process_group("gloo", timeout=timedelta(seconds=90))
     torch.set_num_threads(1)
     torch.manual_seed(dist.get_rank())  # each rank draws its own batches

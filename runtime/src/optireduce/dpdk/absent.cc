@@ -8,4 +8,6 @@ std::unique_ptr<Datapath> openDpdk(const Settings&, Ipv4) {
       "this copy of the runtime was built without DPDK; `make deploy` installs one with it");
 }
 
+bool dpdkIsFaster(const Settings&, Ipv4) { return true; }  // so that openDpdk() gives the reason
+
 }  // namespace optireduce

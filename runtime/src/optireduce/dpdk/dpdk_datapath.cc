@@ -14,6 +14,7 @@
 #include "optireduce/dpdk/xdp_steering.h"
 #include "optireduce/net/address_map.h"
 #include "optireduce/net/frame.h"
+#include "optireduce/net/udp_sender.h"
 
 namespace optireduce {
 
@@ -36,8 +37,9 @@ void check(int result, const char* action) {
 }
 
 // Holding the port in the kernel too keeps a second job away, and shows any packet that leaks.
-Descriptor reserve(const Endpoint& endpoint) {
+Descriptor reserve(const Endpoint& endpoint, uint8_t tos) {
   Descriptor socket = udpSocket();
+  markPackets(socket, tos);
   if (!tryBind(socket, endpoint)) {
     throw Error("UDP port ", endpoint.port, " on ", show(endpoint.ip),
                 " is taken: another job is using DPDK on this node");
@@ -63,9 +65,12 @@ class DpdkDatapath : public Datapath {
       : addresses_(AddressMap::load(settings.addressMapPath)),
         choice_(choosePort(Interface::holding(address), settings.device)),
         source_{{address, kDpdkPort}, {}, choice_.vlan, typeOfService(settings)},
-        reservation_(reserve(source_.endpoint)),
+        reservation_(reserve(source_.endpoint, source_.tos)),
+        otherRails_(reservation_.get()),
+        hasRails_(settings.rails.size() > 1),
         mtu_(std::min(choice_.interface.mtu, kLargestMtu)) {
-    addresses_.macOf(address, "this node");  // before the port is touched
+    if (mustBeListed(address))
+      addresses_.macOf(address, "this node");  // before the port is touched
     if (choice_.steering == Steering::Xdp) prepareXdp(settings);
     size_t memory = kEalOverhead;
     for (uint16_t queue = 0; queue < queues_; ++queue) {
@@ -84,7 +89,7 @@ class DpdkDatapath : public Datapath {
     rte_ether_addr mac;
     check(rte_eth_macaddr_get(port_->id, &mac), "read the port's MAC");
     std::copy_n(mac.addr_bytes, source_.mac.size(), source_.mac.begin());
-    addresses_.checkedMacOf(address, source_.mac, "this node");
+    if (mustBeListed(address)) addresses_.checkedMacOf(address, source_.mac, "this node");
     outgoing_.reserve(kQueueLimit);
     framesByQueue_.resize(queues_);
   }
@@ -98,8 +103,8 @@ class DpdkDatapath : public Datapath {
     return {source_.endpoint, source_.mac, static_cast<uint32_t>(mtu_ - kIpAndUdpBytes), kRingSize};
   }
   Route routeTo(const Attachment& peer, const std::string& who) const override {
-    const Mac listed = addresses_.checkedMacOf(peer.endpoint.ip, peer.mac, who);
-    return {peer.endpoint, routerTowards(peer.endpoint.ip, source_.endpoint.ip).value_or(listed)};
+    if (mustBeListed(peer.endpoint.ip)) addresses_.checkedMacOf(peer.endpoint.ip, peer.mac, who);
+    return {peer.endpoint, routerTowards(peer.endpoint.ip, source_.endpoint.ip).value_or(peer.mac)};
   }
   uint64_t leakedToKernel() override {
     for (char byte; recv(reservation_.get(), &byte, 1, 0) >= 0;) ++leaked_;
@@ -108,9 +113,10 @@ class DpdkDatapath : public Datapath {
   std::vector<uint64_t> framesByQueue() const override { return framesByQueue_; }
   int descriptor() const override { return -1; }
   uint64_t framesRejected() const override { return framesRejected_; }
-  bool hasRoom() const override { return outgoing_.size() < kBatch; }
+  bool hasRoom() const override { return outgoing_.size() < kBatch && otherRails_.hasRoom(); }
 
   void send(const Route& to, const Burst& burst) override {
+    if (to.source) return otherRails_.send(to, burst);
     const size_t first = outgoing_.size();
     if (first + burst.count > kQueueLimit) return;
     outgoing_.resize(first + burst.count);
@@ -129,6 +135,7 @@ class DpdkDatapath : public Datapath {
   }
 
   void flush() override {
+    otherRails_.flush();
     size_t sent = 0;
     while (sent < outgoing_.size()) {
       const uint16_t count = std::min<size_t>(kBurst, outgoing_.size() - sent);
@@ -160,6 +167,9 @@ class DpdkDatapath : public Datapath {
   }
 
  private:
+  // The map has one address for each node. For its other rails, the ranks' own word is taken.
+  bool mustBeListed(Ipv4 address) const { return !hasRails_ || addresses_.has(address); }
+
   // Queue 0's pool also holds what is being sent.
   static unsigned buffersFor(uint16_t queue) {
     return queue == 0 ? 4 * kRingSize : kRingSize + 256;
@@ -189,7 +199,8 @@ class DpdkDatapath : public Datapath {
     }
     rte_eth_dev_info info;
     check(rte_eth_dev_info_get(port_->id, &info), "read the port's limits");
-    if (!xdp_ && mtu_ > RTE_ETHER_MTU) {
+    const bool hasLimit = info.max_rx_pktlen != UINT32_MAX;  // a port in memory has none
+    if (!xdp_ && hasLimit && mtu_ > RTE_ETHER_MTU) {
       if (info.rx_offload_capa & DEV_RX_OFFLOAD_JUMBO_FRAME) {
         configuration.rxmode.offloads = DEV_RX_OFFLOAD_JUMBO_FRAME;
         mtu_ = std::min<size_t>(mtu_, info.max_rx_pktlen - kLinkHeaderBytes - RTE_ETHER_CRC_LEN);
@@ -272,6 +283,9 @@ class DpdkDatapath : public Datapath {
   PortChoice choice_;
   FrameSource source_;
   Descriptor reservation_;
+  // DPDK holds one port. The little that goes to a rail which it does not reach, the kernel sends.
+  UdpSender otherRails_;
+  bool hasRails_;
   size_t mtu_;
   uint16_t queues_ = 1;
   std::optional<XdpSteering> xdp_;
@@ -287,6 +301,12 @@ class DpdkDatapath : public Datapath {
 
 std::unique_ptr<Datapath> openDpdk(const Settings& settings, Ipv4 address) {
   return std::make_unique<DpdkDatapath>(settings, address);
+}
+
+// A second NIC is used whatever its speed, since the user has named it.
+bool dpdkIsFaster(const Settings& settings, Ipv4 address) {
+  return !settings.device.empty() ||
+         choosePort(Interface::holding(address), "").steering != Steering::Xdp;
 }
 
 }  // namespace optireduce

@@ -63,6 +63,7 @@ struct Introduction {
   Ipv4 address;
   Ipv4 rails[kMostRails];
   uint32_t job;
+  bool sharesMemory;
   char shared[std::size(kSharedNames)][24];
 };
 
@@ -74,7 +75,8 @@ Ipv4 glooAddress(gloo::Context& context) {
 }
 
 Introduction introduce(Ipv4 host, const Rails& rails, const Settings& settings) {
-  Introduction own{kWireVersion, host, rails.own(), {}, std::random_device()(), {}};
+  Introduction own{kWireVersion,          host, rails.own(), {}, std::random_device()(),
+                   settings.sharedMemory, {}};
   std::copy(rails.addresses().begin(), rails.addresses().end(), own.rails);
   const char* hadamard[] = {"auto", "on", "off"};
   const std::string values[std::size(kSharedNames)] = {
@@ -105,21 +107,46 @@ void compare(const std::vector<Introduction>& all, int rank) {
   }
 }
 
-Engine& startEngine(const std::vector<Introduction>& all, int rank, const Rails& rails,
+// Links this rank to the others on its host. If that fails anywhere, all use the network instead.
+std::shared_ptr<Neighbours> meetNeighbours(const Context& context,
+                                           const std::vector<Introduction>& all) {
+  const int rank = context->rank;
+  std::set<Ipv4> hosts;
+  for (const Introduction& each : all) hosts.insert(each.host);
+  const auto declines = [](const Introduction& each) { return !each.sharesMemory; };
+  if (hosts.size() == all.size() || std::any_of(all.begin(), all.end(), declines)) return nullptr;
+  try {
+    std::shared_ptr<Neighbours> neighbours;
+    const auto invitations = gatherFrom(context, [&] {
+      neighbours = std::make_shared<Neighbours>(rank);
+      return neighbours->invitation();
+    });
+    std::map<int, Neighbours::Invitation> here;
+    for (int peer = 0; peer < context->size; ++peer) {
+      if (peer != rank && all[peer].host == all[rank].host) here.emplace(peer, invitations[peer]);
+    }
+    together(context, [&] { neighbours->offerTo(here); });
+    together(context, [&] { neighbours->acceptOffers(); });
+    return neighbours;
+  } catch (const Error& error) {
+    if (rank == 0) std::fprintf(stderr, "optireduce: not using shared memory: %s\n", error.what());
+    return nullptr;
+  }
+}
+
+Engine& startEngine(const std::vector<Introduction>& all, int rank, const Neighbours* neighbours,
                     Settings settings) {
   const Ipv4 address = all[rank].address;
   std::string obstacle;
   for (int peer = 0; peer < static_cast<int>(all.size()); ++peer) {
-    if (peer == rank) continue;
-    if (!interfaceTowards(all[peer].address, address)) {
-      obstacle = all[peer].address == address
-                     ? text("ranks ", rank, " and ", peer, " share the address ", show(address),
-                            ", and DPDK serves one process on a port")
-                     : text("ranks ", rank, " and ", peer,
-                            " share a host, and only the kernel delivers between its ports");
-      settings.core.reset();  // they would all take the same one
-    } else if (rails.sourceTowards(all[peer].address) != address) {
-      obstacle = text("rank ", peer, " is on a rail that ", show(address), " does not reach");
+    if (peer == rank || interfaceTowards(all[peer].address, address)) continue;
+    settings.core.reset();  // they would all take the same one
+    if (all[peer].address == address) {
+      obstacle = text("ranks ", rank, " and ", peer, " share the address ", show(address),
+                      ", and DPDK serves one process on a port");
+    } else if (!neighbours || !neighbours->has(peer)) {
+      obstacle = text("ranks ", rank, " and ", peer, " share a host but no memory, and only the",
+                      " kernel delivers between its ports");
     }
   }
   return Runtime::get().engine(settings, address, obstacle);
@@ -162,17 +189,20 @@ Agreement agree(const Context& context, const Settings& settings) {
     const Ipv4 host = glooAddress(*context);
     return introduce(host, rails.emplace(settings, host), settings);
   });
+  together(context, [&] { compare(introductions, rank); });
+  agreement.neighbours = meetNeighbours(context, introductions);
+  const Neighbours* neighbours = agreement.neighbours.get();
   const auto attachments = gatherFrom(context, [&] {
-    compare(introductions, rank);
-    agreement.engine = &startEngine(introductions, rank, *rails, settings);
+    agreement.engine = &startEngine(introductions, rank, neighbours, settings);
     return agreement.engine->attachment();
   });
   const auto datagramLimits = gatherFrom(context, [&] {
-    size_t limit = attachments[rank].maxDatagram;
+    size_t limit = SIZE_MAX;
     std::set<Ipv4> measured;
     agreement.routes.resize(ranks);
     for (int peer = 0; peer < ranks; ++peer) {
-      if (peer == rank) continue;
+      if (peer == rank || (neighbours && neighbours->has(peer))) continue;
+      limit = std::min<size_t>(limit, attachments[rank].maxDatagram);
       const Introduction& other = introductions[peer];
       Route& route = agreement.routes[peer];
       route = agreement.engine->routeTo(attachments[peer], text("rank ", peer));
@@ -189,10 +219,13 @@ Agreement agree(const Context& context, const Settings& settings) {
   });
 
   const size_t datagram = *std::min_element(datagramLimits.begin(), datagramLimits.end());
+  const size_t chunk =
+      datagram == SIZE_MAX ? kChunkBytesWithinHost : (datagram - kHeaderBytes) / 8 * 8;
   SessionOptions& options = agreement.options;
-  options.group = {introductions[0].job, rank, ranks, (datagram - kHeaderBytes) / 8 * 8,
+  options.group = {introductions[0].job, rank, ranks, chunk,
                    chooseGroups(introductions, rank, settings.groups)};
-  options.budget = settings.tuning.inFlightKib * 1024 / datagram;
+  if (neighbours) options.localCredit = neighbours->credits(options.group);
+  options.budget = settings.tuning.inFlightKib * 1024 / (kHeaderBytes + chunk);
   options.budget = std::min(options.budget, attachments[rank].capacityFor(networkSenders(options)));
   options.timeout = settings.timeout;
   options.senderStopsAtDeadline = settings.senderStopsAtDeadline;

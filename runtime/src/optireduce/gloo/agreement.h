@@ -11,6 +11,7 @@ struct Agreement {
   Engine* engine = nullptr;
   SessionOptions options;
   std::vector<Route> routes;
+  std::shared_ptr<Neighbours> neighbours;  // or none
 };
 
 Agreement agree(const std::shared_ptr<gloo::Context>& context, const Settings& settings);

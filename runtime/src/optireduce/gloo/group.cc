@@ -93,7 +93,7 @@ void Group::connect(const std::shared_ptr<gloo::Context>& context) {
   shape_ = agreement.options.group;
   encoding_.emplace(Settings::current(), shape_);
   together(context, [&] {
-    agreement.engine->addSession(agreement.options, agreement.routes);
+    agreement.engine->addSession(agreement.options, agreement.routes, agreement.neighbours);
     engine_ = agreement.engine;
   });
   together(context, [&] { rehearse(std::min(context->getTimeout(), kRehearsalLimit)); });

@@ -16,6 +16,7 @@ class AddressMap {
   Mac macOf(Ipv4 ip, const std::string& who) const;
   // As macOf(), but the entry must also agree with the MAC that the owner says it has.
   Mac checkedMacOf(Ipv4 ip, const Mac& actual, const std::string& who) const;
+  bool has(Ipv4 ip) const { return entries_.count(ip); }
 
  private:
   std::string path_;

@@ -101,5 +101,8 @@ class Datapath {
 std::unique_ptr<Datapath> openUdp(const Settings& settings, Ipv4 address,
                                   int bufferBytes = kSocketBufferBytes);
 std::unique_ptr<Datapath> openDpdk(const Settings& settings, Ipv4 address);
+// It is where it drives the NIC itself. Under AF_XDP the kernel still handles each packet, and one
+// at a time, where a socket hands it a whole train.
+bool dpdkIsFaster(const Settings& settings, Ipv4 address);
 
 }  // namespace optireduce

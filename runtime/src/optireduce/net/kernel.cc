@@ -103,6 +103,15 @@ Descriptor udpSocket() {
   return {socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "open a UDP socket"};
 }
 
+void markPackets(const Descriptor& socket, uint8_t tos) {
+  for (const auto& [option, value] :
+       {std::pair<int, int>{IP_TOS, tos}, {IP_MTU_DISCOVER, IP_PMTUDISC_DO}}) {
+    if (setsockopt(socket.get(), IPPROTO_IP, option, &value, sizeof value) != 0) {
+      throw Error("cannot set up the UDP socket: ", std::strerror(errno));
+    }
+  }
+}
+
 sockaddr_in socketAddress(const Endpoint& endpoint) {
   return {AF_INET, htons(endpoint.port), {htonl(endpoint.ip)}, {}};
 }

@@ -34,6 +34,8 @@ std::optional<Mac> routerTowards(Ipv4 peer, Ipv4 source);
 size_t pathMtu(Ipv4 peer, Ipv4 source);
 
 Descriptor udpSocket();
+// What it sends bears this type of service, and is never fragmented.
+void markPackets(const Descriptor& socket, uint8_t tos);
 sockaddr_in socketAddress(const Endpoint& endpoint);
 bool tryBind(const Descriptor& socket, const Endpoint& endpoint);
 

@@ -57,10 +57,7 @@ class UdpDatapath : public Datapath {
     bindFreePort(address);
     attachment_.mac = interface.mac;
     attachment_.maxDatagram = mtu - kIpAndUdpBytes;
-    if (!set(first_, IPPROTO_IP, IP_TOS, typeOfService(settings)) ||
-        !set(first_, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO)) {
-      throw Error("cannot set up the UDP socket: ", std::strerror(errno));
-    }
+    markPackets(first_, typeOfService(settings));
     if (!set(first_, SOL_SOCKET, SO_SNDBUFFORCE, bufferBytes)) {
       set(first_, SOL_SOCKET, SO_SNDBUF, bufferBytes);
     }

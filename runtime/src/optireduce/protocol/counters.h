@@ -21,6 +21,7 @@ struct Counters {
   uint64_t hardTimeouts = 0;
   uint64_t rateCuts = 0;
   uint64_t packetsSent = 0;
+  uint64_t packetsThroughMemory = 0;  // of those sent
   uint64_t packetsReceived = 0;
   uint64_t packetsRepaired = 0;
   uint64_t packetsRejected = 0;  // malformed, or from another job

@@ -52,6 +52,11 @@ uint32_t Incast::credit(int peer) const {
   return std::max<uint32_t>(1, window(peer) * limit_ / senders_);
 }
 
+uint32_t Incast::lead(int peer) const {
+  if (options_.isLocal(peer)) return (options_.localCredit[peer] + 1) / 2;
+  return everyoneMaySend() ? window(peer) : UINT32_MAX;
+}
+
 void Incast::heard(int rank, uint32_t packets, bool drained, Duration roundTrip, Time now) {
   if (options_.isLocal(rank)) return;
   arrivals_.observe(packets, roundTrip, now);

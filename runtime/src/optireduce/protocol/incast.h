@@ -20,6 +20,8 @@ class Incast {
   int limit() const { return limit_; }
   // The Data packets that this peer may have on their way. Its Acks carry it.
   uint32_t credit(int peer) const;
+  // How far terms must be let run ahead of this peer's sums, for the link to stay full.
+  uint32_t lead(int peer) const;
 
   void heard(int peer, uint32_t packets, bool drained, Duration roundTrip, Time now);
   // Ends the turns that are over, and returns the peers whose turn has begun.

@@ -173,6 +173,7 @@ bool Operation::poll(Time now) {
   bool summing = false;
   if (phase_ == Phase::RollCall && rollCall_.complete()) begin();
   if (phase_ == Phase::Stages) {
+    if (exact_ && layout_.levels() == 1 && reduction_.outstanding(1) > 0) keepInStep();
     for (int stage = 0; stage < layout_.stages() && !summing; ++stage) {
       summing = pollStage(stage, now);
     }
@@ -188,6 +189,14 @@ bool Operation::poll(Time now) {
     phase_ = Phase::Finished;
   }
   return summing || phase_ != before;
+}
+
+// With no deadline nobody can be left out, so running ahead of the slowest rank gains nothing.
+// In step with it, a chunk is still in the cache when its sum comes back.
+void Operation::keepInStep() {
+  for (int peer = 0; peer < ranks(); ++peer) {
+    reduction_.limitLead(peer, commons_.incast.lead(peer));
+  }
 }
 
 // Returns whether the stage has ended with sums still to make, which later stages must wait for.

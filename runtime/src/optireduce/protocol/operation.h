@@ -73,6 +73,7 @@ class Operation {
   void noteVoted(int peer);
   void relayWhatIsHere();
   void noteSatisfied(int peer, uint8_t flags);
+  void keepInStep();
   bool pollStage(int stage, Time now);
   void endStage(int stage, bool timedOut);
   void stopSendingLateStages();

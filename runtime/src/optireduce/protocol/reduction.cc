@@ -21,7 +21,8 @@ Reduction::Reduction(const Layout& layout, const Bucket& bucket, size_t chunkByt
       piles_(layout.levels()),
       lanes_(layout.ranks() * layout.stages()),
       weights_(chunks_.count()),
-      prefixes_(layout.ranks()) {
+      prefixes_(layout.ranks()),
+      leads_(layout.ranks()) {
   uint32_t above = chunks_.count();
   for (int level = 0; level < layout.levels(); ++level) {
     Pile& pile = piles_[level];
@@ -107,6 +108,7 @@ void Reduction::takeSums(const Arrival& train, Range chunks) {
     }
     std::memcpy(chunks_[chunk].data, payload.data, payload.size);
     --outstanding_[layout_.spreadingStage(piles_[0].chunks.holds(chunk))];
+    ++leads_[train.first.header.sender].returned;
     noteSettled(chunk, train.first.header.weight);
   }
 }
@@ -208,16 +210,23 @@ void Reduction::relay(int peer, const Shortfall& shortfall) {
   lane(layout_.spreadingStage(0), peer).add({shard.first + shortfall.chunks, shard.end});
 }
 
+bool Reduction::mayGo(int stage, int peer) {
+  const Lane& waiting = lane(stage, peer);
+  if (waiting.empty() || stage > 0) return !waiting.empty();
+  const uint32_t place = waiting.next().first - layout_.summedBy(0, peer).first;
+  return waiting.repairIsNext() || place < uint64_t{leads_[peer].returned} + leads_[peer].most;
+}
+
 bool Reduction::hasDataFor(int peer) {
   for (int stage = 0; stage < layout_.stages(); ++stage) {
-    if (!lane(stage, peer).empty()) return true;
+    if (mayGo(stage, peer)) return true;
   }
   return false;
 }
 
 std::optional<Reduction::Piece> Reduction::nextFor(int peer, uint32_t mostChunks) {
   for (int stage = 0; stage < layout_.stages(); ++stage) {
-    for (Lane& waiting = lane(stage, peer); !waiting.empty();) {
+    for (Lane& waiting = lane(stage, peer); mayGo(stage, peer);) {
       const bool isRepair = waiting.repairIsNext();
       const Range offered = waiting.next();
       const uint16_t weight = weightToSend(stage, offered.first);

@@ -33,6 +33,8 @@ class Reduction {
   void sumSomeAsTheyAre(int stage);
 
   Lane& lane(int stage, int peer) { return lanes_[peer * layout_.stages() + stage]; }
+  // Terms go to this peer only so many chunks ahead of the sums that it has returned.
+  void limitLead(int peer, uint32_t chunks) { leads_[peer].most = chunks; }
   bool hasDataFor(int peer);
   std::optional<Piece> nextFor(int peer, uint32_t mostChunks);
   // Sends this rank's own sum straight to a peer whose relay has not passed it on.
@@ -69,6 +71,10 @@ class Reduction {
     uint16_t& awaitedBy(uint32_t chunk) { return awaited[chunk - chunks.first]; }
   };
 
+  struct Lead {
+    uint32_t most = UINT32_MAX, returned = 0;
+  };
+
   bool takeTerms(const Arrival& train, Range chunks);
   void takeSums(const Arrival& train, Range chunks);
   void sum(int level, uint32_t chunk, const uint8_t* lastToCome);
@@ -76,6 +82,7 @@ class Reduction {
   void noteSettled(uint32_t chunk, uint16_t weight);
   void passOnPartials();
   void passOnSettled();
+  bool mayGo(int stage, int peer);
   uint16_t weightToSend(int stage, uint32_t chunk) const;
 
   const Layout& layout_;
@@ -91,6 +98,7 @@ class Reduction {
   // Sums that have just been made or have come, and go into the lanes a run at a time.
   Range newPartials_, newlySettled_;
   std::vector<uint32_t> prefixes_;
+  std::vector<Lead> leads_;
   std::vector<int> servedDirectly_;
   std::array<uint32_t, kMostStages> outstanding_{};
   std::vector<const uint8_t*> inputs_;

@@ -1,0 +1,62 @@
+// A session joined to its transports: shared memory for ranks of this host, the datapath for the
+// rest.
+#pragma once
+
+#include "optireduce/local/neighbours.h"
+#include "optireduce/net/datapath.h"
+#include "optireduce/protocol/session.h"
+
+namespace optireduce {
+
+// Puts a batch's trains together again, for `take(train, source)`. Returns the batch's bytes.
+template <typename Take>
+size_t forEachTrain(const std::vector<Datagram>& batch, Counters& counters, Take take) {
+  size_t bytes = 0;
+  std::optional<Arrival> train;
+  Endpoint source;
+  for (const Datagram& datagram : batch) {
+    bytes += kIpAndUdpBytes + datagram.payload.size;
+    auto packet = decode(datagram.payload);
+    if (!packet) {
+      ++counters.packetsRejected;
+      continue;
+    }
+    packet->congested = datagram.congested;
+    packet->waited = datagram.waited;
+    if (train && datagram.from == source && train->extend(*packet)) continue;
+    if (train) take(*train, source);
+    train.emplace(*packet);
+    source = datagram.from;
+  }
+  if (train) take(*train, source);
+  return bytes;
+}
+
+class Channel : public Outlet {
+ public:
+  Channel(const SessionOptions& options, std::vector<Route> routes,
+          std::shared_ptr<Neighbours> neighbours, Datapath& datapath, Counters& counters);
+
+  bool hasRoom(int peer) const override { return isNeighbour(peer) || datapath_.hasRoom(); }
+  void send(int peer, const Header& header, Bytes payload) override;
+
+  void takeFromNetwork(const Arrival& train, const Endpoint& source, Time now);
+  bool readsMemory() const { return neighbours && !damaged_; }
+  // Returns whether anything had come.
+  bool takeFromNeighbours(Time now);
+
+  const std::shared_ptr<Neighbours> neighbours;  // or none
+  Session session;
+
+ private:
+  bool isNeighbour(int peer) const { return neighbours && neighbours->has(peer); }
+  bool takeRecord(int peer, Bytes record, Time now);
+
+  size_t chunkBytes_;
+  std::vector<Route> routes_;
+  Datapath& datapath_;
+  Counters& counters_;
+  bool damaged_ = false;
+};
+
+}  // namespace optireduce
