@@ -7,7 +7,7 @@ import codecs
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import IO, Callable
+from typing import Callable
 
 from ..core.redaction import redact
 from .follow import MARK
@@ -49,7 +49,9 @@ def labelled(text: str, node: str, hides_records: bool) -> str:
     )
 
 
-def relay(ask: Callable[[int, int], str], copy: IO[bytes], show: Callable[[str], None]) -> bool:
+def relay(
+    ask: Callable[[int, int], str], keep: Callable[[bytes], object], show: Callable[[str], None]
+) -> bool:
     """Passes on a node's log until the job has ended. False if the node stopped answering first.
 
     `ask` runs follow.py. Only one piece is held at a time: the rest waits on the node's disk.
@@ -68,8 +70,7 @@ def relay(ask: Callable[[int, int], str], copy: IO[bytes], show: Callable[[str],
             offset = start + len(data)
             if not is_running:  # a process that it left behind may write for ever
                 final = min(size, size if final is None else final)
-            copy.write(data)
-            copy.flush()
+            keep(data)
             shown = terminal.submit(show, decoder.decode(data))
             while wait([shown], _SECONDS_OF_A_STALL).not_done:
                 ask(offset, 0)  # a terminal that is paused must not end the job

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shlex
 from pathlib import Path
 
 from ansible.errors import AnsibleError
 
-from ..module_utils.core.files import replacing
+from ..module_utils.core.files import replacing, write_text
 from ..module_utils.jobs import output
 from ..plugin_utils.action import Action, Result
+
+_FETCH = "`make fetch` brings the whole log."
 
 
 def _link_as_latest(log: Path) -> None:
@@ -40,13 +43,18 @@ class ActionModule(Action):
             if lines := output.labelled(text, node, hides_records):
                 self._display.display(lines)
 
+        def keep(data: bytes) -> None:
+            try:
+                with log.open("ab") as copy:
+                    copy.write(data)
+            except OSError as error:  # a full disk here must not end the job
+                self._display.warning(f"{log} is not whole: {error.strerror}. {_FETCH}")
+
         log = Path(logs, f"{node}.log")
-        log.parent.mkdir(parents=True, exist_ok=True)
-        _link_as_latest(log)
-        with log.open("wb") as copy:
-            if not output.relay(ask, copy, show):
-                self._display.warning(
-                    f"{node} has not answered for {output.SECONDS_TO_GIVE_UP} s, so the rest of"
-                    " its output is not shown. `make fetch` brings its whole log."
-                )
+        with contextlib.suppress(OSError):  # keep() says so
+            write_text(log, "")
+            _link_as_latest(log)
+        if not output.relay(ask, keep, show):
+            silence = f"{node} has not answered for {output.SECONDS_TO_GIVE_UP} s"
+            self._display.warning(f"{silence}, so the rest of its output is not shown. {_FETCH}")
         return {}

@@ -46,7 +46,7 @@ def folder(tmp_path):
 def relayed(folder, show=None, ask=None):
     shown, copy = [], io.BytesIO()
     ask = ask or (lambda offset, most: follow.piece(str(folder), offset, most))
-    assert output.relay(ask, copy, show or shown.append)
+    assert output.relay(ask, copy.write, show or shown.append)
     return shown, copy.getvalue()
 
 
@@ -90,7 +90,7 @@ def test_a_paused_terminal_keeps_the_job_alive(folder, monkeypatch):
 
 def test_a_node_that_stops_answering_is_given_up(monkeypatch):
     monkeypatch.setattr(output, "SECONDS_TO_GIVE_UP", -1)
-    assert not output.relay(lambda *_: "ssh: no route", io.BytesIO(), print)
+    assert not output.relay(lambda *_: "ssh: no route", print, print)
 
 
 def test_lines_stay_as_printed_but_for_what_would_steer_the_terminal():
