@@ -15,8 +15,7 @@
   register: __conda_peers
 
 - name: Choose the packages' versions, once for all nodes
-  shorttail.cluster.python_packages:
-    state: resolved
+  shorttail.cluster.python_versions:
   run_once: true # noqa: run-once[task]
   register: __conda_chosen
 
