@@ -28,8 +28,8 @@ def test_every_reason_to_refuse_comes_in_one_message(cluster):
     assert run.status != 0
     assert run.output.count("FAILED") == 1, run.output
     assert (
-        "node2: fabric_rails has 'eth7', which is neither a port here nor an IPv4 subnet. Choose from: eth0"
-        in run.output
+        "node2: fabric_rails has 'eth7', which is neither a port here nor an IPv4 subnet"
+        f" (set in {cluster.scratch}/more.yml:3). Choose from: eth0" in run.output
     )
     assert "node3: the disk under /mnt/software has 20 MiB free" in run.output
     assert (
