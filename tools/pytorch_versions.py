@@ -21,7 +21,7 @@ ENVIRONMENTS = {
     "newest": ["files/conda/test-newest.lock", "requirements/pytorch-newest.txt"],
 }
 _VERSION = "import torch; print('PyTorch', torch.__version__)"
-_TESTS = ["tests/runtime/test_pytorch.py", "tests/runtime/test_gradients.py"]
+_TESTS = [f"tests/runtime/test_{name}.py" for name in ("pytorch", "gradients", "collectives")]
 _JOB = {"GLOO_ALGO": "Optireduce", "GLOO_SOCKET_IFNAME": "lo", "OPTIREDUCE_DATAPATH": "udp"}
 
 

@@ -3,6 +3,7 @@
 A line on stdin is a job, in JSON. The answer on stdout is its ranks' exit statuses.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -26,8 +27,11 @@ def serve():
 
 
 if __name__ == "__main__":
+    gc.disable()
     for name in sys.argv[1:]:
         importlib.import_module(name)
+    gc.freeze()  # or each rank would copy every page as it collects
+    gc.enable()
     if forked := serve():
         job, rank = forked
         signal.alarm(job["seconds"])

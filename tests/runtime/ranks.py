@@ -269,6 +269,7 @@ def mismatches():
     errors = {}
     for name, (usual, other, in_background) in cases.items():
         group = dist.new_group()
+        dist.all_reduce(usual, group=group)  # so that the mistake follows a call like it
         try:
             work = dist.all_reduce(
                 other if RANK == 1 else usual, group=group, async_op=in_background

@@ -61,7 +61,7 @@ def starved():
 
 @pytest.mark.parametrize("case", GRADIENTS)
 def test_a_bucket_has_a_deadline_and_its_skip_skips_one_step(starved, case):
-    assert starved[case]["skipped"] == starved[case]["carried"] > 0
+    assert starved[case]["skipped"] == (2 if case == "two passes a step" else 1)
     assert starved[case]["moved"] == [True, True, False, True]
 
 
@@ -86,7 +86,7 @@ def test_gradients_that_stop_going_to_the_optimizer_are_exact_or_raise(starved):
 
 def test_sums_are_exact_once_a_rank_has_joined(starved):
     counts, _ = starved["one rank joins early"]
-    assert (counts["carried"], counts["inexact"]) == (2, 0)
+    assert (counts["carried"], counts["inexact"]) == (3, 0)  # Join ends with a broadcast
 
 
 def test_with_all_a_skip_still_skips_the_step_or_raises():

@@ -54,7 +54,8 @@ def test_every_rank_gets_the_same_gradients_and_they_are_plain_ddps(ranks, case,
     for each in results:
         assert each["error"] < error
         assert each["buckets"] > 8
-        assert each["operations"] == (each["buckets"] if ranks[0]["algorithm"] != "ring" else 0)
+        carried = each["buckets"] + 1  # DDP first broadcasts the weights
+        assert each["operations"] == (carried if ranks[0]["algorithm"] != "ring" else 0)
 
 
 def test_a_lost_tail_is_spread_and_differently_at_each_step(ranks):

@@ -47,7 +47,7 @@ def test_many_buckets_in_flight(algorithm, counter):
         assert (outcome["result"], outcome["stats"][counter]) == (True, 40)
 
 
-def test_other_collectives_are_stock_gloos():
+def test_other_collectives_work_as_on_stock_gloo():
     for outcome in job("other_collectives"):
         assert outcome["result"] == [2, [1, 2, 3], [0, 1, 2], 6, "gloo"]
 

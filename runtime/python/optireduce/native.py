@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import enum
 import functools
 import json
 import os
@@ -11,6 +12,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
+
+# Its address, its number of elements, and their type.
+Bucket = tuple[int, int, int]
 
 _StoreSet = ctypes.CFUNCTYPE(c_int, c_char_p, c_void_p, c_size_t)
 _StoreGet = ctypes.CFUNCTYPE(c_int64, c_char_p, POINTER(c_void_p))
@@ -24,6 +28,8 @@ _ARGUMENTS: dict[str, list[Any]] = {
     "abort": [c_void_p],
     "disconnect": [c_void_p],
     "allreduce": [c_void_p, c_void_p, c_size_t, c_int, c_uint32, c_int64],
+    "exchange": [c_void_p, c_int, c_int, c_void_p, c_size_t, c_int, c_char_p, c_uint32, c_int64],
+    "shards": [c_void_p, POINTER(c_size_t), POINTER(c_int)],
     "compare": [c_void_p, c_char_p, c_uint32, c_int64],
     "listen": [c_char_p],
     "send_probe": [c_char_p, ctypes.c_uint16, c_char_p, c_char_p],
@@ -32,6 +38,12 @@ _ARGUMENTS: dict[str, list[Any]] = {
 
 class OptiReduceError(RuntimeError):
     """A setting is wrong, a group could not be set up, or an all-reduce failed."""
+
+
+class Pattern(enum.IntEnum):
+    REDUCE_SCATTER = 1
+    ALL_GATHER = 2
+    BROADCAST = 3
 
 
 @dataclass(frozen=True)
@@ -119,6 +131,8 @@ class Context:
     """A context of the patched Gloo, connected through a torch.distributed store."""
 
     def __init__(self, store: Any, rank: int, size: int, timeout: timedelta) -> None:
+        self.rank, self.ranks = rank, size
+        self.uses_engine = settings().uses_engine and size > 1
         values: list[Any] = []
         failures: list[BaseException] = []
 
@@ -151,10 +165,21 @@ class Context:
                 raise failures[0] from None
             raise error from next(iter(failures), None)
 
-    def allreduce(
-        self, address: int, elements: int, kind: int, tag: int, timeout: timedelta
+    def allreduce(self, bucket: Bucket, tag: int, timeout: timedelta) -> None:
+        _call("allreduce", self._handle, *bucket, tag, _milliseconds(timeout))
+
+    def exchange(
+        self, pattern: Pattern, root: int, bucket: Bucket, call: str, tag: int, timeout: timedelta
     ) -> None:
-        _call("allreduce", self._handle, address, elements, kind, tag, _milliseconds(timeout))
+        limit = _milliseconds(timeout)
+        _call("exchange", self._handle, pattern, root, *bucket, call.encode(), tag, limit)
+
+    @functools.cached_property
+    def shards(self) -> tuple[int, list[int]]:
+        """The bytes that a shard is a multiple of, and the place of each rank's in a bucket."""
+        chunk_bytes, places = c_size_t(), (c_int * self.ranks)()
+        _call("shards", self._handle, byref(chunk_bytes), places)
+        return chunk_bytes.value, list(places)
 
     def compare(self, call: str, tag: int, timeout: timedelta) -> None:
         """Raise unless every rank describes its collective in the same words."""

@@ -48,5 +48,6 @@ def _handed_on(name: str) -> Callable[..., Any]:
 
 # Found by their signatures, since each release renames some and adds others.
 for _name in vars(dist.ProcessGroup):
-    if re.search(r"-> \S*Work\b", getattr(dist.ProcessGroup, _name).__doc__ or ""):
+    _signature = getattr(dist.ProcessGroup, _name).__doc__ or ""
+    if re.search(r"-> \S*Work\b", _signature) or _name in ("split_group", "merge_remote_group"):
         setattr(Proxy, _name, _handed_on(_name))

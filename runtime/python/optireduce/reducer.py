@@ -13,7 +13,6 @@ import torch
 from .native import Context, OptiReduceError
 from .work import Work
 
-ELEMENT_TYPES = {torch.float32: 0, torch.float64: 1, torch.float16: 2, torch.bfloat16: 3}
 # Buckets on the wire at once. Any number more may wait their turn, and take no memory.
 _WORKERS = 4
 _SECONDS_TO_FINISH_AT_CLOSE = 5.0

@@ -109,9 +109,9 @@ def marked(address: int, on_skip: Callable[[], None] | None) -> Iterator[None]:
         on_skip()
 
 
-def note_skipped_tensor(tensor: torch.Tensor) -> None:
-    """With OPTIREDUCE_APPROXIMATE=all, it may be a gradient that the script sums by itself."""
-    _skipped_storages.add(tensor.untyped_storage())
+def note_skipped_tensors(tensors: list[torch.Tensor]) -> None:
+    """With OPTIREDUCE_APPROXIMATE=all, they may be gradients that the script sums by itself."""
+    _skipped_storages.update(each.untyped_storage() for each in tensors)
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""What a process says about its all-reduces as it exits."""
+"""What a process says about its collectives as it exits."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from . import native
+from . import native, summary
 
 LOG_SCHEMA = 1
 _registered = False
@@ -20,6 +20,8 @@ def report_at_exit(rank: int) -> None:
     if not _registered:
         _registered = True
         atexit.register(_report, rank, os.getpid())
+        if native.settings().uses_engine:
+            summary.enlist(rank)
 
 
 def _report(rank: int, process: int) -> None:
@@ -30,7 +32,7 @@ def _report(rank: int, process: int) -> None:
         count = counters["operations_skipped"]
         skipped = f"; {count} were skipped" if count else ""
         print(
-            f"optireduce: rank {rank} ran {counters['operations']} all-reduces over "
+            f"optireduce: rank {rank} ran {counters['operations']} collectives over "
             f"{counters['datapath']}, and lost {counters['bytes_lost']} of "
             f"{counters['bytes_expected']} bytes{skipped}",
             file=sys.stderr,

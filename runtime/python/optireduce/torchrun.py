@@ -12,6 +12,8 @@ import torch
 from torch.distributed import TCPStore
 from torch.distributed.run import parse_args, run
 
+from . import summary
+
 _PLACE = {"--local-addr": "OPTIREDUCE_ADDRESS", "--nnodes": "OPTIREDUCE_NNODES"}
 _STATIC_RENDEZVOUS = {
     "--node-rank": "OPTIREDUCE_NODE_RANK",
@@ -61,10 +63,14 @@ def serve_rendezvous(address: str, port: int) -> TCPStore:
 
 def main() -> None:
     options = options_from(sys.argv[1:], os.environ)
-    serves = _is_static(options) and options.node_rank == 0 and options.master_port
+    has_store = _is_static(options) and options.master_port
+    if has_store:
+        os.environ[summary.STORE_VARIABLE] = f"{options.master_addr}:{options.master_port}"
+    serves = has_store and options.node_rank == 0
     store = serve_rendezvous(options.master_addr, options.master_port) if serves else None
-    run(options)
-    del store
+    run(options)  # it returns once the ranks of every node have ended
+    if store:
+        print(summary.from_store(store), file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,12 @@ class Work(dist.Work):  # type: ignore[misc]
         # C++ takes a bare set_exception() for a value, and DDP then crashes. then() converts it.
         self._future = self._outcome.then(lambda outcome: outcome.wait())
 
+    @classmethod
+    def finished(cls, tensors: list[torch.Tensor]) -> Work:
+        work = cls(tensors)
+        work.finish(None)
+        return work
+
     def finish(self, failure: Exception | None) -> None:
         self._failure = failure
         if failure is None:

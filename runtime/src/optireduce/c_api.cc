@@ -164,6 +164,25 @@ int optireduce_allreduce(Handle* handle, void* data, size_t elements, int elemen
   });
 }
 
+int optireduce_exchange(Handle* handle, int pattern, int root, void* data, size_t elements,
+                        int elementType, const char* call, uint32_t tag, int64_t timeoutMs) {
+  return guarded([&] {
+    const Bucket bucket{static_cast<uint8_t*>(data), elements,
+                        static_cast<ElementType>(elementType)};
+    Group::of(*handle).exchange(bucket, {static_cast<Pattern::Kind>(pattern), root}, call, tag,
+                                std::chrono::milliseconds(timeoutMs));
+  });
+}
+
+// `places` has room for every rank.
+int optireduce_shards(Handle* handle, size_t* chunkBytes, int* places) {
+  return guarded([&] {
+    const Group& group = Group::of(*handle);
+    *chunkBytes = group.chunkBytes();
+    for (int rank = 0; rank < (*handle)->size; ++rank) places[rank] = group.placeOf(rank);
+  });
+}
+
 int optireduce_compare(Handle* handle, const char* call, uint32_t tag, int64_t timeoutMs) {
   return guarded(
       [&] { Group::of(*handle).compare(call, tag, std::chrono::milliseconds(timeoutMs)); });

@@ -84,6 +84,7 @@ std::string Runtime::statistics() {
   add("early_timeouts", counters.earlyTimeouts);
   add("hard_timeouts", counters.hardTimeouts);
   add("rate_cuts", counters.rateCuts);
+  add("seconds_waited", counters.secondsWaited);
   add("bound_ms", counters.boundMs);
   add("incast", counters.incast);
   add("groups", counters.groups);

@@ -13,7 +13,7 @@ from unittest import mock
 
 import torch
 
-from ..reducer import ELEMENT_TYPES
+from ..collectives import ELEMENT_TYPES
 from . import kernels, reference
 from .coding import decode, encode
 from .staged import StagedGpu, gpu_count

@@ -6,7 +6,7 @@ import operator
 
 import torch
 
-from ..reducer import ELEMENT_TYPES
+from ..collectives import ELEMENT_TYPES
 from . import kernels
 
 _TILE = 4096

@@ -11,8 +11,8 @@ from typing import Any
 
 import torch
 
+from ..collectives import ELEMENT_TYPES
 from ..native import OptiReduceError
-from ..reducer import ELEMENT_TYPES
 
 PATH_VARIABLE = "OPTIREDUCE_HADAMARD_CPU"
 CUDA_LIBRARY_VARIABLE = "OPTIREDUCE_HADAMARD_CUDA_LIBRARY"

@@ -8,7 +8,7 @@ from ctypes import byref, c_int, c_void_p
 
 import torch
 
-from ..reducer import ELEMENT_TYPES
+from ..collectives import ELEMENT_TYPES
 from . import kernels
 from .coding import encoded_length
 

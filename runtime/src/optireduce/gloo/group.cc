@@ -136,6 +136,14 @@ void Group::allreduce(const Bucket& bucket, uint32_t tag, std::chrono::milliseco
   if (outcome.skipped) estimates.noteSkipped(bucket.data);
 }
 
+void Group::exchange(const Bucket& bucket, Pattern pattern, const std::string& call, uint32_t tag,
+                     std::chrono::milliseconds timeout) {
+  Request request{bucket, tag, {}};
+  request.call = call;
+  request.pattern = pattern;
+  run(std::move(request), timeout);
+}
+
 void Group::compare(const std::string& call, uint32_t tag, std::chrono::milliseconds timeout) {
   Request request{{nullptr, 0, ElementType::Float32}, tag, {}};
   request.call = call;

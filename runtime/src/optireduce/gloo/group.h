@@ -20,6 +20,12 @@ class Group {
 
   // Blocks until the bucket holds the sum. Any number of threads may be in here.
   void allreduce(const Bucket& bucket, uint32_t tag, std::chrono::milliseconds timeout);
+  // The same for the other patterns. Unless it is a broadcast, the bucket is a shard for each rank,
+  // each a whole number of chunks, in the order that placeOf() gives.
+  void exchange(const Bucket& bucket, Pattern pattern, const std::string& call, uint32_t tag,
+                std::chrono::milliseconds timeout);
+  size_t chunkBytes() const { return shape_.chunkBytes; }
+  int placeOf(int rank) const { return Layout(shape_, shape_.ranks, 0).ownedBy(rank).first; }
   // For a collective that Gloo is to carry. Throws unless every rank is in the same one.
   void compare(const std::string& call, uint32_t tag, std::chrono::milliseconds timeout);
   // Ends the operations in progress with an error, here and on the other ranks.

@@ -27,6 +27,7 @@ struct Counters {
   uint64_t packetsRejected = 0;  // malformed, or from another job
   uint64_t framesRejected = 0;   // damaged, or no datagram for our port at all
   uint64_t scratchBytes = 0;
+  double secondsWaited = 0;  // for late ranks to enter
   // Of the latest operation.
   double boundMs = 0;  // 0 if it had no deadline
   uint64_t incast = 0;

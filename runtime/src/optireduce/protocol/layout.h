@@ -10,16 +10,33 @@
 
 namespace optireduce {
 
+// A reduce-scatter is the reducing stages alone, and an all-gather the spreading ones. In a
+// broadcast the owners have their shards from the root, and spread them. These three are exact.
+struct Pattern {
+  // The numbers are shared with the Python package.
+  enum Kind { Allreduce = 0, ReduceScatter = 1, Allgather = 2, Broadcast = 3 };
+  Kind kind = Allreduce;
+  int root = 0;
+};
+
 class Layout {
  public:
-  // Ownership rotates with `count`.
-  Layout(const GroupShape& group, uint32_t chunks, uint32_t count)
-      : rank_(group.rank),
+  // In an all-reduce, ownership rotates with `count`.
+  Layout(const GroupShape& group, uint32_t chunks, uint32_t count, Pattern pattern = {})
+      : pattern_(pattern),
+        rank_(group.rank),
         ranks_(group.ranks),
-        width_(group.groups > 1 ? group.ranks / group.groups : 1),
+        width_(group.groups > 1 && !is(Pattern::Broadcast) ? group.ranks / group.groups : 1),
         chunks_(chunks),
         // Steps of the golden ratio, so that no number of buckets a step repeats the same owners.
-        turn_(uint64_t{count * 0x9e3779b9u} * ranks_ >> 32) {}
+        turn_(is(Pattern::Allreduce) ? uint64_t{count * 0x9e3779b9u} * ranks_ >> 32 : 0) {}
+
+  bool is(Pattern::Kind kind) const { return pattern_.kind == kind; }
+  bool isRoot(int rank) const { return is(Pattern::Broadcast) && rank == pattern_.root; }
+  bool sends(int stage, int rank) const {
+    if (!reduces(stage)) return !is(Pattern::ReduceScatter);
+    return is(Pattern::Allreduce) || is(Pattern::ReduceScatter) || isRoot(rank);
+  }
 
   int rank() const { return rank_; }
   int ranks() const { return ranks_; }
@@ -53,10 +70,11 @@ class Layout {
 
   // The chunks that `from` sends to `to` in this stage, if they are peers in it.
   Range between(int stage, int from, int to) const {
-    return summedBy(levelOf(stage), reduces(stage) ? to : from);
+    return sends(stage, from) ? summedBy(levelOf(stage), reduces(stage) ? to : from) : Range{};
   }
   // The part of the bucket that a rank receives in this stage, on average.
   double share(int stage) const {
+    if (!sends(stage, pattern_.root)) return 0;
     const int level = levelOf(stage);
     return (members(level) - 1.0) / (withinGroup(level) ? width_ : ranks_);
   }
@@ -68,6 +86,7 @@ class Layout {
             static_cast<uint32_t>((first + count) * chunks_ / ranks_)};
   }
 
+  Pattern pattern_;
   int rank_, ranks_, width_;
   uint32_t chunks_;
   int turn_;

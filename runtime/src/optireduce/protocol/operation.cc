@@ -13,7 +13,8 @@ Operation::Operation(Commons& commons, uint32_t id, uint32_t count, Request requ
       request_(std::move(request)),
       rollCall_(std::move(rollCall)),
       layout_(commons.options.group,
-              Chunks{request_.bucket.whole(), commons.options.group.chunkBytes}.count(), count),
+              Chunks{request_.bucket.whole(), commons.options.group.chunkBytes}.count(), count,
+              request_.pattern),
       reduction_(layout_, request_.bucket, commons.options.group.chunkBytes, commons.cells,
                  counters_),
       ballot_(ranks()),
@@ -45,7 +46,8 @@ void Operation::enter() {
   entry.type = static_cast<uint8_t>(request_.bucket.type);
   entry.tag = request_.tag;
   entry.call = request_.call;
-  entry.exact = request_.exact || request_.rehearsal || !commons_.deadline.isKnown();
+  entry.exact = request_.exact || request_.rehearsal || !commons_.deadline.isKnown() ||
+                !layout_.is(Pattern::Allreduce);
   entry.encoded = request_.encodedFrom.has_value();
   entry.stop = commons_.safeguard.wantsToStop();
   for (int stage = 0; stage < layout_.stages(); ++stage) {
@@ -207,7 +209,7 @@ bool Operation::pollStage(int index, Time now) {
     const bool earlierEnded = index == 0 || stages_[index - 1].ended;
     if (reduction_.outstanding(index) == 0) {
       endStage(index, false);
-    } else if (isPast(stage.deadline) || (reduces && allPeersSatisfied())) {
+    } else if (isPast(stage.deadline) || (reduces && !exact_ && allPeersSatisfied())) {
       endStage(index, true);
     } else if (earlierEnded && stage.tailsAwaited == 0 && !stage.askedAgain &&
                now - stage.lastHeard >= commons_.earlyTimeout.wait(stage.usual)) {
@@ -318,6 +320,7 @@ void Operation::declareSatisfied() {
     flags = (overLimitHere_ ? kOverLimit : 0) | (gaps ? kEstimated : 0);
   }
   commons_.postToAll(message(Kind::Satisfied, flags));
+  if (layout_.is(Pattern::ReduceScatter)) return;  // no sum comes back to show that terms arrived
   for (int stage = 0; layout_.reduces(stage); ++stage) {
     for (int peer = 0; peer < ranks(); ++peer) reduction_.lane(stage, peer).stop();
   }

@@ -26,6 +26,7 @@ class Operation {
 
   // The clock runs only once every rank has entered: until then they are late, not slow.
   bool clockMayRun() const { return phase_ != Phase::RollCall && !handedBack() && !overdue(); }
+  bool awaitsLateRanks() const { return phase_ == Phase::RollCall && !rollCall_.complete(); }
   void advanceClock(Duration tick) { clock_ += tick; }
   // Returns whether more could be done at once. Throws if the group cannot go on.
   bool poll(Time now);

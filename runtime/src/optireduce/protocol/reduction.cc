@@ -43,7 +43,22 @@ Reduction::Reduction(const Layout& layout, const Bucket& bucket, size_t chunkByt
   if (layout.levels() > 1) partialWeights_.resize(first.chunks.size());
   for (int place = 0; place < first.members; ++place) {
     const int peer = layout.member(0, place);
-    if (place != first.ownPlace) lane(0, peer).add(layout.summedBy(0, peer));
+    if (place != first.ownPlace) lane(0, peer).add(layout.between(0, layout.rank(), peer));
+  }
+  leaveOutStages();
+}
+
+void Reduction::leaveOutStages() {
+  if (layout_.is(Pattern::ReduceScatter)) {
+    std::fill(outstanding_.begin() + layout_.levels(), outstanding_.end(), 0);
+    for (int owner = 0; owner < layout_.ranks(); ++owner) {
+      if (owner != layout_.rank()) prefixes_[owner] = layout_.ownedBy(owner).size();
+    }
+  } else if (layout_.is(Pattern::Allgather) || layout_.isRoot(layout_.rank())) {
+    std::fill_n(outstanding_.begin(), layout_.levels(), 0);
+    for (uint32_t chunk = own_.first; chunk < own_.end; ++chunk)
+      noteSettled(chunk, layout_.ranks());
+    passOnSettled();
   }
 }
 
@@ -58,6 +73,7 @@ Reduction::~Reduction() {
 bool Reduction::take(const Arrival& train) {
   const Header& header = train.first.header;
   if (header.stage() >= layout_.stages()) return false;
+  if (!layout_.sends(header.stage(), header.sender)) return false;
   if (uint64_t{header.index} + train.count > weights_.size()) return false;
   if (header.weight == 0 || header.weight > layout_.ranks()) return false;
   const Range chunks{header.index, header.index + train.count};
@@ -89,7 +105,9 @@ bool Reduction::takeTerms(const Arrival& train, Range chunks) {
       continue;
     }
     term.weight = header.weight;
-    if (--pile.awaitedBy(chunk) == 0) {
+    if (layout_.is(Pattern::Broadcast)) {
+      takeFromRoot(chunk, payload);
+    } else if (--pile.awaitedBy(chunk) == 0) {
       sum(level, chunk, payload.data);
     } else {
       term.cell = cells_.take();
@@ -99,6 +117,13 @@ bool Reduction::takeTerms(const Arrival& train, Range chunks) {
   return true;
 }
 
+void Reduction::takeFromRoot(uint32_t chunk, Bytes payload) {
+  std::memcpy(chunks_[chunk].data, payload.data, payload.size);
+  counters_.stage[0].bytesExpected += payload.size;
+  --outstanding_[0];
+  noteSettled(chunk, layout_.ranks());
+}
+
 void Reduction::takeSums(const Arrival& train, Range chunks) {
   for (uint32_t chunk = chunks.first; chunk < chunks.end; ++chunk) {
     const Bytes payload = train.payloads[chunk - chunks.first];
@@ -106,7 +131,9 @@ void Reduction::takeSums(const Arrival& train, Range chunks) {
       counters_.stage[1].bytesOutOfSync += payload.size;
       continue;
     }
-    std::memcpy(chunks_[chunk].data, payload.data, payload.size);
+    // The root's tensor is only read: it may be a file that is mapped so.
+    if (!layout_.isRoot(layout_.rank()))
+      std::memcpy(chunks_[chunk].data, payload.data, payload.size);
     --outstanding_[layout_.spreadingStage(piles_[0].chunks.holds(chunk))];
     ++leads_[train.first.header.sender].returned;
     noteSettled(chunk, train.first.header.weight);
@@ -183,6 +210,7 @@ void Reduction::passOnPartials() {
 
 void Reduction::passOnSettled() {
   Range chunks = std::exchange(newlySettled_, {});
+  if (layout_.is(Pattern::ReduceScatter)) return;
   for (int level = 0; level < layout_.levels(); ++level) {
     const Pile& pile = piles_[level];
     chunks = chunks.within(pile.chunks);
@@ -261,6 +289,7 @@ uint32_t Reduction::prefixOf(int owner) {
 }
 
 double Reduction::loss() const {
+  if (!layout_.is(Pattern::Allreduce)) return 0;
   uint64_t lacking = 0;
   for (uint32_t chunk = 0; chunk < weights_.size(); ++chunk) {
     lacking += (layout_.ranks() - weights_[chunk]) * chunks_[chunk].size;
@@ -291,6 +320,7 @@ void Reduction::estimateGaps() {
 void Reduction::detach(bool keepCopy) {
   const Span whole = chunks_.whole;
   kept_.emplace(whole.data, whole.data + (keepCopy ? whole.size : 0));
+  if (layout_.is(Pattern::ReduceScatter)) return;
   counters_.stage[1].bytesExpected += whole.size - chunks_[own_].size;
 }
 

@@ -75,6 +75,8 @@ class Reduction {
     uint32_t most = UINT32_MAX, returned = 0;
   };
 
+  void leaveOutStages();
+  void takeFromRoot(uint32_t chunk, Bytes payload);
   bool takeTerms(const Arrival& train, Range chunks);
   void takeSums(const Arrival& train, Range chunks);
   void sum(int level, uint32_t chunk, const uint8_t* lastToCome);

@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "optireduce/protocol/shard.h"
+#include "optireduce/protocol/layout.h"
 
 namespace optireduce {
 
@@ -30,6 +30,7 @@ struct Request {
   std::string call = {};
   // The data travels some other way. The bucket is empty, and the roll call is all that happens.
   bool onlyRollCall = false;
+  Pattern pattern = {};
 };
 
 }  // namespace optireduce

@@ -110,6 +110,9 @@ bool Session::pollOperations(Time now) {
   const auto oldest = std::find_if(operations_.begin(), operations_.end(),
                                    [](auto& each) { return each.clockMayRun(); });
   if (oldest != operations_.end()) oldest->advanceClock(tick);
+  if (std::exchange(wasWaiting_, !operations_.empty() && operations_.back().awaitsLateRanks())) {
+    commons_.counters.secondsWaited += tick.count() / 1e9;
+  }
   bool worked = false;
   try {
     for (Operation& operation : operations_) worked |= operation.poll(now);

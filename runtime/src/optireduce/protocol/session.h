@@ -56,6 +56,7 @@ class Session {
   std::map<uint32_t, RollCall> awaited_;  // operations that peers have entered, and this rank not
   std::array<uint32_t, kSlots> nextGeneration_;
   int turn_;
+  bool wasWaiting_ = false;  // for a late rank, at the last poll
   Time lastPoll_{0};
   std::optional<std::string> failure_;
 };
