@@ -8,6 +8,8 @@ namespace {
 // A probe is one small packet that queues behind the data, so an early one does no harm.
 constexpr Duration kFirstProbe = std::chrono::milliseconds(1);
 constexpr Duration kSlowestProbe = std::chrono::milliseconds(16);
+// The engine's clock skips a long pause, so taking that away too would make the path seem short.
+constexpr Duration kLongestTrustedWait = std::chrono::milliseconds(10);
 constexpr uint32_t kRunThatMeansOverflow = 4;
 }  // namespace
 
@@ -105,8 +107,10 @@ bool Outbound::takeAck(const Packet& packet, double groupRate, Time now, const O
     if (frontier - first < sent.count && arrived >> (frontier - first) &&
         !options_.isLocal(peer_)) {
       // The hosts' own delays say nothing about the network.
-      feedback.rtt = std::max(now - sent.at - ack.held - packet.waited, Duration(0));
-      rate_.roundTrip.observe(feedback.rtt, now);
+      const Duration rtt = now - sent.at - ack.held - packet.waited;
+      feedback.rtt = std::max(rtt, Duration(0));
+      if (rtt > Duration(0) && packet.waited < kLongestTrustedWait)
+        rate_.roundTrip.observe(rtt, now);
     }
   }
   while (!sent_.empty() && sent_.front().open == 0) sent_.pop_front();
