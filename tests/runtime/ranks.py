@@ -266,6 +266,8 @@ def mismatches():
         "large, small, in the background": (large, small, True),
         "small, int32, in the background": (small, small.int(), True),
     }
+    if not hasattr(dist.AllreduceOptions, "asyncOp"):  # then Gloo's own check ends the process
+        del cases["small, smaller"]
     errors = {}
     for name, (usual, other, in_background) in cases.items():
         group = dist.new_group()

@@ -168,8 +168,8 @@ def test_ranks_that_differ_on_size_or_type_all_raise_and_name_both():
         "small, int32, in the background": ("1000 float32", "1000 int32"),
     }
     for outcome in job("mismatches"):
-        for name, calls in wanted.items():
-            assert all(call in str(outcome["result"][name]) for call in calls), name
+        for name, error in outcome["result"].items():
+            assert all(call in str(error) for call in wanted[name]), name
 
 
 def test_a_small_sum_may_be_waited_for_behind_hundreds_of_others():

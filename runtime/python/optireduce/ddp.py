@@ -111,10 +111,10 @@ class _BucketGroup(Proxy):
         is_bucket = tensors[0].is_floating_point() or tensors[0].is_complex()
         on_skip = self._passes.next_bucket() if is_bucket else None
         if isinstance(self._behind, OptiReduceGroup):
-            return self._kept(self._behind.sum(tensors, options, on_skip))
+            return self._behind.sum(tensors, options, on_skip)
         if on_skip is None or tensors[0].layout != torch.strided:
             return self._behind.allreduce(tensors, options)
-        return self._kept(self._sum_in_linked_gloo(tensors, options, on_skip))
+        return self._sum_in_linked_gloo(tensors, options, on_skip)
 
     def _sum_in_linked_gloo(
         self, tensors: list[torch.Tensor], options: Any, on_skip: Callable[[], None]

@@ -198,7 +198,7 @@ class OptiReduceGroup(Proxy):
             with in_order:
                 begun.wait()
 
-        return self._kept(self._reducer.submit(compare_and_wait, results))
+        return self._reducer.submit(compare_and_wait, results)
 
     def _carry(self, call: Collective, carry: Job, caller_waits: bool) -> Any:
         results = collectives.flat(call.outputs)
@@ -215,8 +215,8 @@ class OptiReduceGroup(Proxy):
         # The profiler expects a collective to end on another thread.
         if caller_waits and results[0].is_cpu and not torch.autograd._profiler_enabled():
             self._reducer.run(job)  # which saves two changes of thread
-            return self._kept(Work.finished(results))
-        return self._kept(self._reducer.submit(job, results))
+            return Work.finished(results)
+        return self._reducer.submit(job, results)
 
     def _compare_and_begin(self, words: str, compare: Job, on_gloo: Callable[[], Any]) -> Any:
         """Gloo ends the process if sizes differ, so a new kind of call is compared first.

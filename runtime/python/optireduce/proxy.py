@@ -11,8 +11,6 @@ import torch.distributed as dist
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Earlier versions let go of a Python Work before they ask for its future.
-_MUST_KEEP_WORK = torch.__version__ < "2.8"
 _FRAMES: Any = torch._C._dynamo.eval_frame
 
 
@@ -35,11 +33,6 @@ class Proxy(dist.ProcessGroup):  # type: ignore[misc]
     def __init__(self, behind: Any) -> None:
         super().__init__(behind.rank(), behind.size())  # the form with a store cannot be subclassed
         self._behind = behind
-
-    def _kept(self, work: Any) -> Any:
-        if _MUST_KEEP_WORK:
-            self._latest_work = work
-        return work
 
 
 def _handed_on(name: str) -> Callable[..., Any]:

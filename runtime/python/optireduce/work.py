@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import threading
 from datetime import timedelta
 from typing import Any
@@ -10,6 +11,13 @@ import torch
 import torch.distributed as dist
 
 from .native import OptiReduceError
+
+# Before 2.8, PyTorch's C++ lets go of the Python half of a Work, and would then wait for ever.
+# So each is held here until it is waited for. The limit is for scripts that never wait.
+_MOST_HELD = 1024 if torch.__version__ < "2.8" else 0
+_held: dict[int, Work] = {}
+# DDP under Join waits for one, and then asks for its future.
+_just_used: collections.deque[Work] = collections.deque(maxlen=4)
 
 
 class Work(dist.Work):  # type: ignore[misc]
@@ -21,6 +29,10 @@ class Work(dist.Work):  # type: ignore[misc]
         self._outcome = torch.futures.Future()
         # C++ takes a bare set_exception() for a value, and DDP then crashes. then() converts it.
         self._future = self._outcome.then(lambda outcome: outcome.wait())
+        if _MOST_HELD:
+            _held[id(self)] = self
+            for oldest in list(_held)[:-_MOST_HELD]:
+                _held.pop(oldest, None)
 
     @classmethod
     def finished(cls, tensors: list[torch.Tensor]) -> Work:
@@ -42,11 +54,17 @@ class Work(dist.Work):  # type: ignore[misc]
             timeout.total_seconds() if timeout else None
         ):
             raise OptiReduceError(f"the collective has not finished after {timeout}")
+        self._release()
         if self._failure is not None:
             raise self._failure
         return True
 
+    def _release(self) -> None:
+        if _held.pop(id(self), None):
+            _just_used.append(self)
+
     def get_future(self) -> Any:
+        self._release()
         return self._future
 
     def is_completed(self) -> bool:
