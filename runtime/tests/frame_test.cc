@@ -62,7 +62,7 @@ TEST(frames_carry_dscp_ecn_vlan_and_valid_checksums) {
   }
 }
 
-TEST(a_damaged_or_foreign_frame_is_refused) {
+TEST(a_damaged_or_stray_frame_is_refused) {
   const auto frame = frameOf(kSource, std::vector<uint8_t>(41, 7));
   for (size_t bit = 12 * 8; bit < frame.size() * 8; ++bit) {
     auto damaged = frame;

@@ -11,8 +11,8 @@ Settings with(const std::string& name, const std::string& value) {
 }  // namespace
 
 TEST(settings_mean_what_they_say) {
-  for (auto spelling : {"Optireduce", "OptiReduce", "OPTIREDUCE", " optireduce\r"}) {
-    CHECK(with("GLOO_ALGO", spelling).algorithm == Algorithm::Optireduce);
+  for (auto word : {"Optireduce", "OptiReduce", "OPTIREDUCE", " optireduce\r"}) {
+    CHECK(with("GLOO_ALGO", word).algorithm == Algorithm::Optireduce);
   }
   CHECK(with("GLOO_ALGO", "").algorithm == Algorithm::Ring);
   for (auto no : {"false", "False", "0", "off", "no", ""}) {
@@ -24,8 +24,8 @@ TEST(settings_mean_what_they_say) {
   CHECK(with("GLOO_SOCKET_IFNAME", "eth1,eth2").interface == "eth1");
   CHECK(with("GLOO_DPDK_THREADS_OFFSET", "11").core == 11);
   CHECK(with("OPTIREDUCE_REPAIR", "").loss.repair && !with("OPTIREDUCE_REPAIR", "Off").loss.repair);
-  for (auto spelling : {"2.5", "2.5%", "2.5 %"}) {
-    CHECK(with("OPTIREDUCE_MAX_LOSS", spelling).loss.maxLossPercent == 2.5);
+  for (auto word : {"2.5", "2.5%", "2.5 %"}) {
+    CHECK(with("OPTIREDUCE_MAX_LOSS", word).loss.maxLossPercent == 2.5);
   }
   CHECK(with("OPTIREDUCE_APPROXIMATE", "").approximate == Approximate::Gradients);
   CHECK(with("OPTIREDUCE_APPROXIMATE", "All").approximate == Approximate::All);

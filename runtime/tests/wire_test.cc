@@ -1,4 +1,4 @@
-// Malformed, foreign and forged packets. The sanitizers judge what the checks cannot see.
+// Malformed, stray and forged packets. The sanitizers judge what the checks cannot see.
 #include "simulation.h"
 
 TEST(a_header_survives_the_wire_and_random_bytes_are_read_or_refused) {

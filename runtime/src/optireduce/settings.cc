@@ -115,20 +115,20 @@ class Variables {
     std::string lower = *value;
     std::transform(lower.begin(), lower.end(), lower.begin(),
                    [](unsigned char letter) { return std::tolower(letter); });
-    std::string spellings;
-    for (const auto& [spelling, meaning] : all) {
-      if (spelling == lower) return meaning;
-      spellings += (spellings.empty() ? "" : ", ") + spelling;
+    std::string accepted;
+    for (const auto& [known, meaning] : all) {
+      if (known == lower) return meaning;
+      accepted += (accepted.empty() ? "" : ", ") + known;
     }
-    throw Error(name, " is '", *value, "'; it must be one of ", spellings, " (in any case)");
+    throw Error(name, " is '", *value, "'; it must be one of ", accepted, " (in any case)");
   }
 
   // `all` are the choices beside yes and no.
   template <typename T>
   T yesOrNo(const char* name, T fallback, T yes, T no,
             std::vector<std::pair<std::string, T>> all = {}) const {
-    for (const char* spelling : {"true", "yes", "on", "1"}) all.emplace_back(spelling, yes);
-    for (const char* spelling : {"false", "no", "off", "0"}) all.emplace_back(spelling, no);
+    for (const char* known : {"true", "yes", "on", "1"}) all.emplace_back(known, yes);
+    for (const char* known : {"false", "no", "off", "0"}) all.emplace_back(known, no);
     return choice(name, fallback, all);
   }
   bool flag(const char* name, bool fallback) const { return yesOrNo(name, fallback, true, false); }

@@ -122,7 +122,7 @@ def probe(options: argparse.Namespace) -> dict[str, Any]:
                 evidence["send_error"] = f"sending to {options.peer} failed: {error}"
             receiver.join()
     counters = native.statistics()
-    # Our probes are valid datagrams but no part of any job, so the engine counts them as foreign.
+    # Our probes are valid datagrams but no part of any job, so the engine counts them as rejected.
     evidence["chosen_in_dpdk"] = counters["packets_rejected"]
     evidence["chosen_in_kernel"] = counters["packets_leaked_to_kernel"]
     evidence["others_in_dpdk"] = counters["frames_rejected"]

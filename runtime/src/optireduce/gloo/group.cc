@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::chrono::milliseconds kRehearsalLimit = 20s;
+constexpr std::chrono::milliseconds kPathTestLimit = 20s;
 constexpr std::chrono::milliseconds kWatchInterval = 20ms;
 constexpr std::chrono::milliseconds kLingerForSlowPeer = 30s;
 constexpr std::chrono::milliseconds kLingerForLastWords = 200ms;
@@ -96,7 +96,7 @@ void Group::connect(const std::shared_ptr<gloo::Context>& context) {
     agreement.engine->addSession(agreement.options, agreement.routes, agreement.neighbours);
     engine_ = agreement.engine;
   });
-  together(context, [&] { rehearse(std::min(context->getTimeout(), kRehearsalLimit)); });
+  together(context, [&] { testPath(std::min(context->getTimeout(), kPathTestLimit)); });
 
   longestLinger_ = std::min(context->getTimeout(), kLingerForSlowPeer);
   departures_.resize(shape_.ranks);
@@ -114,11 +114,11 @@ void Group::connect(const std::shared_ptr<gloo::Context>& context) {
 
 // One full-size packet each way between every pair, so that a blocked port or a small MTU is an
 // error at the start, and not a job that stalls in its first step.
-void Group::rehearse(std::chrono::milliseconds timeout) {
+void Group::testPath(std::chrono::milliseconds timeout) {
   std::vector<float> zeros(shape_.chunkBytes / sizeof(float) * shape_.ranks);
   const Bucket bucket{reinterpret_cast<uint8_t*>(zeros.data()), zeros.size(), ElementType::Float32};
   Request request{bucket, 0, {}};
-  request.rehearsal = true;
+  request.isPathTest = true;
   run(request, timeout,
       ". TCP gets through but full-size UDP does not: open UDP ports 11000-11064 between the"
       " nodes, and check the MTU of every port on the way");
@@ -158,7 +158,7 @@ void Group::abort() {
 Outcome Group::run(Request request, std::chrono::milliseconds timeout, const char* advice) {
   const auto promise = std::make_shared<std::promise<Outcome>>();
   auto outcome = promise->get_future();
-  const bool watchPeers = !request.rehearsal;
+  const bool watchPeers = !request.isPathTest;
   request.onFinish = [promise](const Outcome& result) { promise->set_value(result); };
   const auto giveUpAt = std::chrono::steady_clock::now() + timeout;
   engine_->withSession(shape_.job, [&](Session& session) { session.start(std::move(request)); });

@@ -8,7 +8,7 @@ namespace optireduce {
 Operation::Operation(Commons& commons, uint32_t id, uint32_t count, Request request,
                      RollCall rollCall)
     : commons_(commons),
-      counters_(request.rehearsal ? uncounted_ : commons.counters),
+      counters_(request.isPathTest ? uncounted_ : commons.counters),
       id_(id),
       request_(std::move(request)),
       rollCall_(std::move(rollCall)),
@@ -46,7 +46,7 @@ void Operation::enter() {
   entry.type = static_cast<uint8_t>(request_.bucket.type);
   entry.tag = request_.tag;
   entry.call = request_.call;
-  entry.exact = request_.exact || request_.rehearsal || !commons_.deadline.isKnown() ||
+  entry.exact = request_.exact || request_.isPathTest || !commons_.deadline.isKnown() ||
                 !layout_.is(Pattern::Allreduce);
   entry.encoded = request_.encodedFrom.has_value();
   entry.stop = commons_.safeguard.wantsToStop();
@@ -69,7 +69,7 @@ void Operation::begin() {
   if (request_.onlyRollCall) return report({}, Phase::Finished);
   if (rollCall_.count(&Entry::stop)) return report({commons_.safeguard.reason()}, Phase::Finished);
   exact_ = rollCall_.count(&Entry::exact);
-  // One rank's wish for the transform is enough, unless nothing can be lost anyway.
+  // One rank's request for the transform is enough, unless nothing can be lost anyway.
   const int encoded = rollCall_.count(&Entry::encoded);
   if (encoded > 0 && (exact_ || encoded < ranks())) return report({{}, !exact_}, Phase::Finished);
   // Deadlines add up, since a peer may rightly use all of one stage before it starts the next.
@@ -236,7 +236,7 @@ void Operation::endStage(int index, bool timedOut) {
     if (expectsFrom(index, peer)) commons_.links[peer].out.post(message(Kind::Enough, index));
   }
   const Duration began = index == 0 ? Duration(0) : stages_[index - 1].endedAt;
-  if (request_.rehearsal || clock_ <= began) return;
+  if (request_.isPathTest || clock_ <= began) return;
   // A stage that ended early counts as what the whole of it would have taken.
   const double came = stage.chunks - reduction_.outstanding(index);
   const double whole = timedOut || came == 0 ? 1 : stage.chunks / came;
@@ -273,7 +273,7 @@ void Operation::markTails(int peer) {
 
 void Operation::vote() {
   phase_ = Phase::Voted;
-  if (!request_.rehearsal) {
+  if (!request_.isPathTest) {
     double bytes = 0;
     for (const Stage& stage : stages_) bytes += stage.bytes;
     // A stall that an exact sum sat out counts as it would have with a deadline.
@@ -351,7 +351,7 @@ void Operation::handBack() {
     diverged_ = false;
     if (commons_.options.loss.stopAtOnce) outcome.failure = commons_.safeguard.reason();
   }
-  if (!request_.rehearsal) learnFrom(outcome);
+  if (!request_.isPathTest) learnFrom(outcome);
   report(outcome, Phase::HandedBack);
 }
 

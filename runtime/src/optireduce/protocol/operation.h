@@ -87,7 +87,7 @@ class Operation {
   void report(const Outcome& outcome, Phase next);
 
   Commons& commons_;
-  Counters uncounted_;  // a rehearsal's
+  Counters uncounted_;  // a path test's
   Counters& counters_;
   uint32_t id_;
   Request request_;

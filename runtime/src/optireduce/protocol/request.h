@@ -23,8 +23,8 @@ struct Request {
   // Called once. The bucket is the caller's again from then on.
   std::function<void(const Outcome&)> onFinish;
   bool exact = false;  // no deadline may apply, on any rank
-  // A rehearsal tests the path: it is exact, and is left out of counters and calibration.
-  bool rehearsal = false;
+  // A path test is exact, and is left out of counters and calibration.
+  bool isPathTest = false;
   std::optional<size_t> encodedFrom = std::nullopt;  // the length before the Hadamard transform
   // What the program asked for, in words. All ranks must say the same, and an error quotes them.
   std::string call = {};
