@@ -9,10 +9,11 @@
   shorttail.cluster.pytorch_pin:
     environment: "{{ shorttail_plan.paths.conda }}"
   when: shorttail_plan.releases.conda.is_active or not ansible_check_mode
+  register: __conda_pinned
 
 - name: Provide the user's packages
-  ansible.builtin.import_tasks: packages.yml
-  when: shorttail_plan.releases.conda.is_active or not ansible_check_mode
+  ansible.builtin.include_tasks: packages.yml
+  when: __conda_pinned is not skipped and (__conda_pinned.has_packages or optireduce_packages | default([], true) | length > 0)
 
 - name: Show the environment to the existing conda
   shorttail.cluster.conda_link:
