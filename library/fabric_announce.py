@@ -1,8 +1,7 @@
 #!/usr/bin/python
 from __future__ import annotations
 
-from ..module_utils.core.module import AnsibleModule
-from ..module_utils.core.refusal import run_module
+from ..module_utils.core.module import run
 from ..module_utils.qos import lldp
 
 DOCUMENTATION = r"""
@@ -15,11 +14,9 @@ description:
 """
 
 
-def main() -> None:
-    options = {"interfaces": {"type": "list", "elements": "str", "required": True}}
-    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    run_module(module, lambda: {"changed": False, **lldp.announce(module.params["interfaces"])})
+def act(check_mode: bool, rails: dict[str, int]) -> dict[str, object]:
+    return {"changed": False, **lldp.announce(rails)}
 
 
 if __name__ == "__main__":
-    main()
+    run(act)

@@ -152,7 +152,7 @@ def _mtu(host: Host, port: Port, mtu: int, notes: Notes) -> tuple[int | None, li
 
 
 def _routing(rail: Attachment, rails: list[Attachment], gateway: object) -> dict[str, int]:
-    table, source, subnet = _FIRST_TABLE + rails.index(rail), rail.address.ip, rail.address.network
+    table, source, subnet = _FIRST_TABLE + rail.rail, rail.address.ip, rail.address.network
     routes = []
     if gateway or any(each is not rail and each.address.network.overlaps(subnet) for each in rails):
         routes.append(f"route {subnet} src {source} table {table}")

@@ -50,9 +50,10 @@ def _send(port: Nic) -> None:
         wire.sendto(frame(port.mac, port.name, platform.node()), (port.name, _ETHER_TYPE))
 
 
-def announce(interfaces: list[str]) -> Announcement:
+def announce(rails: dict[str, int]) -> Announcement:
+    """`rails` has each port's rail, which is not its place in the list on a node that has lost one."""
     ports: dict[str, AnnouncedPort] = {}
-    for rail, interface in enumerate(interfaces):
+    for interface, rail in rails.items():
         for port in (Nic(name, []) for name in nic.physical(interface)):
             if port.is_infiniband:
                 continue

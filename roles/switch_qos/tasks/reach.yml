@@ -1,7 +1,7 @@
 ---
 - name: Announce the rails by LLDP
   shorttail.cluster.fabric_announce:
-    interfaces: "{{ shorttail_plan.rails }}"
+    rails: "{{ shorttail_plan.rail_ports | items2dict('name', 'rail') }}"
   register: __switch_qos_announced
   when: __switch_qos_is_on_nodes
 
