@@ -46,13 +46,13 @@ def test_one_ranks_failure_stops_all_and_the_logs_are_gathered(cluster, script):
     run.says("FAILED on node2: rank 1 gave up. The other nodes were stopped", ok=False)
     run.says("node1: sum 2", "node2: sum 2", 'raise ValueError("rank 1 gave up")', ok=False)
     first = (cluster.scratch / "report/logs/node1.log").read_text()
-    assert "sum 2 over dpdk ['fail', '{{ 6*7 }}; x'] ['data', 'my train.py']" in first
+    assert "sum 2 over udp ['fail', '{{ 6*7 }}; x'] ['data', 'my train.py']" in first
     assert [cluster.as_root(node, RUNNING) for node in PAIR.split(",")] == ["", ""]
 
 
 @pytest.mark.slow
 def test_a_job_ends_well_on_all_nodes(cluster, script):
-    cluster.make("run", SCRIPT=f"{script} end").says("sum 4 over dpdk", "has ended well", ok=True)
+    cluster.make("run", SCRIPT=f"{script} end").says("sum 4 over udp", "has ended well", ok=True)
 
 
 @pytest.mark.slow
