@@ -109,6 +109,7 @@ def test_the_scripts_traceback_is_shown_and_torchruns_is_not():
     ]
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become a job's user")
 def test_a_folder_of_the_release_is_listed_fetched_and_removed(folder, tmp_path):
     (kept := tmp_path / "kept").mkdir()
     (kept / "large").write_bytes(b"x" * 2_000_000)
