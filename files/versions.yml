@@ -196,7 +196,7 @@ systems:
   ubuntu 22.04:
     family: deb
     gcc: 11
-    packages: {dpdk: [libbpf0]}
+    packages: {dpdk: [libbpf0], modules: [gcc-12]} # its kernels after 5.15 are compiled with that
     vendor_name: ubuntu22.04
     rdma: [mlnx_ofed, doca]
     nvidia:

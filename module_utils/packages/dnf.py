@@ -10,7 +10,7 @@ from ..core import commands
 from ..core.downloads import Unavailable, download
 from ..core.files import read_text
 from ..core.refusal import Refusal
-from ..core.versions import numbers
+from ..core.versions import numbers, upstream
 from ..model.plan import PackageRequest, empty_request
 from ..model.version_table import Repository
 from ..system import offline
@@ -29,6 +29,7 @@ _HEADING = re.compile(
 _ROW = re.compile(r"(?m)^ (\S+)\s+(?:x86_64|aarch64|noarch)\s+(\S+)")
 _ORIGIN = re.compile(r"(?m)^ (\S+)\s+(?:x86_64|aarch64|noarch)\s+\S+\s+(\S+)")
 _CORE = re.compile(r"(kernel(?:-64k|-debug)?)-core")
+_OPENSSL, _OPENSSH = "openssl-libs", ("openssh-server", "openssh-clients")
 _RELATIONS = {
     "provides": "PROVIDE",
     "requires": "REQUIRE",
@@ -187,6 +188,26 @@ class Dnf(Tool):
                 cause = f"{name} is not signed with the key {repository['key']}"
                 raise Refusal(cause, keys.remedy(repository))
 
+    def companions(self, changes: Changes) -> dict[str, str]:
+        """kernel-devel needs openssl-devel, which brings today's OpenSSL to a node that is behind.
+
+        Its OpenSSH would then stop with "OpenSSL version mismatch", and nobody could log in.
+        """
+        if not (coming := changes.install.get(_OPENSSL)):
+            return {}
+        installed = self.installed()
+        if numbers(upstream(installed.get(_OPENSSL, coming)))[:2] == numbers(upstream(coming))[:2]:
+            return {}
+        names = [name for name in _OPENSSH if name in installed and name not in changes.install]
+        newest = {name: next(iter(self.available(name)), "") for name in names}
+        for name in (name for name in names if numbers(newest[name]) <= numbers(installed[name])):
+            cause = f"It would update OpenSSL to {upstream(coming)}, which may stop SSH, and no newer {name} is on offer"
+            remedy = (
+                f"Run `dnf upgrade {_OPENSSL} {name}` yourself, and check that you can still log in"
+            )
+            raise Refusal(cause, remedy)
+        return newest
+
     def following_kernel(self) -> tuple[dict[str, str], list[str]]:
         """dkms needs each of these, and each needs the kernel of its own version.
 
@@ -232,9 +253,7 @@ class Dnf(Tool):
     ) -> dict[Path, str]:
         """dnf checks the signatures too, and keeps the keys in the empty root."""
         assert self.scratch
-        release = read_text(Path("/etc/dnf/vars/releasever")) or "".join(
-            re.findall(r'(?m)^VERSION_ID="?(\d+)', read_text(Path("/etc/os-release")))
-        )
+        release = dnf_sources.release()
         bare = [
             *("--assumeyes", "--downloadonly", f"--destdir={into}", f"--releasever={release}"),
             f"--installroot={self.scratch}/root",

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import configparser
 import platform
+import re
 from pathlib import Path
+from string import Template
 
 from ..core.files import read_text
 from ..core.refusal import Refusal
@@ -33,11 +35,21 @@ def configured(
     )
 
 
-def in_use(without: list[str], directory: Path = Path("/", DIRECTORY)) -> dict[str, str]:
+def release(root: Path = Path("/")) -> str:
+    """dnf's $releasever."""
+    major = re.findall(r'(?m)^VERSION_ID="?(\d+)', read_text(root / "etc/os-release"))
+    return read_text(root / "etc/dnf/vars/releasever") or "".join(major)
+
+
+def in_use(
+    without: list[str], directory: Path = Path("/", DIRECTORY), root: Path = Path("/")
+) -> dict[str, str]:
     """The URL of each one that is enabled. It is empty where there is only a list of mirrors."""
+    # The site's own variables stay as they are, since one may hold a token.
+    known = {"basearch": platform.machine(), "releasever": release(root)}
     return {
-        name: (fields.get("baseurl", "").split() or [""])[0]
-        .replace("$basearch", platform.machine())
+        name: Template((fields.get("baseurl", "").split() or [""])[0])
+        .safe_substitute(known)
         .rstrip("/")
         for name, fields in configured(without, directory).items()
         if fields.get("enabled", "1").lower() not in ("0", "no", "false")

@@ -130,6 +130,10 @@ class Tool(abc.ABC):
         """Those that the site has excluded, if the tool has had to be told to ignore that."""
         return []
 
+    def companions(self, changes: Changes) -> dict[str, str]:
+        """What those changes would break unless it moves too, though no dependency says so."""
+        return {}
+
     @abc.abstractmethod
     def following_kernel(self) -> tuple[dict[str, str], list[str]]:
         """Packages that bring each later kernel's headers; failing those, the kernels to hold."""

@@ -20,6 +20,7 @@ from .apt import Apt
 from .dnf import Dnf
 from .model import Changes, Tool, matching
 
+_ANY_HEADERS = re.compile(r"linux-(.*-)?headers-")
 _DRIVER_VERSION = re.compile(r"[4-9]\d\d\.")
 
 
@@ -138,6 +139,9 @@ def resolve(
     wanted = {**_from_their_vendor(packages, request), **headers, **dict.fromkeys(missing, "")}
     _find_headers(packages, request, wanted)
     changes = packages.simulate(request, wanted, []) if wanted else Changes()
+    if companions := packages.companions(changes):
+        wanted.update(companions)
+        changes = packages.simulate(request, wanted, [])
     moving, going = _earlier_driver(packages, request)
     if moving or going:
         wanted.update(
@@ -184,8 +188,10 @@ def hold(packages: Tool, ledger: Ledger, request: PackageRequest, images: list[s
     ours = [name for name in ledger.section("holds").get(request["name"], []) if name in installed]
     # Only what we put there: the same pattern may fit something that the operator keeps current.
     patterns = [each for each in request["hold"] if "*" in each]
+    fitting = matching(ledger.section("packages"), patterns)
+    # NVIDIA's flavour of a kernel fits too. Were its headers held, the next one would get no driver.
     names = [
-        *matching(ledger.section("packages"), patterns),
+        *(name for name in fitting if not _ANY_HEADERS.match(name)),
         *(set(request["hold"]) - set(patterns)),
         *images,
     ]

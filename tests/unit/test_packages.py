@@ -1,5 +1,6 @@
 """Reading package tools and keys, and judging what a request would do."""
 
+import platform
 import shutil
 import subprocess
 
@@ -10,9 +11,10 @@ from hypothesis import strategies as st
 from lab.stand_ins.repository import Signer
 from module_utils.core.refusal import Refusal
 from module_utils.model.plan import empty_request
-from module_utils.packages import apt, apt_sources, dnf, keys, transactions
+from module_utils.packages import apt, apt_sources, dnf, dnf_sources, keys, transactions
 from module_utils.packages.apt_sources import Source
 from module_utils.packages.model import Changes
+from module_utils.system.ledger import Ledger
 
 NAMES = st.from_regex(r"[a-z][a-z0-9+.-]{1,40}[a-z0-9]", fullmatch=True)
 VERSIONS = st.from_regex(r"([1-9]:)?[0-9][0-9a-z.~+]{0,12}-[0-9]", fullmatch=True)
@@ -157,3 +159,78 @@ def test_a_key_over_plain_http_needs_a_fingerprint():
 def test_a_damaged_key_is_no_key_and_no_crash(body):
     found = keys.fingerprints(f"-----BEGIN PGP PUBLIC KEY BLOCK-----\n\n{body}\n-----END")
     assert all(len(each) == 40 for each in found)
+
+
+class Behind(dnf.Dnf):
+    """Rocky 9.3 with today's repositories, where kernel-devel brings the newest OpenSSL."""
+
+    def __init__(self, openssl="1:3.5.1-4.el9_7", openssh="8.7p1-46.el9", held=()):
+        super().__init__()
+        self.offers = {"kernel-devel": "5.14.0-362.el9", "openssl-libs": openssl}
+        self.offers["openssh-server"] = openssh
+        self.has = {"openssl-libs": "1:3.0.7-24.el9", "openssh-server": "8.7p1-34.el9"}
+        self.holds = list(held)
+
+    def refresh(self, request):
+        pass
+
+    def installed(self):
+        return self.has
+
+    def missing(self, names):
+        return names
+
+    def available(self, name, within=None):
+        return [self.offers[name]] if self.offers[name] else []
+
+    def held(self):
+        return self.holds
+
+    def hold(self, names, on):
+        self.holds += names
+
+    def simulate(self, request, wanted, remove):
+        return Changes({name: self.offers[name] for name in (*wanted, "openssl-libs")})
+
+
+def resolved(tool, tmp_path):
+    request = {**empty_request("rdma"), "support": ["kernel-devel"]}
+    return transactions.resolve(tool, Ledger(root=tmp_path), request)
+
+
+def test_openssh_moves_with_a_new_series_of_openssl(tmp_path):
+    wanted, changes, _ = resolved(Behind(), tmp_path)
+    assert wanted["openssh-server"] == changes.install["openssh-server"] == "8.7p1-46.el9"
+    assert resolved(Behind(openssl="1:3.0.9-1.el9"), tmp_path)[0] == {"kernel-devel": ""}
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"openssh": ""}, "OpenSSL to 3.5.1, which may stop SSH"),
+        ({"openssh": "8.7p1-34.el9"}, "no newer openssh-server"),
+        ({"held": ["openssh-server"]}, "openssh-server, which someone has put on hold"),
+    ],
+)
+def test_openssl_does_not_move_if_openssh_cannot(changes, words, tmp_path):
+    with pytest.raises(Refusal, match=words):
+        resolved(Behind(**changes), tmp_path)
+
+
+def test_the_headers_of_nvidias_own_kernel_are_not_held_with_its_driver(tmp_path):
+    tool, ledger = Behind(), Ledger(root=tmp_path)
+    driver = ["libnvidia-compute-580", "nvidia-open"]
+    headers = ["linux-headers-nvidia-64k", "linux-nvidia-headers-6.8.0-1040"]
+    tool.has = dict.fromkeys(driver + headers, "1")
+    transactions.account_for(ledger, {}, list(tool.has))
+    transactions.hold(tool, ledger, {**DRIVER, "hold": ["*nvidia*"]}, [])
+    assert tool.held() == driver
+
+
+@pytest.mark.parametrize("written", ["rhel$releasever/$basearch", "rhel${releasever}/${basearch}/"])
+def test_a_sites_repository_is_known_through_dnfs_variables(written, tmp_path):
+    (directory := tmp_path / dnf_sources.DIRECTORY).mkdir(parents=True)
+    (tmp_path / "etc/os-release").write_text('ID="rocky"\nVERSION_ID="9.4"\n')
+    (directory / "site.repo").write_text(f"[gpu]\nbaseurl=https://m.example/$token/{written}\n")
+    found = dnf_sources.in_use([], directory, tmp_path)
+    assert found == {"gpu": f"https://m.example/$token/rhel9/{platform.machine()}"}

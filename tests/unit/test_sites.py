@@ -92,6 +92,11 @@ def test_nothing_that_a_v100_gets_has_dropped_it():
     )
 
 
+def test_ubuntu_22_04_gets_the_compiler_of_its_later_kernels():
+    rdma, driver, _ = drivers(rented(free=50000))["requests"]
+    assert "gcc-12" in rdma["support"] and "gcc-12" in driver["support"]
+
+
 @pytest.mark.parametrize("lock", ["cuda-12", "toolkit"])
 def test_the_locked_cudnn_still_has_volta(lock, project):
     last = TABLE["cuda"]["architectures"]["70"]["cudnn"]
