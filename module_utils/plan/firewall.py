@@ -29,26 +29,41 @@ def _services(host: Host, own: Member, is_first: bool) -> dict[str, list[list[in
     ]
     # A NIC's own RoCE never reaches the firewall.
     is_soft = any(name.startswith("rxe") for name in host.ports[own.port]["rdma_devices"])
-    is_measured = host.has_rdma(own.port) or (
-        host.has_ib_rails and own.port in host.management_ports
-    )
+    # InfiniBand's ports meet over management; or over the first rail, where we open no other.
+    is_meeting = host.has_ib_rails and (is_first or own.port in host.management_ports)
+    is_measured = host.has_rdma(own.port) or is_meeting
     return {
         "tcp": [*(meeting if is_first else []), *[_RATES] * is_measured],
         "udp": [_DATAPATH, _PROBES, *[_ROCE] * is_soft],
     }
 
 
-def _sources(atlas: Atlas) -> list[str]:
-    """A rank may send from any rail."""
-    prefixes = atlas.prefixes()
+def _around(prefixes: list[IPv4Network]) -> IPv4Network:
     first, last = int(prefixes[0].network_address), int(prefixes[-1].broadcast_address)
-    whole = IPv4Network((first, 32 - (first ^ last).bit_length()), strict=False)
-    is_tight = whole.is_private and atlas.has_only_rails(whole)
-    return [str(whole)] if is_tight or len(prefixes) > _FEW_SOURCES else list(map(str, prefixes))
+    return IPv4Network((first, 32 - (first ^ last).bit_length()), strict=False)
 
 
-def _needs(host: Host, atlas: Atlas) -> Iterator[Need]:
-    sources = _sources(atlas) if atlas.rails else []
+def _is_tight(network: IPv4Network, atlas: Atlas) -> bool:
+    return not network.is_global and atlas.has_only_rails(network)
+
+
+def _sources(atlas: Atlas) -> tuple[list[str], list[str]]:
+    """A rank may send from any rail. Also returns those of them that take in more than the fabric."""
+    prefixes = atlas.prefixes()
+    if len(prefixes) <= _FEW_SOURCES and not _is_tight(_around(prefixes), atlas):
+        return list(map(str, prefixes)), []
+    groups = {_around(prefixes): prefixes}
+    while True:
+        loose = [net for net, own in groups.items() if own[1:] and not _is_tight(net, atlas)]
+        if not loose or len(groups) == _FEW_SOURCES:
+            return list(map(str, sorted(groups))), list(map(str, sorted(loose)))
+        widest = min(loose, key=lambda each: each.prefixlen)
+        own = groups.pop(widest)
+        middle = bisect.bisect_left(own, max(widest.subnets()))
+        groups.update({_around(half): half for half in (own[:middle], own[middle:])})
+
+
+def _needs(host: Host, atlas: Atlas, sources: list[str]) -> Iterator[Need]:
     edges = {0, *firewall.edges(host.facts["firewall"]["filters"], "source")}
     for number, own in enumerate(atlas.of_host.get(host.name, [])):
         members = atlas.rails[own.rail]
@@ -95,7 +110,8 @@ def explained(found: list[Closed], needs: list[Need]) -> tuple[str, str]:
 
 
 def choose(host: Host, atlas: Atlas, parts: list[str], notes: Notes) -> FirewallPlan:
-    facts, needs = host.facts["firewall"], list(_needs(host, atlas))
+    sources, loose = _sources(atlas) if atlas.rails else ([], [])
+    facts, needs = host.facts["firewall"], list(_needs(host, atlas, sources))
     found = list(firewall.closed(facts["filters"], needs))
     may_open = host.allows("firewall") and "ports" in parts
     left = [each for each in found if not (may_open and each["manager"] in MANAGERS)]
@@ -107,4 +123,10 @@ def choose(host: Host, atlas: Atlas, parts: list[str], notes: Notes) -> Firewall
         cause = f"its firewall could not be read: {facts['unread']}"
         notes.warn(host.name, cause, "Check that it lets the other nodes in")
     # What we opened earlier stays open, and follows the nodes and the rails.
-    return {"needs": needs, "opens": len(left) < len(found) or facts["has_our_rules"]}
+    opens = len(left) < len(found) or facts["has_our_rules"]
+    if opens and loose and "ports" in parts:
+        cause = (
+            f"its firewall will let in all of {some_of(loose)}, which holds more than the fabric"
+        )
+        notes.warn(host.name, cause, "To keep the others out, write those rules yourself")
+    return {"needs": needs, "opens": opens}

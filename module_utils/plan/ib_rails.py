@@ -191,11 +191,12 @@ def survey(hosts: list[Host], notes: Notes) -> Survey:
     return found
 
 
-def _meeting_places(host: Host, address: str) -> list[str]:
-    """A public address is listened on only if there is no other."""
+def _meeting_places(host: Host, address: str, first_rail: str) -> list[str]:
+    """A public address is listened on only if there is no other. A firewall may be open to the rails alone."""
     _, other = management(host) or ("", "")
-    is_fit = other and not (address and ipaddress.ip_address(other).is_global)
-    return list(dict.fromkeys(filter(None, (address, other if is_fit else ""))))
+    own = address or first_rail
+    is_fit = other and not (own and ipaddress.ip_address(other).is_global)
+    return list(dict.fromkeys(filter(None, (address, other if is_fit else "", own))))
 
 
 def attach(found: Survey, plans: dict[str, FabricPlan]) -> dict[str, FabricPlan]:
@@ -228,7 +229,7 @@ def attach(found: Survey, plans: dict[str, FabricPlan]) -> dict[str, FabricPlan]
                     "name": name,
                     "rail": rail,
                     "address": address,
-                    "meets": _meeting_places(host, address),
+                    "meets": _meeting_places(host, address, plan["address"]),
                     "ib_port": own["name"] if own else None,
                     "reads_fabric": fabric is not None and readers[fabric] <= _READERS,
                     "carries_jobs": jobs_go_by_lid != bool(address),

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from ipaddress import ip_address, ip_network
 
 import pytest
 from hypothesis import given
@@ -13,6 +14,7 @@ from module_utils.model import firewall
 from module_utils.node.firewall import zones
 from module_utils.system import firewall_rules
 from tests.unit.readings import node, plan, reasons, warnings
+from tests.unit.test_routed_plan import hgx
 
 NEED = {
     "port": "lo",
@@ -136,6 +138,29 @@ def test_a_sites_own_rules_are_not_changed_and_one_peer_that_they_miss_is_enough
     said = reasons(planned(rules, "firewall"))
     assert "In the chain filter INPUT, accept from 198.51.100.0/24: TCP 11100" in said
     assert reasons(planned(f"{rules}-A INPUT -s 198.51.100.3/32 -j ACCEPT\n")) == ""
+
+
+def behind_ufw(**changes):
+    nodes = [hgx(each, settings={"cluster_allow": "firewall"}, **changes) for each in range(1, 10)]
+    nodes[0]["facts"]["firewall"]["filters"] = firewall_rules.of_iptables(UFW)
+    result = plan(*nodes, parts=["ports"])
+    return result["hosts"]["node1"]["firewall"]["needs"][0]["sources"], warnings(result)
+
+
+def test_many_links_do_not_open_the_firewall_to_what_lies_between_them():
+    blocks = ("10.0", "172.16")  # the storage is between them, and so is half of the internet
+    sources, said = behind_ufw(layout=lambda rail, n: f"{blocks[rail % 2]}.{rail}.{2 * n + 1}/31")
+    assert (sources, said) == (["10.0.0.0/21", "172.16.0.0/21"], "")
+
+
+def test_where_a_few_rules_cannot_keep_the_storage_out_that_is_said():
+    sources, said = behind_ufw(
+        layout=lambda rail, n: f"10.{rail}.{2 * n}.1/31", storage="10.0.{}.9/29"
+    )
+    assert len(sources) == 8 and "which holds more than the fabric" in said
+    held = [ip_network(each) for each in sources]
+    rails = (ip_address(f"10.{rail}.{2 * n}.1") for rail in range(8) for n in range(1, 10))
+    assert all(any(each in network for network in held) for each in rails)
 
 
 def test_what_cannot_be_told_is_said():

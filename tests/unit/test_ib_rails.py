@@ -133,6 +133,14 @@ def test_storage_with_addresses_and_the_nvswitches_ports_stand_beside_them():
     assert plans["node1"]["rdma_ports"][0]["meets"] == ["10.9.0.1", "192.0.2.1"]
 
 
+def test_they_can_also_meet_on_the_rail_that_the_firewall_is_opened_for():
+    nodes = [server(n, 2, ports=[readings.port("eth5", f"10.9.0.{n}/24", n)]) for n in (1, 2)]
+    own = verified(*nodes, parts=["ports"])[0]["node1"]
+    assert [each["meets"] for each in own["rdma_ports"]] == [["192.0.2.1", "10.9.0.1"]] * 2
+    [need] = own["firewall"]["needs"]
+    assert need["port"] == "eth5" and [18600, 20200] in need["services"]["tcp"]
+
+
 def test_management_is_not_probed_even_if_it_could_carry_roce():
     nodes = [server(each, 2) for each in (1, 2)]
     for each in nodes:
