@@ -8,10 +8,11 @@ from ..model.plan import (
     DryRun,
     GpuDriverPlan,
     RdmaPlan,
+    Restart,
     ToolkitPlan,
     Withheld,
 )
-from . import firmware, gpu_driver, original, rdma_drivers, restart, system, toolkit
+from . import firmware, gpu_driver, ofed_builds, original, rdma_drivers, restart, system, toolkit
 from .model import Host, Notes
 
 PARTS = ("rdma", "cuda")
@@ -83,6 +84,27 @@ def _steps(host: Host, parts: list[str], notes: Notes) -> tuple[DriverSteps, lis
     }, waiting + more
 
 
+def _check_next_kernel(host: Host, steps: DriverSteps, way: Restart, notes: Notes) -> None:
+    """An update may have left a newer kernel waiting, and a reboot for our sake would start it."""
+    running, following = host.facts["kernel"], host.facts["kernels"][-1]
+    if following == running or way["how"] not in ("reboot", "wait"):
+        return
+    say = notes.refuse if way["how"] == "reboot" else notes.warn
+    start = f"a reboot will start kernel {following}"
+    for name, title, request in (
+        ("nvidia", "NVIDIA's driver", steps["driver"]["request"]),
+        ("mlx5_core", "the vendor's RDMA driver", steps["rdma"]["request"]),
+    ):
+        loaded, lacking = host.facts["modules"][name]["loaded"], system.kernels_without(host, name)
+        if loaded and loaded["vendor"] and following in lacking and not request:
+            remedy = f"Install it for that kernel first, or make {running} the one that boots"
+            say(host.name, f"{start}, which lacks {title}", remedy)
+    if used := ofed_builds.storage(host, True):
+        notes.warn(
+            host.name, f"{start}, and it uses {used}", "Check that this kernel has that module"
+        )
+
+
 def choose(host: Host, parts: list[str], controller: str, notes: Notes) -> Drivers:
     installs = bool(set(parts) & set(PARTS))
     host = original.adopt(host, _try_out, notes) if installs else host
@@ -95,6 +117,8 @@ def choose(host: Host, parts: list[str], controller: str, notes: Notes) -> Drive
     way = restart.way(host.facts, reasons, consents, host.management_ports, is_controller)
     if way["how"] in ("reboot", "reload") and not watches:
         way = {**way, "how": "wait", "remedy": "Run `make deploy`"}
+    if installs:
+        _check_next_kernel(host, steps, way, notes)
     reboot = f"reboot pending: {'; '.join(reasons)}. {way['remedy']}."
     drivers: Drivers = {
         **steps,
@@ -121,5 +145,7 @@ def check_dry_runs(host: Host, dry_runs: dict[str, DryRun], notes: Notes) -> Non
     for name, outcome in dry_runs.items():
         if "cause" in outcome:
             subject, escape = _REQUESTS.get(name, ("the GPU driver", ""))
+            if name == toolkit.REQUEST and not toolkit.is_locked(host):
+                escape = "cuda_toolkit_source: none with hadamard_gpu: false needs none of it"
             remedy = "; ".join(filter(None, [outcome["remedy"], escape]))
             notes.refuse(host.name, f"{subject} cannot be installed. {outcome['cause']}", remedy)

@@ -66,12 +66,16 @@ def _conflicts(host: Host, toolkit: Toolkit, driver: GpuDriverPlan) -> list[str]
     return found
 
 
+def is_locked(host: Host) -> bool:
+    """Whether our lock file of conda-forge's toolkit is for its processor."""
+    return host.facts["architecture"] == "x86_64"
+
+
 def _offered(host: Host, source: str, branch: int | None) -> list[str]:
     """Newest first. One that is newer than the driver runs, but without PTX, so it comes later."""
     offer, needs = driver_offers.offers(host).get(source), host.table["cuda"]["toolkits"]
     if source == "conda-forge":
-        is_locked = host.facts["architecture"] == "x86_64"
-        return [host.table["cuda"]["conda_forge"]["version"]] if is_locked else []
+        return [host.table["cuda"]["conda_forge"]["version"]] if is_locked(host) else []
     if not offer or source == "distribution":
         return [offer["toolkit"]] if offer else []
     versions = [each for each in needs if numbers(each) >= numbers(offer["oldest_toolkit"])]
@@ -178,6 +182,10 @@ def choose(host: Host, driver: GpuDriverPlan, notes: Notes) -> ToolkitPlan:
     source, full = settings["cuda_toolkit_source"], settings["cuda_toolkit_version"]
     # A host with no GPU gets one only by naming its source: it may be where kernels are compiled.
     if source == "none" or (source == "auto" and not gpus.are_used(host)):
+        return nothing()
+    if source == "conda-forge" and not is_locked(host):
+        cause = f"cuda_toolkit_source is conda-forge, whose toolkit Shorttail pins only for x86_64, not for {host.facts['architecture']}"
+        notes.refuse(host.name, cause, _works(host, driver))
         return nothing()
     parsed = _VERSION.fullmatch(full)
     if full and not parsed:

@@ -43,6 +43,20 @@ def test_what_cannot_work_is_refused_before_any_change(changes, words):
     assert words in readings.reasons(readings.plan(readings.node(1, **{**GH200, **changes})))
 
 
+def test_conda_forges_toolkit_is_neither_taken_nor_advised():
+    asked = readings.node(1, settings={"cuda_toolkit_source": "conda-forge"}, **GH200)
+    said = readings.reasons(readings.plan(asked))
+    assert "pins only for x86_64, not for aarch64. This works: " in said
+    assert "with cuda_toolkit_source: nvidia" in said
+    failing = {"cuda-toolkit": {"cause": "No answer", "remedy": "Wait"}}
+    said = readings.reasons(readings.plan({**readings.node(1, **GH200), "dry_runs": failing}))
+    assert said.endswith(
+        "Wait; cuda_toolkit_source: none with hadamard_gpu: false needs none of it."
+    )
+    advised = {"cuda_toolkit_source": "none", "hadamard_gpu": False}
+    assert readings.reasons(readings.plan(readings.node(1, settings=advised, **GH200))) == ""
+
+
 def test_drivers_and_dpdk_need_no_pytorch_and_a_job_needs_one_kind_of_processor():
     nodes = readings.node(1, settings={"names_pytorch": False}, **GH200), readings.node(2)
     assert readings.reasons(readings.plan(*nodes, parts=["rdma", "cuda", "dpdk"])) == ""

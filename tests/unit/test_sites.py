@@ -172,6 +172,36 @@ def test_with_no_storage_in_use_ofed_comes_and_ubuntus_driver_is_rebuilt_for_it(
     assert "nothing uses NFS over RDMA (rpcrdma) now" in warnings(plan(reading, **DRIVERS))
 
 
+NEWER = {"kernels": ["6.8.0-45-generic", "6.8.0-90-generic"]}
+NO_DKMS = {"dkms": {"rdma": None, "nvidia": None}}
+
+
+@pytest.mark.parametrize(("facts", "parts"), [(NO_DKMS, ["rdma", "cuda"]), ({}, ["rdma"])])
+def test_no_reboot_starts_a_kernel_that_has_no_gpu_driver(facts, parts):
+    words = "a reboot will start kernel 6.8.0-90-generic, which lacks NVIDIA's driver"
+    assert words in reasons(
+        plan(hgx(facts={**NEWER, **facts}, cluster_allow="reboot"), parts=parts)
+    )
+    waiting = plan(hgx(facts={**NEWER, **facts}), parts=parts)
+    assert reasons(waiting) == "" and words in warnings(waiting)
+    reloaded = plan(hgx(facts={**NEWER, **facts}, cluster_allow="link_flap"), parts=parts)
+    assert words not in reasons(reloaded) + warnings(reloaded)
+
+
+def test_a_reboot_goes_ahead_if_the_run_builds_the_driver_for_the_next_kernel():
+    chosen = drivers(hgx(facts=NEWER, cluster_allow="reboot"), **DRIVERS)
+    assert (chosen["driver"]["action"], chosen["restart"]["how"]) == ("rebuild", "reboot")
+
+
+def test_a_reboot_for_the_gpus_minds_the_rdma_driver_and_the_storage():
+    ofed = module("24.10-3.2.5")
+    facts = {**NEWER, "gpus": gpus(H100, driver="nouveau"), "modules": {"mlx5_core": (ofed, ofed)}}
+    reading = hgx({"ko2iblnd": True}, has_driver=False, facts=facts, cluster_allow="reboot")
+    result = plan(reading, parts=["cuda"])
+    assert "6.8.0-90-generic, which lacks the vendor's RDMA driver" in reasons(result)
+    assert "6.8.0-90-generic, and it uses Lustre (ko2iblnd)" in warnings(result)
+
+
 def blackwell(gpu=B200, **settings):
     """Its rails have come as InfiniBand, and find no link on their Ethernet cables."""
     rails = [card(f"ib{each}", None, 0x18 + each, "infiniband", up=False) for each in range(2)]
