@@ -86,9 +86,16 @@ def preferred_ports(defaults: list[dict[str, Any]]) -> list[str]:
     return [hop["dev"] for route in used for hop in route.get("nexthops", [route]) if "dev" in hop]
 
 
-def _default_route_ports() -> list[str]:
-    families = (ip_json(family, "route", "show", "default") for family in ("-4", "-6"))
-    return list(dict.fromkeys(name for each in families for name in preferred_ports(each)))
+def default_route_ports(
+    found: list[Port], ipv4: list[dict[str, Any]], ipv6: list[dict[str, Any]]
+) -> list[str]:
+    """A leaf's router advertisements give a rail a default route, though it has no address to use it."""
+    names, addressed = (
+        preferred_ports(ipv4),
+        {port["name"] for port in found if port["global_ipv6"]},
+    )
+    others = [name for name in preferred_ports(ipv6) if name in addressed or not names]
+    return list(dict.fromkeys(names + others))
 
 
 def beside_gpus(found: list[Port], root: Path = Path("/")) -> list[str]:
@@ -130,9 +137,10 @@ def ssh_addresses() -> list[str]:
 def survey() -> Network:
     found = ports(ip_json("address"))
     holders = {each.partition("/")[0]: port["name"] for port in found for each in port["addresses"]}
+    defaults = (ip_json(family, "route", "show", "default") for family in ("-4", "-6"))
     return {
         "ports": found,
-        "default_route_ports": _default_route_ports(),
+        "default_route_ports": default_route_ports(found, *defaults),
         "ssh_addresses": ssh_addresses(),
         "routes": routes.grouped(ip_json("-4", "route", "show", "table", "all")),
         "routing_rules": routes.plain_rules(ip_json("-4", "rule")),

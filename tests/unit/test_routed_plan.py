@@ -260,6 +260,13 @@ def test_a_rails_spare_default_route_does_not_make_it_management():
     assert links.preferred_ports(defaults) == ["eno1"]
 
 
+def test_a_leafs_router_advertisements_do_not_make_a_rail_management():
+    ports = [readings.port("rail0", None), readings.port("eno2", None, global_ipv6=["2001:db8::1"])]
+    ipv6 = [{"dev": "rail0", "metric": 1024}, {"dev": "eno2", "metric": 1024}]
+    assert links.default_route_ports(ports, [{"dev": "eno1"}], ipv6) == ["eno1", "eno2"]
+    assert links.default_route_ports(ports, [], ipv6) == ["rail0", "eno2"]
+
+
 def test_an_ip_that_prints_its_usage_and_exits_0_has_failed(monkeypatch):
     usage = commands.Outcome(0, "Usage: ip rule { add | del } SELECTOR ACTION")
     monkeypatch.setattr(commands, "system", lambda *_, **__: usage)
