@@ -11,7 +11,7 @@ import subprocess
 import threading
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Mapping, Sequence
+from typing import Iterator, Mapping, Sequence
 
 from .redaction import redact
 from .refusal import FREE_SPACE, Refusal
@@ -23,7 +23,7 @@ _TELLING_LINE = re.compile(r"error|^E:|fatal|critical|failed|no space", re.IGNOR
 _running: set[subprocess.Popen[bytes]] = set()
 ending = threading.Event()
 _PATIENCE = 40
-most_seconds = float("inf")  # for any one of the system's programs, whatever its caller allows
+_time_limits: list[float] = []
 
 
 @dataclass
@@ -108,11 +108,21 @@ def has(program: str) -> bool:
     return shutil.which(program, path=SYSTEM_PATH) is not None
 
 
+@contextlib.contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Meanwhile, `system` gives no program longer than this, in any thread or forked child."""
+    _time_limits.append(seconds)
+    try:
+        yield
+    finally:
+        _time_limits.remove(seconds)
+
+
 def system(*command: str, seconds: float = 60) -> Outcome:
     """One of the distribution's own programs, speaking English. Status 127 if it is missing."""
     if not has(command[0]):
         return Outcome(127, f"error: {command[0]} is not installed")
-    seconds = min(seconds, most_seconds)
+    seconds = min([seconds, *_time_limits])
     settings = {"PATH": SYSTEM_PATH, "LC_ALL": "C"}
     return run(command, seconds, settings, patience=min(seconds / 30, _PATIENCE))
 

@@ -100,8 +100,8 @@ def read(settings: Settings, looker: str, more: gathering.Jobs) -> Node:
     )
     if plan["qos"]["applies"]:
         wanted["qos"] = functools.partial(drift.ports, plan["rails"], settings["nics"])
-    commands.most_seconds = settings["timeout"]
-    evidence = gathering.gather(wanted, settings["timeout"] + _GRACE)
+    with commands.time_limit(settings["timeout"]):
+        evidence = gathering.gather(wanted, settings["timeout"] + _GRACE)
     readings, facts = evidence["readings"], _Facts(settings["facts"])
     readings.update(known)
     for name in (each for each in wanted if each.startswith("facts.")):

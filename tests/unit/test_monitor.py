@@ -48,6 +48,13 @@ def test_a_reader_that_hangs_crashes_or_refuses_costs_no_other():
     }
 
 
+def test_a_time_limit_reaches_the_readers_programs_and_then_ends():
+    with commands.time_limit(0.2):
+        found = gathering.gather({"a": lambda: commands.system("sleep", "60").status}, 30)
+    assert found["readings"] == {"a": None}
+    assert commands.system("sleep", "0.4").status == 0
+
+
 @pytest.mark.skipif(
     not os.access(FREEZER, os.W_OK), reason="it takes root, and cgroup v1's freezer"
 )
@@ -59,11 +66,11 @@ def test_a_tool_that_cannot_be_killed_is_left_behind_and_not_started_again(tmp_p
     )
     program.chmod(0o755)
     monkeypatch.setattr(commands, "SYSTEM_PATH", str(tmp_path))
-    monkeypatch.setattr(commands, "most_seconds", 3)
     group.mkdir()
     try:
         (group / "freezer.state").write_text("FROZEN")
-        assert [gpus.survey(), gpus.survey()] == [{"error": gpus.HANGS}] * 2
+        with commands.time_limit(3):
+            assert [gpus.survey(), gpus.survey()] == [{"error": gpus.HANGS}] * 2
         assert (tmp_path / "starts").read_text() == "\n"
     finally:
         (group / "freezer.state").write_text("THAWED")
