@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..model.plan import empty_request
 from ..system import kernel
-from .model import Tool
+from .model import Changes, Tool
 
 _RESTORING = empty_request("restore")
 
@@ -38,6 +38,8 @@ def restore(packages: Tool, before: dict[str, str | None], exactly: bool) -> lis
             wanted[name] = str(was)
         elif offered and installed.get(name) not in offered:
             wanted[name] = offered[0]
+    if not exactly:  # the repositories may have moved on since the install
+        wanted.update(packages.companions(Changes(wanted)))
     booted = [f"linux-image-{kernel.release()}"]
     added = sorted(name for name, was in differing.items() if not was and name not in booted)
     going = _removable(packages, wanted, added, set(added))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from lab.stand_ins.repository import Signer
 from module_utils.core.refusal import Refusal
 from module_utils.model.plan import empty_request
-from module_utils.packages import apt, apt_sources, dnf, dnf_sources, keys, transactions
+from module_utils.packages import apt, apt_sources, dnf, dnf_sources, keys, removal, transactions
 from module_utils.packages.apt_sources import Source
 from module_utils.packages.model import Changes
 from module_utils.system.ledger import Ledger
@@ -189,6 +189,9 @@ class Behind(dnf.Dnf):
     def hold(self, names, on):
         self.holds += names
 
+    def apply(self, request, wanted, remove):
+        self.has = {**self.has, **wanted}
+
     def simulate(self, request, wanted, remove):
         return Changes({name: self.offers[name] for name in (*wanted, "openssl-libs")})
 
@@ -215,6 +218,12 @@ def test_openssh_moves_with_a_new_series_of_openssl(tmp_path):
 def test_openssl_does_not_move_if_openssh_cannot(changes, words, tmp_path):
     with pytest.raises(Refusal, match=words):
         resolved(Behind(**changes), tmp_path)
+
+
+def test_an_uninstall_that_moves_openssl_moves_openssh_too():
+    tool = Behind()
+    removal.restore(tool, {"openssl-libs": "1:3.0.7-20.el9"}, exactly=False)
+    assert tool.has == {name: tool.offers[name] for name in ("openssl-libs", "openssh-server")}
 
 
 def test_the_headers_of_nvidias_own_kernel_are_not_held_with_its_driver(tmp_path):
