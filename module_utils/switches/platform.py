@@ -8,7 +8,7 @@ from typing import Any, Iterator
 
 from ..core.refusal import Refusal
 from ..model.intent import Marking
-from . import limits, names, systems, wrong_platform
+from . import limits, names, systems
 from .connection import Dialect, Login, Shell, Terminal, open_connection
 from .model import OUR_NAME, Audit, Buffers, Design, Key, Neighbour, Port, Settings, Traits, Wanted
 
@@ -168,13 +168,13 @@ class Platform:
     def settings(self, text: str) -> Settings:
         limits.check_size(text)
         text = _NOISE.sub("", re.sub(r"\r+\n?", "\n", text)).replace("\xa0", " ")
-        wrong_platform.check_supported(text, self.title)
+        systems.check_supported(text, self.title)
         try:
             return self.plain(self.parse(_PROMPT.sub("", text)))
         except RecursionError:  # how a JSON parser meets deep nesting
             raise limits.TooLarge(f"{limits.DEPTH} levels of nesting") from None
-        except wrong_platform.Unreadable as refusal:
-            raise wrong_platform.with_likely_platform(refusal, text, self.name) from None
+        except systems.Unreadable as refusal:
+            raise systems.with_likely_platform(refusal, text, self.name) from None
 
     def plain(self, settings: Settings | Wanted) -> Settings:
         return {
@@ -187,7 +187,7 @@ class Platform:
         return Refusal(f"{self.title} cannot be given {what}", remedy)
 
     def unreadable(self, what: str) -> Refusal:
-        return wrong_platform.Unreadable(self.title, names.printable(what))
+        return systems.Unreadable(self.title, names.printable(what))
 
     def carrier(self, port: str, design: Design, audit: Audit) -> str:
         """Where a port's QoS is set: a member of a LAG takes it from there."""

@@ -11,7 +11,7 @@ import textwrap
 from typing import Any, Iterable, Iterator
 
 from ....core.refusal import Refusal
-from ... import limits, names, paths, wrong_platform
+from ... import limits, names, paths, systems
 from ...model import Key, Settings
 from ...paths import PRESENT
 from ...platform import OWN, SWITCH_WIDE, Platform
@@ -94,7 +94,7 @@ def _statements(text: str) -> Iterable[tuple[str, list[str]]]:
         limits.Tally().add(len(commands))
         return ((verb, words) for verb, line in commands for words in _settings_in(line))
     if re.search(r"(?m)^(?:pfc|traffic|ecn_red|default_ecn_red_conf)\.\S+ *=", text):
-        raise wrong_platform.Unreadable(
+        raise systems.Unreadable(
             Syntax.title,
             "it is a qos_features.conf, and not NVUE's",
             "Give the output of `nv config show`",
