@@ -27,7 +27,7 @@
     ansible_become: false
   tasks:
     - name: Ask the switches' journals
-      shorttail.cluster.fabric_switches:
+      shorttail.cluster.switch_journals:
         state: last_run
       register: __rollback_switches
 
@@ -69,7 +69,7 @@
       when: groups.switches | default([]) | length > 0
       block:
         - name: Roll the switches back
-          shorttail.cluster.fabric_switches:
+          shorttail.cluster.switch_journals:
             state: rolled_back
             run: "{{ __rollback.run }}"
           register: switch_qos_state

@@ -21,7 +21,7 @@
     ansible_become: false
   tasks:
     - name: See what the switches have of ours
-      shorttail.cluster.fabric_switches:
+      shorttail.cluster.switch_journals:
         state: staying
       register: __uninstall_switches
 

@@ -1,4 +1,4 @@
-"""What `fabric_switches` does for each playbook, and the lines that it shows."""
+"""What the playbooks do with all switches together, and the lines that they show."""
 
 from __future__ import annotations
 
