@@ -87,6 +87,19 @@ def test_a_damaged_listing_costs_only_its_own_counters(name):
         json.dumps(found, allow_nan=False)
 
 
+def test_a_cloud_scale_nexus_counts_drops_on_arrival_by_port_and_by_slice():
+    listing = """Ingress Queuing for Ethernet1/1
+Per Port Ingress Statistics
+     Hi Priority Drop Pkts                           1
+    Low Priority Drop Pkts                           2
+Ingress Overflow Drop Pkts                          15
+Per Slice Ingress Statistics
+Ingress Overflow Drop Pkts                         700
+"""
+    found = read("nxos", {"show queuing": listing})["Ethernet1/1"]
+    assert found == {"ingress_drops": 15, "ingress_discards": 3}
+
+
 def test_a_lost_connection_is_not_taken_for_an_older_release():
     class Lost:
         def run(self, *_):

@@ -25,7 +25,9 @@ def _queues(link: Terminal, tally: Tally) -> None:
                 drops = re.findall(r"(?:Tail Drop|Dropped) Pkts *\| *(\d+)", table)
                 tally.add(port, "queue_drops", sorted(drops, key=int)[-1:], table.split()[0])
                 tally.find(port, "ecn_marks", r"ECN (?:Marked )?Pkts *\| *(\d+)", table)
-        tally.find(port, "ingress_drops", r"Ingress MMU Drop Pkts +(\d+)", text)
+        own = text.partition("Per Slice")[0]  # what follows is shared with other ports
+        tally.find(port, "ingress_drops", r"Ingress (?:MMU|Overflow) Drop Pkts +(\d+)", own)
+        tally.find(port, "ingress_discards", r"(?:Hi|Low) Priority Drop Pkts +(\d+)", own)
 
 
 def _watchdog(link: Terminal, tally: Tally) -> None:

@@ -29,7 +29,7 @@ def _drops(link: Terminal, tally: Tally) -> None:
 
 
 def _marks(link: Terminal, tally: Tally) -> None:
-    for port, text in tally.asked(_show(link, "qos wred-ecn statistics interface ethernet {}")):
+    for port, text in tally.asked(_show(link, "queuing statistics interface ethernet {} wred")):
         tally.find(port, "ecn_marks", r"(?i)ECN marked count +(\d+)", text)
 
 
