@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Iterable, Mapping, Sequence
 
 from ..model.intent import Marking
@@ -187,7 +187,7 @@ class Reader:
                     table[value] = usual[value] if chosen is None else chosen
             if any(each.startswith("police") for each in lines):
                 caveats.append(f"{title} is policed, which drops whether or not it is lossless")
-            if chosen is not None and (rewrite := lines.get("set dscp")):
+            if rewrite := lines.get("set dscp"):
                 caveats.append(f"{title} leaves with DSCP {last_word(rewrite)}")
         return Classified(tuple(tables[0]), tuple(tables[1]), tuple(caveats), tuple(doubts))
 
@@ -207,6 +207,20 @@ class Reader:
                 found.append((mtu, parts[1], parts[3] or int(parts[2])))
         return {place: (mtu, name) for mtu, name, place in sorted(found, reverse=True)}
 
+    @functools.cached_property
+    def _on_subinterfaces(self) -> dict[str, list[tuple[str, str, str]]]:
+        """For each port or LAG, the lines of its subinterfaces that classify or queue."""
+        found: dict[str, list[tuple[str, str, str]]] = {}
+        for unit in (e[len(INTERFACE) :] for e in self.top if e.startswith(INTERFACE) and "." in e):
+            found.setdefault(unit.partition(".")[0], []).extend(
+                (unit, setting, line)
+                for setting, line in self.block(INTERFACE + unit).items()
+                if re.match(
+                    r"service-policy(?! type pbr)|service-profile|qos trust|trust-map", setting
+                )
+            )
+        return found
+
     def port_with(
         self, name: str, lines: Lines, policy: Policy, mtu: int | None, bundle: str | None
     ) -> Port:
@@ -215,6 +229,12 @@ class Reader:
         is_routed = lines.get("switchport") == "no switchport"
         places = {bundle or name, *(() if is_routed or not self._gateways else vlans_in(lines))}
         gateway = min((self._gateways[e] for e in self._gateways.keys() & places), default=None)
+        if doubts := tuple(
+            f"its subinterface {unit} has `{line}`, which is not followed"
+            for unit, setting, line in self._on_subinterfaces.get(bundle or name, ())
+            if lines.get(setting) != line
+        ):
+            policy = replace(policy, doubts=policy.doubts + doubts)
         return Port(policy, mtu, listings.megabits(speed), bundle, vlan, gateway=gateway)
 
     def port(self, name: str) -> Port:
@@ -240,8 +260,10 @@ class Reader:
 
     @functools.cached_property
     def _objects(self) -> dict[str, list[str]]:
+        """The undefined ones too, so it is for when the ports have been read."""
         by_name: dict[str, list[str]] = {}
-        for header in (e for e in self.top if (e,) in self.blocks or e in self.children):
+        defined = (e for e in self.top if (e,) in self.blocks or e in self.children)
+        for header in (*defined, *self.audit.missing):
             if not header.startswith(INTERFACE) or header.startswith("interface profile"):
                 by_name.setdefault(last_word(header), []).append(header)
         return by_name

@@ -55,6 +55,8 @@ def summary(audit: Audit, design: Design, megabits: int) -> dict[str, object]:
         faults[name] = compare.flaws(policy, speed, mtu, design.intent.cable_metres)
         warnings[name] = [*policy.caveats, *compare.routing(port, design.mtu)]
         doubts[name] = compare.policy_doubts(policy)
+        if policy.pfc and not doubts[name] and all(each.pause is None for each in policy.lanes):
+            warnings[name].append("no DSCP or priority leads to its lossless class")
         own = [] if faults[name] else list(policy.pfc)
         lossless.update(own)
         ports[name] = {

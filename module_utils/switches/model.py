@@ -154,13 +154,17 @@ def policy(
     watchdog: bool = False,
     advertises: bool = False,
     link_pause: bool = False,
+    drops_early: Callable[[Lane], object] = lambda lane: False,
     flaws: Iterable[str] = (),
     caveats: Iterable[str] = (),
     doubts: Iterable[str] = (),
     headroom: int | None = None,
     metres: float | None = None,
 ) -> Policy:
-    """The maps give the platform's own classes. What is not trusted goes as priority 0 or DSCP 0."""
+    """The maps give the platform's own classes. What is not trusted goes as priority 0 or DSCP 0.
+
+    `drops_early` says whether a lane that marks nothing has WRED.
+    """
     if trust not in ("dscp", "both"):
         of_dscp = [of_pcp[0]] * len(DSCPS)
     if trust not in ("pcp", "both"):
@@ -171,7 +175,9 @@ def policy(
     by_dscp, by_pcp = (tuple(map(places.__getitem__, each)) for each in (of_dscp, of_pcp))
     pfc = tuple(sorted(set(pfc)))
     flaws = (*[LINK_PAUSE] * (link_pause and bool(pfc)), *flaws)
-    notes = flaws, tuple(caveats), (), tuple(doubts)
+    dropping = {e.queue for e in lanes if e.pause is not None and not e.marking and drops_early(e)}
+    early = (f"its lossless queue {each} has WRED without ECN, which drops" for each in dropping)
+    notes = flaws, (*early, *caveats), (), tuple(doubts)
     buffer = (headroom, metres) if pfc else (None, None)
     return Policy(trust, lanes, by_dscp, by_pcp, pfc, marks, watchdog, advertises, *notes, *buffer)
 
@@ -188,6 +194,10 @@ def trust_of(dscp: object, pcp: object) -> str:
 LINK_PAUSE = "link-level pause is on, which rules out PFC"
 IGNORES_PAUSES = "PFC works in one direction only: it ignores the pauses that it receives"
 SENDS_NO_PAUSES = "PFC works in one direction only: it sends no pauses"
+
+
+def undefined(name: str) -> str:
+    return f"it uses `{printable(name)}`, which this configuration does not define"
 
 
 def through_vxlan(what: str, setting: str) -> str:
@@ -223,6 +233,7 @@ class Audit:
     unused: set[str] = field(default_factory=set)  # policies that are bound nowhere
     unknown: list[str] = field(default_factory=list)  # QoS lines that are not understood
     has_vxlan: bool = False
+    _lately_missing: set[str] = field(default_factory=set)
 
     def note(self, ports: Iterable[str] | None = None, **notes: Sequence[str]) -> None:
         """Adds flaws, caveats or doubts to these ports, or to all. Only PFC has flaws."""
@@ -243,6 +254,13 @@ class Audit:
         self.unused.discard(name)
         if is_missing:
             self.missing.add(name)
+            self._lately_missing.add(name)
+
+    def with_missing(self, policy: Policy) -> Policy:
+        """In doubt for each undefined object that has been referred to since the last call."""
+        doubts = (*policy.doubts, *map(undefined, sorted(self._lately_missing)))
+        self._lately_missing.clear()
+        return replace(policy, doubts=doubts)
 
     def note_unknown(
         self,

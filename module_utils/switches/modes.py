@@ -76,6 +76,7 @@ class Grammar:
         self.opens = functools.lru_cache(1 << 14)(self._opens)
         self.takes = functools.lru_cache(1 << 14)(self._takes)
         self.is_understood = functools.lru_cache(1 << 14)(self._is_understood)
+        self.is_astray = functools.lru_cache(1 << 14)(self._is_astray)
 
     def _opens(self, mode: str | None, line: str) -> str | None:
         for name, each in self._modes.items():
@@ -83,7 +84,7 @@ class Grammar:
                 return name
         return None
 
-    def _follows(self, mode: str, line: str) -> bool:
+    def follows(self, mode: str, line: str) -> bool:
         bare = without_negation(line)
         return bool(re.fullmatch(self._modes[mode].understood, bare) or self.opens(mode, bare))
 
@@ -91,15 +92,23 @@ class Grammar:
         if mode is None:
             return False
         starts = re.match(rf"(?:{self._modes[mode].takes})(?![\w-])", without_negation(line))
-        return bool(starts) or self._follows(mode, line)
+        return bool(starts) or self.follows(mode, line)
 
     def _is_understood(self, mode: str, line: str) -> bool:
-        if self._follows(mode, line) or line.startswith("description"):
+        if self.follows(mode, line) or line.startswith("description"):
             return True
         if line != without_negation(line) and self.takes(mode, line):  # it takes something away
             return True
         is_short = without_negation(line).partition(" ")[0] in _ABBREVIATED
         return not (self._modes[mode].is_all_qos or is_short or self._qos_words.match(line))
+
+    def _is_astray(self, line: str) -> bool:
+        """Whether a line in a block that has no QoS is there only by its indentation."""
+        if re.match(r"service-policy|qos dscp", line):  # the switch's own traffic has these too
+            return False
+        return bool(self._qos_words.match(line)) and any(
+            self.follows(each, line) for each in (TOP, "interface")
+        )
 
     def mode_of(self, headers: tuple[str, ...]) -> str | None:
         """None within a block that has nothing to do with QoS."""

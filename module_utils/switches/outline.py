@@ -11,11 +11,13 @@ from typing import ClassVar, Iterator
 
 from . import limits, modes, names
 from .blocks import INTERFACE, Reader
-from .model import EVERYWHERE, OUR_NAME, Audit, Key, Settings, Wanted
+from .model import EVERYWHERE, OUR_NAME, Audit, Key, Settings, Wanted, undefined
 from .modes import Block
 from .platform import OWN, SWITCH_WIDE, Platform
 
-_PORTS = re.compile(r"(?i)int(?:erface)? (?:range )?((?:e|po)[a-z-]* ?\d.*)")
+_PORTS = re.compile(r"(?i)int(?:erface)? (?:range )?((?:e|po|vl)[a-z-]* ?\d.*)")
+_A_PORT = re.compile(r"(?i)interface (?:range )?et")
+_MISSING_TOLD = 20  # for a port. The audit has all
 _REMARK = re.compile(r"^(?!description|banner|alias|\d+ remark)(.*?) (?:[!#]|<-+|<=+)(?: .*)?$")
 
 
@@ -67,6 +69,11 @@ class Outline(Platform):
         remark = _REMARK.match(line)
         if remark and any(self.grammar.takes(each, remark[1]) for each in self.grammar.names):
             line = remark[1]
+        first, gap, rest = line.partition(" ")  # a word processor may have given it a capital
+        if first != first.lower() and any(
+            self.grammar.follows(each, self.spelt_out(line.lower())) for each in self.grammar.names
+        ):
+            line = first.lower() + gap + rest
         bare = modes.without_negation(line)
         ports = _PORTS.fullmatch(bare)
         return line[: -len(bare)] + (INTERFACE + ports[1] if ports else self.spelt_out(bare))
@@ -77,6 +84,10 @@ class Outline(Platform):
         if re.match(r"\w+ [\d/-]+ [a-z]{3}", ports[1]):
             raise ValueError("a port's settings belong on the lines below it")
         return [INTERFACE + self.canonical(each) for each in names.ports(ports[1])]
+
+    def as_defined(self, line: str, top: Block) -> str:
+        """An object's header, where the line leaves out what its definition says."""
+        return line
 
     def keeps_negation(self, block: Block, name: str) -> bool:
         return bool(re.fullmatch(self.negatives, name))
@@ -100,6 +111,8 @@ class Outline(Platform):
         """Returns the blocks that the line opens."""
         bare, opened = modes.without_negation(line), []
         listed = self._expanded(bare, place.mode)
+        if place.mode == modes.TOP:
+            listed = [self.as_defined(each, place.blocks[0]) for each in listed]
         tally.add(len(place.blocks) * len(listed))
         for each in listed:
             name = self.name_of(each, place.mode == modes.TOP)
@@ -151,33 +164,45 @@ class Outline(Platform):
         reader = self.reader(settings)
         reader.audit.ports = {name: reader.port(name) for name in self.interfaces(settings)}
         reader.note_switch_wide()
-        self._note_unknown(reader)
+        self._note_doubts(reader)
         return reader.audit
 
-    def _note_unknown(self, reader: Reader) -> None:
+    def _unknown(self, reader: Reader) -> Iterator[tuple[str, str]]:
+        """Each line with the top block that it is in, if that decides which ports it bears on."""
+        for headers, lines in reader.blocks.items():
+            mode, top = self.grammar.mode_of(headers), "".join(headers[:1])
+            for line in lines.values():
+                if not mode and self.grammar.is_astray(line):
+                    yield EVERYWHERE, " / ".join([*headers, line])
+                elif mode and not self.grammar.is_understood(mode, line):
+                    yield top, " / ".join([*headers, line])
+        for top in filter(_A_PORT.match, reader.top):
+            if not self.port(top[len(INTERFACE) :].partition(".")[0]):
+                yield EVERYWHERE, top
+
+    def _note_doubts(self, reader: Reader) -> None:
         """A line in a port or an object bears on the ports that reach it, and any other on all."""
-        unknown = [
-            ("".join(headers[:1]), " / ".join([*headers, line]))
-            for headers, lines in reader.blocks.items()
-            if (mode := self.grammar.mode_of(headers))
-            for line in lines.values()
-            if not self.grammar.is_understood(mode, line)
-        ]
-        if not unknown:
+        audit, unknown = reader.audit, list(self._unknown(reader))
+        if not (doubted := dict(unknown).keys() | audit.missing):
             return
         shared = (each for each in reader.top if re.match(self.bears_on_all, each))
-        everywhere, doubted = (
-            reader.reached_from(frozenset([*shared, "system qos"])),
-            dict(unknown).keys(),
-        )
+        everywhere = reader.reached_from(frozenset([*shared, "system qos"]))
         reached_once = functools.cache(lambda objects: doubted & reader.reached_from(objects))
-
-        def places_of(name: str) -> set[str]:
-            own = {INTERFACE + each for each in (name, reader.audit.ports[name].bundle) if each}
-            return own | reached_once(frozenset(e for each in own for e in reader.named_in(each)))
-
+        places = {}
+        for name, port in audit.ports.items():
+            own = {INTERFACE + each for each in (name, port.bundle) if each}
+            named = frozenset(e for each in own for e in reader.named_in(each))
+            places[name] = own | reached_once(named)
         placed = ((EVERYWHERE if top in everywhere else top, line) for top, line in unknown)
-        reader.audit.note_unknown(placed, places_of)
+        audit.note_unknown(placed, places.__getitem__)
+        of_all = audit.missing - (set().union(*places.values()) - everywhere)
+        alike: dict[frozenset[str], list[str]] = {}
+        for name, own in places.items():
+            alike.setdefault(frozenset(own & audit.missing), []).append(name)
+        for missing, ports in alike.items():
+            audit.note(
+                ports, doubts=[undefined(e) for e in sorted(missing | of_all)[:_MISSING_TOLD]]
+            )
 
     def block(self, around: Key, *lines: str) -> Wanted:
         """These lines in this block, which is made if need be."""

@@ -15,6 +15,8 @@ NXOS_RED = "random-detect minimum-threshold 950 kbytes maximum-threshold 3000 kb
 PROFILE = ("interface Ethernet1/1\n", "port-profile type ethernet GPU\n  state enabled\n")
 INHERITING = "qos input IN\ninterface Ethernet1/1\n  inherit port-profile GPU\n"
 VLAN = "interface Vlan7\n  ip address 192.0.2.1/24\n"
+IN_VLANS = "set interfaces et-0/0/0 unit 0 family ethernet-switching vlan members"
+FILTER = "set firewall family {} filter F term t then forwarding-class best-effort"
 LOSSLESS, LOSSY = {"lossless_priorities": [3], "ecn": True}, {"lossless_priorities": []}
 
 # fmt: off
@@ -54,12 +56,24 @@ READINGS = [
     ("junos", (ON_THE_PORT, f"{COS} interfaces ae1", "set interfaces et-0/0/0", "set interfaces et-0/0/0 ether-options 802.3ad ae1\nset interfaces ae1"), {**LOSSLESS, "mtu": 9198}),
     ("sonic", {"PORT_QOS_MAP": {"global": {"dscp_to_tc_map": "M"}, "Ethernet0": {"tc_to_queue_map": "M", "tc_to_pg_map": "M", "pfc_enable": "3"}}}, {**LOSSLESS, "trust": "dscp"}),
     ("junos", ("interfaces et-0/0/0 unit 0", "interfaces all unit *"), {**LOSSLESS, "trust": "dscp"}),
+    ("eos", "   l2 mru 4018", {"mtu": 4000}),
+    ("onyx", ("trust L3", "trust L2", "interface ethernet 1/1 mtu", "interface ethernet 1/1 qos map pcp 5 dei 0 to switch-priority 3\ninterface ethernet 1/1 mtu"), {"paused": [3, 5]}),
+    ("onyx", ("trust L3", "trust port\ninterface ethernet 1/1 qos default switch-priority 3"), {"notes": []}),
+    ("junos", "set apply-groups G\nset groups G interfaces <et-*> ether-options flow-control\nset interfaces et-0/0/0 ether-options no-flow-control", LOSSLESS),
+    ("junos", "wildcard range set interfaces et-0/0/[0-3,7] mtu 4018", {"mtu": 4000}),
     # What a later line takes back.
+    ("eos", "qos map dscp 24 25 af31 27-30 to traffic-class 1", {"paused": [31]}),
+    ("nxos", "class-map R\n  no match dscp 24", {"paused": [26]}),
+    ("onyx", "interface ethernet 1/1 traffic-class 0 bind switch-priority 3\ninterface ethernet 1/1 traffic-class 3 bind switch-priority 3", {"marked": [3]}),
+    ("cumulus", ("lossless", "lossy\nnv unset qos roce mode"), LOSSLESS),
+    ("junos", "del class-of-service interfaces et-0/0/0", LOSSY),
+    ("junos", "edit class-of-service interfaces et-0/0/0\ndelete", LOSSY),
+    ("junos", "wildcard range delete class-of-service interfaces et-0/0/[0-3]", LOSSY),
+    ("junos", (f"{ON_THE_PORT} scheduler-map m", f"{ON_THE_PORT} scheduler-map m\nset interfaces et-0/0/0 ether-options configured-flow-control tx-buffers on\nset interfaces et-0/0/0 ether-options configured-flow-control tx-buffers off"), LOSSLESS),
     ("eos", "   no service-profile", LOSSY),
     ("eos", "default interface Ethernet1/1", LOSSY),
     ("eos", "qos profile R\n   no priority-flow-control priority 3", LOSSY),
     ("eos", "qos profile R\n   uc-tx-queue 3\n      no random-detect ecn", {"ecn": False}),
-    ("eos", "no qos profile R", LOSSY),
     ("eos", "   flowcontrol receive on\n   no flowcontrol receive", LOSSLESS),
     ("nxos", "  no priority-flow-control", LOSSY),
     ("nxos", "  no mtu", {"mtu": 1500}),
@@ -98,6 +112,20 @@ READINGS = [
     ("junos", ("[ 0 100 ]", "[ 0 0 ]"), {"ecn": False}),
     ("sonic", {"WRED_PROFILE": {"W": {**SONIC["WRED_PROFILE"]["W"], "ecn": "ecn_yellow"}}}, {"ecn": False}),
     # Text as people keep it.
+    ("eos", "   Flowcontrol send on", LOSSY),
+    ("eos", ("\nqos profile", "Priority tickets only\nqos profile"), LOSSLESS),
+    ("eos", "management ssh\n   qos dscp 48\nsystem control-plane\n   service-policy input copp", LOSSLESS),
+    ("linux", "ip l s mtu 1500 dev swp1", {"mtu": 1500}),
+    ("linux", "ifconfig swp1 mtu 1500 up", {"mtu": 1500}),
+    ("onyx", "int eth 1/1 flowcontrol send on force", LOSSY),
+    ("junos", "edit system\nexit\nset int et-0/0/0 mtu 4018", {"mtu": 4000}),
+    ("junos", "edit system\ntop set interfaces et-0/0/0 mtu 4018", {"mtu": 4000}),
+    ("cumulus", "nv set interface swp1 \\\n  link mtu 1500", {"mtu": 1500}),
+    ("cumulus", "[me@leaf ~]$ /usr/bin/nv  set int swp1 link mtu 1500", {"mtu": 1500}),
+    ("cumulus", "if true; then nv set interface swp1 link mtu 1500; fi", {"mtu": 1500}),
+    ("cumulus", "# nv unset qos roce\necho Never type nv unset qos roce", LOSSLESS),
+    ("cumulus", "nv set interface swp1 qos pfc-watchdog", {"watchdog": True}),
+    ("cumulus", "nv set qos advance-buffer-config default-global egress-pool 1 memory-percent 0", LOSSY),
     ("eos", ("no-drop", "no-drop   ! for RoCE", "R\n", "R # ours\n"), LOSSLESS),
     ("os10", ("wred W\n", "banner motd disable\nwred W\n"), LOSSLESS),
     ("onyx", ("\ninterface", "\nsw [standalone: master] (config) # interface"), LOSSLESS),
@@ -117,6 +145,18 @@ READINGS = [
     ("sonic", ('{\n "DEVICE', ' "DEVICE', "\n }\n}", "\n },"), LOSSLESS),
 ]
 UNKNOWN = [
+    ("eos", "   Flowcontrol Send On", "Send On"),
+    ("eos", "vlan 5\n   name five\n qos map dscp 26 to traffic-class 0", "vlan 5 / qos map"),
+    ("nxos", "vrf context a\n  interface Ethernet1/1\n    flowcontrol send on", "flowcontrol send on"),
+    ("eos", "interface Et1/1-$\n   flowcontrol send on", "1/1-$"),
+    ("os10", "interface ethernet{{ port }}\n flowcontrol receive on", "{{ port }}"),
+    ("onyx", "interface ethernet 1/1 qos rewrite dscp", "rewrite dscp"),
+    ("cumulus", "nv set qos link-pause default-global tx enable", "link-pause"),
+    ("junos", "replace pattern 011010 with 011000", "replace pattern"),
+    ("junos", "rename class-of-service schedulers s to schedulers t", "rename"),
+    ("junos", "wildcard delete class-of-service interfaces et-*", "wildcard delete"),
+    ("junos", "rollback 1", "rollback 1"),
+    ("sonic", "\nadmin@leaf:~$ sudo config interface pfc priority Ethernet0 3 off", "pfc priority"),
     ("eos", "   qos sideways", "qos sideways"),
     ("eos", "   no prio on", "no prio on"),
     ("nxos", "  service-pol type qos in OTHER", "service-pol"),
@@ -143,7 +183,40 @@ UNKNOWN = [
     ("linux", "tc filter add dev swp1 ingress flower action skbedit priority 0", "skbedit"),
     ("linux", "mlnx_qos -i swp1 --pfc 0,0,0,0,0,0,0,0", "mlnx_qos"),
 ]
+DOUBTS = [
+    ("eos", "no qos profile R", "`qos profile R`"),
+    ("eos", "platform trident mmu queue profile GONE apply", "profile GONE`"),
+    ("eos", "interface Ethernet1/1.5\n   qos trust cos", "subinterface Ethernet1/1.5"),
+    ("nxos", "no class-map R", "`class-map type qos R`"),
+    ("nxos", ("queuing output OUT", "queuing output GONE"), "queuing GONE`"),
+    ("nxos", "  inherit port-profile GONE", "`port-profile GONE`"),
+    ("os10", ("dscp default", "dscp GONE"), "dscp-map GONE`"),
+    ("cumulus", "nv set interface swp1 qos mapping profile GONE", "`qos mapping GONE`"),
+    ("junos", f"{ON_THE_PORT} scheduler-map GONE", "`scheduler-maps GONE`"),
+    ("junos", "set interfaces et-0/0/0 unit 0 family inet filter input GONE", "`filter GONE`"),
+    ("junos", f"{IN_VLANS} v\nset vlans v forwarding-options filter input F\n{FILTER.format('ethernet-switching')}", "the filter F"),
+    ("junos", f"{IN_VLANS} v\nset vlans v l3-interface irb.7\nset interfaces irb unit 7 family inet filter input F\n{FILTER.format('inet')}", "the filter F"),
+    ("junos", f"set forwarding-options family inet filter input F\n{FILTER.format('inet')}", "the filter F"),
+    ("junos", f"set interfaces et-0/0/0 unit 0 family inet filter input F\n{FILTER.format('inet')}", "the filter F"),
+    ("junos", "set apply-groups ELSEWHERE", "ELSEWHERE is applied"),
+    ("junos", (ON_THE_PORT, "set apply-groups G\nset groups G class-of-service interfaces <et-*>"), "wildcard reaches only"),
+    ("sonic", {"WRED_PROFILE": None}, "`WRED_PROFILE|W`"),
+    ("sonic", {"BUFFER_QUEUE": {"Ethernet0|3": {"profile": "GONE"}}}, "`BUFFER_PROFILE|GONE`"),
+    ("sonic", ('"250880"', '"0"'), "holds its headroom"),
+]
 WARNINGS = [
+    ("nxos", "  switchport access vlan 7\ninterface vlan 6-8\n  ip address 192.0.2.1/24", "MTU of Vlan7"),
+    ("junos", f"{IN_VLANS} 5-9\nset vlans v vlan-id 7\nset vlans v l3-interface irb.7", "MTU of irb.7"),
+    ("cumulus", "nv set interface swp1.7 link mtu 1500", "MTU of swp1.7"),
+    ("sonic", {"VLAN_SUB_INTERFACE": {"Eth0.7": {"mtu": "1500"}}}, "MTU of Eth0.7"),
+    ("nxos", "  service-policy type qos output O\npolicy-map type qos O\n  class R\n    set dscp 0", "leaves with DSCP 0"),
+    ("nxos", "  no service-policy type qos input IN", "no DSCP or priority leads"),
+    ("eos", (EOS_RED, "random-detect drop minimum-threshold 1 kbytes maximum-threshold 2 kbytes drop-probability 9"), "WRED without ECN"),
+    ("nxos", ("weight 0 ecn", "weight 0"), "WRED without ECN"),
+    ("os10", (" random-detect ecn\n", ""), "WRED without ECN"),
+    ("onyx", ("control ecn", "control red"), "WRED without ECN"),
+    ("cumulus", "nv set qos congestion-control default-global traffic-class 3 ecn disable red enable", "WRED without ECN"),
+    ("sonic", ("ecn_all", "ecn_none"), "WRED without ECN"),
     ("eos", f"   switchport access vlan 7\n{VLAN}", "up to 1500 bytes"),
     ("eos", f"   switchport access vlan 7\n{VLAN}   mtu 9214", None),
     ("eos", f"   switchport access vlan 8\n{VLAN}", None),
@@ -179,6 +252,9 @@ TUNNELS = [
 def test_what_the_switch_would_do(platform, change, expected):
     found = parsed(platform, changed(platform, change))
     port = found["ports"][first_port(platform)]
+    lossless = [each for each in port["classes"] if each["lossless_priority"] is not None]
+    port["paused"] = [value for each in lossless for value in each["dscp"] or each["pcp"]]
+    port["marked"] = [each["queue"] for each in lossless if each["ecn"]]
     assert {name: port[name] for name in expected} == expected
     assert (found["unknown"], found["untested"]) == ([], [])
 
@@ -212,23 +288,26 @@ def test_routed_interfaces_and_tunnels_on_the_way(platform, change, warning):
     assert found["vxlan"] == ((platform, change, warning) in TUNNELS)
 
 
+@pytest.mark.parametrize(("platform", "change", "doubt"), DOUBTS, ids=short)
+def test_what_a_text_leaves_open(platform, change, doubt):
+    found = parsed(platform, changed(platform, change))
+    assert doubt in found["untested"][0] and found["status"] == "untested"
+
+
 @pytest.mark.parametrize(
-    ("change", "doubt"),
+    ("platform", "change"),
     [
-        ("set apply-groups ELSEWHERE", "ELSEWHERE is applied"),
-        (
-            (ON_THE_PORT, "set apply-groups G\nset groups G class-of-service interfaces <et-*>"),
-            "wildcard reaches only",
-        ),
-        (
-            "set interfaces et-0/0/0 unit 0 family inet filter input F\n"
-            "set firewall family inet filter F term t then forwarding-class best-effort",
-            "the filter F",
-        ),
+        ("eos", "interface Ethernet2\n   service-profile GONE"),
+        ("nxos", "interface Ethernet1/2\n  service-policy type qos input GONE"),
+        ("junos", f"{COS} interfaces et-0/0/1 scheduler-map GONE"),
+        ("cumulus", "nv set interface swp2 qos mapping profile GONE"),
+        ("sonic", {"QUEUE": {"Ethernet4|3": {"wred_profile": "GONE"}, **SONIC["QUEUE"]}}),
     ],
+    ids=short,
 )
-def test_what_junos_text_leaves_open(change, doubt):
-    assert doubt in parsed("junos", changed("junos", change))["untested"][0]
+def test_an_undefined_object_casts_no_doubt_on_a_port_that_does_not_use_it(platform, change):
+    found = parsed(platform, changed(platform, change))
+    assert "GONE" in found["untested"][0] and found["ports"][first_port(platform)]["notes"] == []
 
 
 def test_a_line_that_many_ports_have_is_told_once():
@@ -250,6 +329,40 @@ cumulus@leaf:mgmt:~$ logout
     found = parsed("cumulus", text + "Connection to leaf closed.\n")
     assert (found["lossless_priorities"], found["ports"]["swp1"]["mtu"]) == ([3], 1500)
     assert found["ports"].get("swp2", {"mtu": 9216})["mtu"] == 9216
+
+
+def test_nvues_documents_and_the_commands_after_them_are_taken_in_order():
+    text = """set:
+  qos: {roce: {mode: lossy}}
+  system:
+    message:
+      pre-login: |
+        nv set qos roce enable off
+---
+set:
+  qos: {roce: {mode: lossless}}
+nv set interface swp1 link mtu 1500
+"""
+    found = parsed("cumulus", text)
+    assert (found["lossless_priorities"], found["ports"]["swp1"]["mtu"]) == ([3], 1500)
+
+
+def test_an_nvue_script_with_a_variable_for_its_ports_is_refused():
+    loop = "for i in 1 2; do nv set interface swp$i qos link-pause profile P; done"
+    with pytest.raises(Refusal, match="has a variable"):
+        parsed("cumulus", changed("cumulus", loop))
+
+
+def test_junos_braces_may_delete():
+    text = (
+        "interfaces { et-0/0/0 { mtu 9216; } }\ninterfaces { et-0/0/0 { delete: mtu; disable; } }"
+    )
+    assert parsed("junos", text)["ports"]["et-0/0/0"]["mtu"] == 1500
+
+
+def test_a_sonic_port_that_is_down_still_needs_a_pool():
+    change = {"PORT": {"Ethernet0": {"admin_status": "down"}}, "BUFFER_POOL": None}
+    assert "no buffer pool" in parsed("sonic", changed("sonic", change))["faults"][0]
 
 
 def test_lines_in_other_blocks_are_not_taken_for_a_ports():

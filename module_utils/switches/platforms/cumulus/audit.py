@@ -22,7 +22,7 @@ _UNDERSTOOD = re.compile(
         [
             rf"qos roce(?: (?:enable|state) {_SWITCH}| cable-length \d+| mode (?:lossless(?:-single-ipool)?|lossy))?",
             r"qos mapping \S+(?: trust (?:l2|l3|both|port)| port-default-sp \d| (?:dscp|pcp) \d+ switch-priority \d)?",
-            rf"qos (?:pfc|link-pause) \S+(?: [tr]x {_SWITCH}| (?:switch-priority|cable-length|port-buffer|xo(?:n|ff)-threshold) \d+)?",
+            rf"qos (?:pfc|link-pause(?! {GLOBAL})) \S+(?: [tr]x {_SWITCH}| (?:switch-priority|cable-length|port-buffer|xo(?:n|ff)-threshold) \d+)?",
             rf"qos congestion-control \S+(?: {_CLASS} (?:(?:ecn|red) {_SWITCH}|(?:m(?:in|ax)-threshold|probability) \d+))?",
             rf"qos egress-scheduler \S+(?: {_CLASS} (?:mode (?:dwrr|strict)|bw-percent \d+))?",
             rf"qos egress-queue-mapping {GLOBAL} switch-priority \d {_CLASS}",
@@ -30,7 +30,7 @@ _UNDERSTOOD = re.compile(
             rf"qos advance-buffer-config {GLOBAL}(?: (?:in|e)gress-(?:lossy-buffer .*|mgmt-buffer .*"
             r"|(?:service-)?pool \d (?:memory-percent|mode|infinite|shared-alpha) \S+|lossless-buffer shared-alpha alpha_(?!0$)\S+))?",
             r"qos (?:remark|egress-shaper|pfc-watchdog) .*",
-            r"interface \S+ qos (?:(?:mapping|pfc|congestion-control|egress-scheduler|egress-shaper|remark|link-pause) profile \S+|pfc-watchdog .*)",
+            r"interface \S+ qos (?:(?:mapping|pfc|congestion-control|egress-scheduler|egress-shaper|remark|link-pause) profile \S+|pfc-watchdog(?: .*)?)",
         ]
     )
 )
@@ -46,7 +46,8 @@ def _is_unknown(words: list[str]) -> bool:
         return not _UNDERSTOOD.fullmatch(line)
     return bool(
         re.match(
-            r"acl \S+ rule \S+ action set (class|dscp|cos)|system config snippet .*(qos_|datapath)",
+            r"acl \S+ rule \S+ action set (class|dscp|cos)|system config snippet .*(qos_|datapath)"
+            r"|interface \S+ link (pause|flow-?control)",
             line,
         )
     )
@@ -81,6 +82,12 @@ class Reader:
             for name, each in interfaces.items()
             if name.startswith("vlan") and (mtu := number_at(each, "link", "mtu"))
         }
+        units = [
+            (mtu, name)
+            for name, each in interfaces.items()
+            if "." in name and (mtu := number_at(each, "link", "mtu"))
+        ]
+        self.tightest_units = {e[1].partition(".")[0]: e for e in sorted(units, reverse=True)}
         self.pools = self._pools()
         self._policies: dict[tuple[object, ...], model.Policy] = {}
 
@@ -105,6 +112,9 @@ class Reader:
         lossless = sum(percent for name, percent in self.pools.items() if name.endswith("lossless"))
         if not next((each for each in own if each is not None), lossless):
             return ["no traffic pool has memory for lossless traffic"]
+        for pool in (under(advanced, e, 1) for e in ("egress-service-pool", "egress-pool")):
+            if value_at(pool, "memory-percent") == "0" and value_at(pool, "infinite") != "true":
+                return ["the lossless egress pool has no memory"]
         if (total := sum(self.pools.values())) > 100 and self.mode != "lossless-single-ipool":
             return [f"its traffic pools total {total}% of the buffer, which NVUE does not apply"]
         return [
@@ -185,6 +195,9 @@ class Reader:
             watchdog=watchdog,
             advertises=advertises,
             link_pause=paused,
+            drops_early=lambda lane: (
+                value_at(congestion, "traffic-class", lane.queue, "red") in _ON
+            ),
             flaws=[*flaws, *self.pool_flaws(priorities)] if priorities else [],
             headroom=headroom,
             metres=metres or (model.USUAL_METRES if implied["pfc"] else _USUAL_METRES)
@@ -200,19 +213,21 @@ class Reader:
             for kind in (*_PROFILES, "remark", "link-pause")
         }
         pause = under(self.qos, "link-pause", bound["link-pause"])
+        watchdog = under(own, "qos").get("pfc-watchdog")
         flags = (
-            value_at(own, "qos", "pfc-watchdog", "state") in _ON,
+            watchdog is not None and not _is_off(watchdog, "state"),
             value_at(own, "lldp", TLVS[0]) in _ON,
             bool(bound["link-pause"]) and not (_is_off(pause, "tx") and _is_off(pause, "rx")),
         )
         identity = (*bound.values(), *flags)
         if identity not in self._policies:
-            self._policies[identity] = self._policy(bound, *flags)
+            self._policies[identity] = self.audit.with_missing(self._policy(bound, *flags))
         vlan = [value_at(each, "access") for each in under(bond, "bridge", "domain").values()]
         mtu, speed = number_at(bond, "link", "mtu") or 9216, value_at(own, "link", "speed")
         policy, bundle = self._policies[identity], self.bonds.get(name)
         carried = vlan if all(vlan) else self.gateways
-        gateway = min((self.gateways[e] for e in carried if e in self.gateways), default=None)
+        routed = [*map(self.gateways.get, carried), self.tightest_units.get(bundle or name)]
+        gateway = min(filter(None, routed), default=None)
         return model.Port(
             policy, mtu, listings.megabits(speed), bundle, "".join(vlan), gateway=gateway
         )

@@ -8,7 +8,7 @@ import re
 import shlex
 import sys
 import textwrap
-from typing import Any, Iterable, Iterator
+from typing import Any, Iterator
 
 from ....core.refusal import Refusal
 from ... import limits, names, paths, systems
@@ -25,6 +25,13 @@ _ONE_VALUE = re.compile(
     r"|dcbx-(pfc|ets-config|ets-recomm)-tlv|fec|auto-negotiate"
 )
 _LISTS = ("dscp", "pcp", "traffic-class", "switch-priority")
+_COMMAND = re.compile(
+    r"(?m)^(?:[^'\"#\n]{0,200}(?:[$>|]|(?<=\S)#))?[ \t]*(?:(?:sudo|do|then) +)*(?:/usr/bin/)?nv +(set|unset) +(\S.*)"
+)
+_DOCUMENT = re.compile(
+    r"(?m)^[ \t]*(?:- (?:header|set|unset):|(?:set|interface|qos|system):[ \t]*$|[\[{]\s*[{\"])"
+)
+_AFTER_IT = re.compile(r"(?m)^(?:\S+@\S+[$#]|logout$|Connection to |(?:sudo )?nv )")
 TLVS = ("dcbx-pfc-tlv", "dcbx-ets-config-tlv", "dcbx-ets-recomm-tlv")
 
 
@@ -54,6 +61,8 @@ def _settings_in(command: str) -> list[list[str]]:
     if not re.match(r"qos|interface \S+ (qos|link|lldp|bond)", command):
         return [command.split(None, limits.DEPTH - 1)]  # the rest is free text, such as a banner
     limits.check_line(command)
+    if re.match(r"[^#']*\$", command):
+        raise systems.Unreadable(Syntax.title, f"'{names.printable(command)}' has a variable")
     is_plain = not re.search(r"['\"#\\]", command)
     words = command.split() if is_plain else shlex.split(command, comments=True)
     limits.check_depth(len(words))
@@ -73,53 +82,57 @@ def _check_yaml(yaml: Any, text: str, loader: Any) -> None:
         limits.check_depth(depth)
 
 
-def _without_banner(text: str) -> str:
-    """From the first line that begins NVUE's YAML or JSON, to the first prompt after it."""
-    start = re.search(
-        r"(?m)^[ \t]*(?:- (?:header|set|unset):|(?:set|interface|qos|system):[ \t]*$|[\[{]\s*[{\"])",
-        text,
-    )
-    end = start and re.compile(r"(?m)^(?:\S+@\S+[$#]|logout$|Connection to )").search(
-        text, start.end()
-    )
-    return textwrap.dedent(text[start.start() : end.start() if end else None]) if start else text
-
-
-def _statements(text: str) -> Iterable[tuple[str, list[str]]]:
-    """Each with its verb."""
+def _commands(text: str) -> list[tuple[str, str]]:
+    """Each verb and its line, after any prompt, or within a loop or a chain."""
     chained = r"(?m)^[^#'\"\n]*(?:&&|;).*"
-    text = re.sub(chained, lambda line: re.sub(r"(?:&&|;)(?= *(?:sudo )?nv )", "\n", line[0]), text)
-    commands = re.findall(r"(?m)^(?:\S*[$#](?<!^#))?[ \t]*(?:sudo )?nv (set|unset) +(\S.*)", text)
-    if commands:
-        limits.Tally().add(len(commands))
-        return ((verb, words) for verb, line in commands for words in _settings_in(line))
-    if re.search(r"(?m)^(?:pfc|traffic|ecn_red|default_ecn_red_conf)\.\S+ *=", text):
+    text = re.sub(chained, lambda line: re.sub(r"&&|;", "\n", line[0]), text.replace("\\\n", " "))
+    commands = _COMMAND.findall(text)
+    limits.Tally().add(len(commands))
+    return [(verb, re.sub(r"^int\w* ", "interface ", line)) for verb, line in commands]
+
+
+def _in_yaml(text: str) -> Iterator[tuple[str, list[str]]]:
+    # As strings throughout: YAML 1.1 would make `on` a boolean.
+    yaml, text = _yaml(), textwrap.dedent(text.expandtabs(2))
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+    _check_yaml(yaml, text, loader)
+    for document in yaml.load_all(text, loader):
+        is_revision = isinstance(document, dict) and {"set", "unset"} & set(document)
+        items = (
+            document
+            if isinstance(document, list)
+            else [document if is_revision else {"set": document}]
+        )
+        for verb, tree in (e for item in items if isinstance(item, dict) for e in item.items()):
+            if verb in ("set", "unset"):
+                yield from ((verb, words) for words in _flattened(tree, []) if words)
+
+
+def _statements(text: str) -> Iterator[tuple[str, list[str]]]:
+    """Each with its verb. NVUE's YAML or JSON may have a banner or commands before it, and commands after it."""
+    start = _DOCUMENT.search(text)
+    if start and _commands(text[: start.start()]) and not start[0].lstrip().startswith("- "):
+        start = None  # it is within a command's quotes, as a snippet is
+    first = start.start() if start else len(text)
+    end = _AFTER_IT.search(text, first)
+    last = end.start() if end else len(text)
+    before, after = _commands(text[:first]), _commands(text[last:])
+    yield from ((verb, words) for verb, line in before for words in _settings_in(line))
+    if start:
+        yield from _in_yaml(text[first:last])
+    elif before:
+        return
+    elif re.search(r"(?m)^(?:pfc|traffic|ecn_red|default_ecn_red_conf)\.\S+ *=", text):
         raise systems.Unreadable(
             Syntax.title,
             "it is a qos_features.conf, and not NVUE's",
             "Give the output of `nv config show`",
         )
-    if mode := re.search(r"(?m)^mode +(loss[\w-]+)", text):  # the table of `nv show qos roce`
-        return [("set", ["qos", "roce", "mode", mode[1]])]
-    # As strings throughout: YAML 1.1 would make `on` a boolean.
-    yaml = _yaml()
-    text, loader = (
-        _without_banner(text.expandtabs(2)),
-        getattr(yaml, "CBaseLoader", yaml.BaseLoader),
-    )
-    _check_yaml(yaml, text, loader)
-    document = yaml.load(text, loader)
-    is_revision = isinstance(document, dict) and {"set", "unset"} & set(document)
-    items = (
-        document if isinstance(document, list) else [document if is_revision else {"set": document}]
-    )
-    trees = (each for item in items if isinstance(item, dict) for each in item.items())
-    return (
-        (verb, words)
-        for verb, tree in trees
-        for words in (_flattened(tree, []) if verb in ("set", "unset") else ())
-        if words
-    )
+    elif mode := re.search(r"(?m)^mode +(loss[\w-]+)", text):  # the table of `nv show qos roce`
+        yield "set", ["qos", "roce", "mode", mode[1]]
+    else:
+        yield from _in_yaml(text)
+    yield from ((verb, words) for verb, line in after for words in _settings_in(line))
 
 
 def expanded(words: list[str], tally: limits.Tally) -> Iterator[tuple[Key, str]]:
@@ -158,7 +171,8 @@ class Syntax(Platform):
                     continue
                 for key, value in expanded(words[: -1 if words[-1] == "null" else None], tally):
                     paths.remove_under(settings, tuple(paths.words_of(key, value)), tally)
-                    settings.update({key[:2]: PRESENT} if key[0] == "interface" and key[2:] else {})
+                    if key[2:] and (key[0] == "interface" or key[:2] == ("qos", "roce")):
+                        settings[key[:2]] = PRESENT  # what it was in stays
         except _yaml().YAMLError as error:
             # Its own text would quote the line, which may be a secret.
             line = getattr(error, "problem_mark", None)

@@ -154,13 +154,17 @@ class Reader(blocks.Reader):
             watchdog=TIMEOUT in self.top and not lines.get(WATCHDOG, "").startswith("no "),
             advertises="dcbx mode" in lines,
             link_pause=blocks.has_link_pause(lines),
+            drops_early=lambda lane: any(
+                each.startswith("random-detect drop") for each in queues.get(lane.queue, ())
+            ),
             flaws=flaws,
             caveats=[*caveats, *classes.caveats],
             doubts=classes.doubts,
             headroom=self.headroom,
             metres=model.USUAL_METRES if self.headroom is None else None,
         )
-        frame = number_in(lines.get("l2 mtu"))
+        limits = (number_in(e) for e in lines.values() if e.startswith(("l2 mtu ", "l2 mru ")))
+        frame = min(filter(None, limits), default=None)
         mtu = frame - 18 if frame else LARGEST_MTU
         mtu = min(mtu, self.routed_mtu(lines)) if is_routed else mtu
         port = self.port_with(name, lines, policy, mtu, blocks.bundle_in(lines, "Port-Channel"))

@@ -18,7 +18,7 @@ RED, RED_BY_DELAY = "random-detect ecn minimum-threshold", "random-detect ecn de
 GLOBAL_RED = "qos random-detect ecn global-buffer"
 LARGEST_MTU = 9214
 _MAP = re.compile(
-    r"(qos map (dscp|cos|traffic-class)) ([\d ,-]+) (to (?:traffic-class|tx-queue).*)"
+    r"(qos map (dscp|cos|traffic-class)) ([\w ,-]+) (to (?:traffic-class|tx-queue).*)"
 )
 DEFAULTS = {
     "priority": "priority strict",
@@ -65,7 +65,7 @@ _GRAMMAR = Grammar(
             r"interface .*",
             understood=rf"{_OF_A_PORT}|service-profile \S+|dcbx mode (?:ieee|cee)|service-policy type pbr .*"
             r"|flowcontrol (?:send|receive) (?:on|off|desired)",
-            takes=rf"{_STARTS_IN_A_PORT}|service-profile|dcbx mode|flowcontrol|description|(?:l2 )?mtu|speed"
+            takes=rf"{_STARTS_IN_A_PORT}|service-profile|dcbx mode|flowcontrol|description|(?:l2 )?mtu|l2 mru|speed"
             r"|channel-group|switchport(?! default)|shutdown|ip(?:v6)? (?:address|enable)|vxlan|profile|mlag(?= \d)",
             is_all_qos=False,
         ),
@@ -132,7 +132,7 @@ class Syntax(Outline):
     known_tops = r"interface (Ethernet|Port-Channel|Management)|qos "
     always_there = r"(uc-|mc-)?tx-queue \d"
     object_order = ("qos profile ", MMU)
-    interface_names = ("Ethernet", "Port-Channel")
+    interface_names = ("Ethernet", "Port-Channel", "Vlan")
 
     def spelt_out(self, line: str) -> str:
         line = re.sub(

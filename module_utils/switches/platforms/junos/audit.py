@@ -9,11 +9,11 @@ from typing import Iterator, NamedTuple
 
 from ....model import quantities
 from ....model.intent import Marking
-from ... import limits, listings, model, paths
+from ... import limits, listings, model, names, paths
 from ...model import DSCPS, Audit, Lane, Settings
 from ...paths import Tree, number_at, under, value_at
 from . import inherit
-from .parse import COS, HEADER, PFC, Syntax
+from .parse import COS, HEADER, NOT_FOLLOWED, PFC, Syntax
 from .understood import is_understood
 
 _STOCK_BY_PCP = ["best-effort"] * 3 + ["fcoe", "no-loss", "best-effort"] + ["network-control"] * 2
@@ -46,6 +46,11 @@ class _Bound(NamedTuple):
     mtu: int
 
 
+class _Vlan(NamedTuple):
+    gateway: tuple[int, str] | None  # the MTU and name of its routed interface
+    doubts: list[str]
+
+
 _STOCK_CLASSES = {
     "best-effort": ForwardingClass(0),
     "fcoe": ForwardingClass(3, True),
@@ -56,6 +61,11 @@ _STOCK_CLASSES = {
 
 def _first(among: list[Tree], *path: str) -> str:
     return next(filter(None, (value_at(each, *path) for each in among)), "")
+
+
+def _members(units: list[Tree]) -> list[str]:
+    path = ("family", "ethernet-switching", "vlan", "members")
+    return [each for unit in units for each in under(unit, *path)]
 
 
 def _without_header(mtu: str) -> int:
@@ -94,7 +104,7 @@ class Reader:
         self._missing_groups = sorted(inherit.undefined_groups(settings))
         self._policies: dict[_Bound, model.Policy] = {}
         self._wildcards: dict[int, list[str]] = {}  # for each block of the tree
-        self._gateways = self._routed_vlans()
+        self._by_vlan = self._all_vlans()
 
     def _matching(self, by_pattern: Tree, name: str) -> list[str]:
         """Its own name first, then the wildcards that match it."""
@@ -249,34 +259,52 @@ class Reader:
             metres=number_at(profile, "input", "cable-length") or model.USUAL_METRES,
         )
 
-    def _routed_vlans(self) -> dict[str, tuple[int, str]]:
-        """The MTU and name of each VLAN's routed interface, by the VLAN's name and by its number."""
-        found: dict[str, tuple[int, str]] = {}
+    def _all_vlans(self) -> dict[str, _Vlan]:
+        """By their names and by their numbers."""
+        found: dict[str, _Vlan] = {}
         irb = under(self.tree, "interfaces", "irb")
         for holder in (self.tree, *under(self.tree, "routing-instances").values()):
             for name, vlan in under(holder, "vlans").items():
-                if unit := value_at(vlan, "l3-interface"):
-                    own = number_at(irb, "unit", unit.partition(".")[2], "family", "inet", "mtu")
-                    mtu = own or _without_header(value_at(irb, "mtu"))
-                    found |= dict.fromkeys((name, value_at(vlan, "vlan-id")), (mtu, unit))
+                routed = value_at(vlan, "l3-interface")
+                unit = under(irb, "unit", routed.partition(".")[2])
+                mtu = number_at(unit, "family", "inet", "mtu") or _without_header(
+                    value_at(irb, "mtu")
+                )
+                switched = {"family": {"ethernet-switching": under(vlan, "forwarding-options")}}
+                each = _Vlan(
+                    (mtu, routed) if routed else None, self._filter_doubts([switched, unit])
+                )
+                found |= dict.fromkeys((name, value_at(vlan, "vlan-id")), each)
         return found
 
     def _filter_doubts(self, units: list[Tree]) -> list[str]:
+        """For units, or whatever else has filters by family."""
         bound = {
             (family, name)
             for unit in units
             for family, each in under(unit, "family").items()
             for name in (*under(each, "filter", "input"), *under(each, "filter", "input-list"))
         }
-        return [
-            f"the filter {name} sets a class or a DSCP, and is not followed"
-            for family, name in sorted(bound)
-            for path in (("family", family), ())
-            if any(
-                {"forwarding-class", "dscp", "policer"} & set(under(term, "then"))
-                for term in under(self.tree, "firewall", *path, "filter", name, "term").values()
+        firewall, doubts = under(self.tree, "firewall"), []
+        for family, name in sorted(bound):
+            found = under(firewall, "family", family, "filter", name) or under(
+                firewall, "filter", name
             )
-        ]
+            actions = {e for term in under(found, "term").values() for e in under(term, "then")}
+            if not found:
+                doubts.append(model.undefined(f"filter {name}"))
+            elif actions & {"forwarding-class", "dscp", "policer", "three-color-policer"}:
+                doubts.append(f"the filter {name} sets a class or a DSCP, and is not followed")
+        return doubts
+
+    def _vlans(self, units: list[Tree]) -> list[_Vlan]:
+        """Those that it is a member of, by name, by number or by a range."""
+        members = _members(units)
+        if "all" in members:
+            return list(self._by_vlan.values())
+        ranges = (names.numbers(e, 4095) if re.fullmatch(r"\d+-\d+", e) else [e] for e in members)
+        found = (self._by_vlan.get(str(each)) for listed in ranges for each in listed)
+        return list(filter(None, found))
 
     def _classifying(self, layers: list[Tree], numbers: list[str]) -> tuple[list[Tree], list[str]]:
         """The blocks that classify a port's packets, and a caveat if its units differ."""
@@ -338,30 +366,24 @@ class Reader:
             mtu,
         )
         if has not in self._policies:
-            self._policies[has] = self._policy(has)
-        policy, doubts = self._policies[has], self._filter_doubts(list(units.values()))
+            self._policies[has] = self.audit.with_missing(self._policy(has))
+        policy, vlans = self._policies[has], self._vlans(list(units.values()))
+        doubts = self._filter_doubts([*units.values(), under(self.tree, "forwarding-options")])
+        doubts += dict.fromkeys(each for vlan in vlans for each in vlan.doubts)
         if any(inherit.UNMATCHED in each for each in classifying or layers):
             doubts.append(
                 "a group's wildcard reaches only the ports and units that class-of-service names"
             )
         if doubts or caveats:
-            policy = replace(policy, doubts=tuple(doubts), caveats=tuple(caveats))
-        vlans = [
-            each
-            for unit in units.values()
-            for each in under(unit, "family", "ethernet-switching", "vlan", "members")
-        ]
-        gateways = (
-            self._gateways.get(each) for each in (self._gateways if "all" in vlans else vlans)
-        )
+            policy = replace(policy, doubts=(*policy.doubts, *doubts), caveats=tuple(caveats))
         speeds = [*own, under(interfaces, name.partition(":")[0])]
         return model.Port(
             policy,
             mtu,
             listings.megabits(_first(speeds, "speed")),
             bundle or None,
-            "".join(vlans[:1]),
-            gateway=min(filter(None, gateways), default=None),
+            "".join(_members(list(units.values()))[:1]),
+            gateway=min((each.gateway for each in vlans if each.gateway), default=None),
             inherits=tuple(
                 f"{COS} interfaces {each}"
                 for each in matching
@@ -371,6 +393,7 @@ class Reader:
 
     def _unknown(self) -> Iterator[tuple[str, str]]:
         """Each with the port or wildcard that it is on."""
+        yield from ((model.EVERYWHERE, line) for line in under(self.tree, NOT_FOLLOWED))
         for words in paths.leaves(self.cos):
             if not is_understood(line := " ".join(words)):
                 yield words[1] if words[0] == "interfaces" else model.EVERYWHERE, f"{COS} {line}"
@@ -413,8 +436,10 @@ def is_wildcard(name: str) -> bool:
 
 
 def _has_link_pause(options: Tree) -> bool:
-    one_way = under(options, "configured-flow-control").values()
-    return "flow-control" in options or any("on" in each for each in one_way)
+    """Of two words that exclude each other, the first is the port's own, and the other is inherited."""
+    both = [each for each in options if each in ("flow-control", "no-flow-control")]
+    one_way = map(value_at, under(options, "configured-flow-control").values())
+    return both[:1] == ["flow-control"] or "on" in one_way
 
 
 class Auditor(Syntax):

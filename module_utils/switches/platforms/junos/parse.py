@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from typing import Iterator
 
-from ... import limits, paths
+from ... import limits, names, paths
 from ...model import Key, Settings
 from ...paths import PRESENT
 from ...platform import OWN, SWITCH_WIDE, Platform
 from .understood import STANZAS
 
 OURS, COS, PFC = "shorttail", "class-of-service", "congestion-notification-profile"
-INACTIVE = "inactive:"
+INACTIVE, NOT_FOLLOWED = "inactive:", "(not followed)"
 HEADER = 18  # Junos counts the Ethernet header and a tag in its MTU
 _ONE_VALUE = re.compile(
     r"mtu|speed|host-name|802\.3ad|queue-num|pfc-priority|scheduler|scheduler-map|percent|priority"
@@ -23,9 +23,18 @@ _WORD = re.compile(
     re.DOTALL,
 )
 _COMMAND = re.compile(
-    r"(?m)^[ \t]*(?:[\w.@-]+# *)?(?:(set|delete|deactivate|activate|edit|top|up)\b *(.*)|\[edit ?(.*)\][ \t]*$)"
+    r"(?m)^[ \t]*(?:[\w.@-]+# *)?(?:(set|del|delete|deactivate|activate|edit|top|up|exit|quit"
+    r"|wildcard|rollback(?= *\d* *$)|replace(?= pattern )|(?:rename|copy)(?= .* to ))(?![\w:-]) *(.*)"
+    r"|\[edit ?(.*)\][ \t]*$)"
 )
 _FIRST_BLOCK = re.compile(r"(?m)^[ \t]*(?:\w+: )?[a-z][\w-]*(?: [^\s{]+)* *\{|^version \S+;")
+# Each takes the other's place.
+_OPPOSITES = {
+    "flow-control": "no-flow-control",
+    "no-flow-control": "flow-control",
+    "on": "off",
+    "off": "on",
+}
 # What may follow another setting of the same object on one line.
 _SIBLINGS = {
     r"forwarding-classes class \S+": "queue-num no-loss pfc-priority priority policing-priority",
@@ -82,17 +91,41 @@ def _braced(text: str) -> Iterator[list[str]]:
         raise ValueError("it ends inside a block")
 
 
+def _in_range(line: str) -> list[str]:
+    """The commands that a `wildcard range` stands for, if it has one list of numbers."""
+    found = re.fullmatch(r"range ((?:set|delete) [^\[]*)\[([\d,-]+)\]([^\[]*)", line)
+    if not found:
+        return []
+    return [f"{found[1]}{each}{found[3]}" for each in names.numbers(found[2], limits.PORTS)]
+
+
 def _commands(listed: list[tuple[str, str, str]]) -> Iterator[tuple[str, list[str]]]:
     """Each is relative to the level that is being edited."""
-    level: list[str] = []
+    levels: list[list[str]] = [[]]  # `exit` returns to the one before
+    tally = limits.Tally()
     for verb, line, shown in listed:
+        level = levels[-1]
+        if verb == "top" and line:  # one command, from there
+            level, (verb, _, line) = [], line.partition(" ")
         words = [each for each in _WORD.findall(line or shown) if each[0] != "#"]
-        if verb in ("", "top"):
-            level = words * (not verb)
+        if words and not level and len(words[0]) > 2:
+            words[0] = next((e for e in (COS, "interfaces") if e.startswith(words[0])), words[0])
+        if verb == "":
+            levels = levels if words == level else [[], words]
+        elif verb in ("top", "exit", "quit"):
+            levels = (levels[:-1] if verb != "top" else []) or [[]]
         elif verb in ("edit", "up"):
-            level = [*level, *words] if verb == "edit" else level[:-1]
-        elif words:
-            yield verb, [*level, *words]
+            levels.append([*level, *words] if verb == "edit" else level[:-1])
+            limits.check_depth(len(levels[-1]))
+        elif verb == "wildcard" and (ranged := _in_range(line)):
+            tally.add(len(ranged))
+            for first, *rest in map(_WORD.findall, ranged):
+                yield first, [*level, *rest]
+        elif verb in ("wildcard", "rollback", "replace", "rename", "copy"):
+            if verb in ("rollback", "replace") or [*level, *words][:1] != ["system"]:
+                yield "set", [NOT_FOLLOWED, f"{verb} {line}".strip()]
+        elif verb in ("set", "del", "delete", "deactivate", "activate") and (words or level):
+            yield "delete" if verb == "del" else verb, [*level, *words]
 
 
 def _statements(text: str) -> list[tuple[str, list[str]]]:
@@ -106,7 +139,13 @@ def _statements(text: str) -> list[tuple[str, list[str]]]:
     if start := _FIRST_BLOCK.search(rest):
         shown = re.findall(r"\[edit ?(.*)\]", text[: text.find(start[0])])
         level = "".join(shown[-1:]).split()
-        found = [("set", [*level, *each]) for each in _braced(rest[start.start() :])]
+        found = [
+            (
+                "delete" if "delete:" in each else "set",
+                [*level, *(e for e in each if e != "delete:")],
+            )
+            for each in _braced(rest[start.start() :])
+        ]
     found += _commands(listed) if has_commands else []
     firsts = {each for _, words in found for each in [w for w in words if w != INACTIVE][:1]}
     is_one_stanza = firsts & STANZAS or any(
@@ -151,8 +190,7 @@ def _carry_out(verb: str, words: list[str], settings: Settings, tally: limits.Ta
         settings[(*[INACTIVE] * (verb == "deactivate"), *words)] = PRESENT
     elif words:
         settings.update(map(setting_of, _split(words)))
-        if words[-1] in ("flow-control", "no-flow-control"):  # each takes the other's place
-            other = "flow-control" if words[-1].startswith("no-") else "no-flow-control"
+        if other := _OPPOSITES.get(words[-1]):
             settings.pop((*words[:-1], other), None)
 
 

@@ -59,7 +59,9 @@ def _commands_in(text: str) -> Iterator[str]:
         raw = re.sub(r"^\s*(?:\S*\$|\S+@\S+#|\[\S+ \S+\][$#]) |#.*|\|\|.*", "", raw)
         for each in re.split(r";|&&", raw):
             line = re.sub(r"^(?:(?:sudo|do|then) )*(?:\S*/)?", "", " ".join(each.split()))
-            yield re.sub(r"^(dcb|tc|devlink|ip)(?: -\w+)+", r"\1", line).replace('"', "")
+            line = re.sub(r"^(dcb|tc|devlink|ip)(?: -\w+)+", r"\1", line).replace('"', "")
+            line = re.sub(r"^(?:ip l(?:ink)? s(?:et)?|ifconfig) ", "ip link set ", line)
+            yield re.sub(r"^(ip link set) (mtu \d+) (?:dev )?(\S+)$", r"\1 dev \3 \2", line)
 
 
 def _take_back(lines: list[str], line: str) -> list[str]:

@@ -12,6 +12,7 @@ from ...model import Lane, Settings
 from .parse import INHERIT, INPUT, NETWORK, PFC, QUEUING, SHARE, WATCHDOG, Syntax
 
 _INPUT_QUEUING = "service-policy type queuing input"
+_OUTPUT = "service-policy type qos output"
 _PEER_LINK_MTU = 9216  # which cannot be set
 _ALL_IN_GROUP_0 = (0,) * 64, (0,) * 8
 
@@ -123,6 +124,8 @@ class Reader(blocks.Reader):
         vlan = number_in(layered(own, of_bundle).get("switchport access vlan"))
         lines = layered(self.system, self.by_vlan.get(vlan or 0, {}), own, of_bundle)
         classes = self.classified_once(self._policy("qos", lines.get(INPUT)), *_ALL_IN_GROUP_0)
+        output = next((each for each in lines.values() if each.startswith(_OUTPUT)), None)
+        leaving = self.classified_once(self._policy("qos", output), *_ALL_IN_GROUP_0)
         queues = self.by_group_once("queuing", lines.get(QUEUING))
         mode = lines.get(PFC, f"{PFC} auto").split()[2:] or ["auto"]
         pfc, flaws, caveats = self._pfc(mode[0])
@@ -146,8 +149,9 @@ class Reader(blocks.Reader):
             watchdog=WATCHDOG in self.top and f"{WATCHDOG} on" in lines.get(WATCHDOG, ""),
             advertises=mode[0] == "auto" or "send-tlv" in mode,
             link_pause=blocks.has_link_pause(lines),
+            drops_early=lambda lane: "random-detect" in queues.get(lane.queue, ()),
             flaws=flaws,
-            caveats=[*caveats, *classes.caveats],
+            caveats=[*caveats, *classes.caveats, *leaving.caveats],
             doubts=classes.doubts,
             headroom=headroom,
             metres=model.USUAL_METRES if headroom is None else None,

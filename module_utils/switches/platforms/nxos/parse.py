@@ -117,7 +117,7 @@ class Syntax(Outline):
     always_there = rf"{SYSTEM}|class type (network-qos|queuing) c-\S+"
     removed_first = rf"service-policy|{SHARE}|pause|priority$"
     object_order = ("class-map ", "policy-map ", SYSTEM)
-    interface_names = ("Ethernet", "port-channel")
+    interface_names = ("Ethernet", "port-channel", "Vlan")
 
     def spelt_out(self, line: str) -> str:
         line = re.sub(
@@ -140,6 +140,10 @@ class Syntax(Outline):
             return [line]
         values = names.numbers(found[2], 63 if found[1] == "dscp" else 7)
         return [f"match {found[1]} {each}" for each in values]
+
+    def as_defined(self, line: str, top: Block) -> str:
+        other = line.replace("class-map type qos match-all ", "class-map type qos match-any ")
+        return other if other in top.inner else line
 
     def keeps_negation(self, block: Block, name: str) -> bool:
         overrides = (

@@ -18,7 +18,7 @@ _AMOUNT = r"[\d.]+[KM]?"
 # What the audit follows, or knows to leave RoCE's losses alone.
 _UNDERSTOOD = re.compile(
     rf"no .*|(?:{PFC} (?:enable|priority \d enable|mode (?:on|off|auto))|dcb (?:ets|application-priority) .*|roce(?: (?:semi-)?lossless| lossy)?"
-    r"|qos (?:trust (?:L2|L3|both|port)|map (?:dscp|pcp) \d+(?: dei \d)? to switch-priority \d|default switch-priority \d|rewrite .*)"
+    r"|qos (?:trust (?:L2|L3|both|port)|map (?:dscp|pcp) \d+(?: dei \d)? to switch-priority \d|default switch-priority \d|rewrite (?:pcp|map .*))"
     r"|traffic-class \d+ (?:dcb ets (?:strict|wrr \d+)|bind switch-priority \d|bandwidth .*"
     r"|congestion-control (?:ecn|red|both) minimum-(\w+) \d+ maximum-\1 \d+)"
     r"|traffic pool \S+(?: type loss(?:less|y|y-mc)| memory percent [\d.]+| map switch-priority \d)?"
@@ -106,7 +106,8 @@ def _port(own: Lines, blocks: dict[Key, dict[str, str]]) -> model.Port:
     def lane(priority: int) -> Lane:
         usual = priority if priority in (3, 6) or not roce else 0
         bind = f"bind switch-priority {priority}"
-        queue = next((at for at in PRIORITIES if f"traffic-class {at} {bind}" in lines), usual)
+        bound = [int(e.split()[1]) for e in lines if re.fullmatch(rf"traffic-class \d {bind}", e)]
+        queue = [usual, *bound][-1]
         implied = ("strict" if queue == 6 else "wrr 50") if roce else ""
         ets = lines.get(f"traffic-class {queue} dcb ets") or implied
         pause = priority if priority in pfc else None
@@ -123,16 +124,22 @@ def _port(own: Lines, blocks: dict[Key, dict[str, str]]) -> model.Port:
     if roce == "semi-lossless":
         flaws.append("in the mode semi-lossless, it drops when its buffer is full")
     metres = number_in(lines.get("cable-length")) or model.USUAL_METRES
+    of_pcp = list(PRIORITIES)
+    for line in lines:
+        if found := re.fullmatch(r"qos map pcp ([0-7])(?: dei 0)? to switch-priority (\d)", line):
+            of_pcp[int(found[1])] = int(found[2])
+    fixed = number_in(lines.get("qos default switch-priority")) or 0
     policy = model.policy(
         trust,
         model.with_defaults(given, (dscp // 8 for dscp in DSCPS)),
-        list(PRIORITIES),
+        [fixed] * len(PRIORITIES) if trust == "none" else of_pcp,
         lane,
         pfc,
         marks=any(marking(each)[0] for each in PRIORITIES),
         watchdog=lines.get("pfc-wd") == "pfc-wd",
         advertises="lldp tlv-select dcbx" in lines or bool(roce),
         link_pause=has_link_pause(lines),
+        drops_early=lambda lane: f"traffic-class {lane.queue} congestion-control" in lines,
         flaws=flaws,
         headroom=headroom,
         metres=metres if headroom is None else None,

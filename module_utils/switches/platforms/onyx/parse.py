@@ -13,7 +13,7 @@ from ...platform import SWITCH_WIDE, Platform
 PFC, PORT, ALL = "dcb priority-flow-control", "interface ethernet ", "*"
 ONE_LISTING = "(one listing)"
 _SETTING = re.compile(
-    rf"(?:no )?({PFC} (?:enable|mode|priority \d)|qos trust|qos map dscp \d+|traffic-class \d (?:congestion-control|dcb ets|bind switch-priority \d)"
+    rf"(?:no )?({PFC} (?:enable|mode|priority \d)|qos trust|qos map dscp \d+|qos default switch-priority|qos rewrite (?:dscp|pcp|both)|traffic-class \d (?:congestion-control|dcb ets|bind switch-priority \d)"
     r"|roce|hostname|mtu|speed|channel-group|mlag-channel-group|switchport access vlan|flowcontrol \w+|pfc-wd|traffic pool \S+ (?:type|memory|map switch-priority \d)"
     r"|cable-length|switchport mode|pool \w+|(?:in|e)gress-buffer \S+ (?:map|bind switch-priority \d)|advanced buffer management)(?![\w-])"
 )
@@ -77,6 +77,7 @@ def _in_full(text: str) -> Iterator[str]:
     for raw in text.split("\n"):
         limits.check_line(raw)
         line = " ".join(re.sub(r"^.{0,80}?\(config[^)]*\) ?#|(^| )#.*", "", raw).split())
+        line = re.sub(r"(?i)^(no )?int(?:erface)? eth?(?:ernet)? (?=\d)", rf"\1{PORT}", line)
         line = re.sub(r"^(no )((?:interface \S+|traffic pool) \S+ )(?!force$)", r"\2\1", line)
         line = re.sub(r"^(traffic pool \S+ )no ", r"no \1", line)
         if _ENTERS.fullmatch(line):
@@ -128,7 +129,10 @@ class Syntax(Platform):
                 if found:
                     blocks = [(f"interface {found[1]} {each}",) for each in names.ports(found[2])]
                 tally.add(len(blocks))
-                settings.update({(*block, named[1] if named else rest): rest for block in blocks})
+                for key in ((*block, named[1] if named else rest) for block in blocks):
+                    if " bind " in rest:  # of two that bind one priority, the later holds
+                        settings.pop(key, None)
+                    settings[key] = rest
                 if pool := re.fullmatch(r"no (traffic pool \S+)( force)?", line):
                     tally.add(len(settings) // 100)
                     settings = {

@@ -22,7 +22,9 @@ class _Reader(blocks.Reader):
 
     def _follow(self, kind: str, binding: str | None) -> str:
         name = last_word(binding)
-        return self.follow(f"{kind} {name}", bool(binding) and name != "default")
+        return self.follow(
+            f"{kind} {name}", bool(binding) and name not in ("default", "class-default")
+        )
 
     def _table(self, kind: str, binding: str | None, usual: tuple[int, ...]) -> tuple[int, ...]:
         """From lines like `qos-group 3 dscp 24-31`."""
@@ -113,6 +115,7 @@ class _Reader(blocks.Reader):
             marks=any(self._marking(each, own) for each in queues.values()),
             advertises="dcbx enable" in self.top,
             link_pause=blocks.has_link_pause(lines),
+            drops_early=lambda lane: "random-detect" in queues.get(lane.queue, ()),
             flaws=flaws,
             caveats=classes.caveats,
             doubts=classes.doubts,

@@ -94,7 +94,7 @@ class Syntax(Outline):
     )
     always_there = r"system qos"
     object_order = ("wred ", "trust ", "qos-map ", "class-map ", "policy-map ")
-    interface_names = ("ethernet", "port-channel")
+    interface_names = ("ethernet", "port-channel", "vlan")
 
     def spelt_out(self, line: str) -> str:
         line = re.sub(r"^class-map (?!type)", "class-map type qos ", line)

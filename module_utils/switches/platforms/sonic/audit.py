@@ -94,16 +94,25 @@ class Reader:
             own = int(tables.get("VLAN", {}).get(vlan, {}).get("mtu", 9100)), vlan
             if vlan in routed:
                 self.gateways[member] = min(own, self.gateways.get(member, own))
+        for name, row in tables.get("VLAN_SUB_INTERFACE", {}).items():
+            if "mtu" in row:  # it may be named Eth0.10 or Po1.10
+                parent = re.sub(r"^Eth(?=\d)", "Ethernet", name.partition(".")[0])
+                parent, own = re.sub(r"^Po(?=\d)", "PortChannel", parent), (int(row["mtu"]), name)
+                self.gateways[parent] = min(own, self.gateways.get(parent, own))
 
     def _follow(self, table: str, reference: str) -> dict[str, str]:
         name = name_in(reference)
         self.audit.refer(f"{table}|{name}", bool(name) and name not in self.tables.get(table, {}))
         return self.tables.get(table, {}).get(name, {})
 
+    def _has_wred(self, queue: dict[str, str]) -> bool:
+        profile = self._follow(WRED, queue.get("wred_profile", ""))
+        return profile.get("wred_green_enable", "").lower() == "true"
+
     def _marking(self, queue: dict[str, str]) -> Marking | None:
         profile = self._follow(WRED, queue.get("wred_profile", ""))
         marks_green = profile.get("ecn") == "ecn_all" or "green" in profile.get("ecn", "")
-        if not marks_green or profile.get("wred_green_enable", "").lower() != "true":
+        if not marks_green or not self._has_wred(queue):
             return None
         least, most = (int(profile.get(f"green_{end}_threshold", 0)) for end in ("min", "max"))
         chance = int(profile.get("green_drop_probability", 100))
@@ -137,11 +146,13 @@ class Reader:
         lanes = {number: lane(number) for number in {*of_dscp, *of_pcp}}
         lossless = [each for each in lanes.values() if each.pause is not None]
         stops, egress = maps["pfc_to_queue_map"], self.ranged["BUFFER_QUEUE"].get(name, {})
+        profiles = [
+            name_in(egress[e.queue][1].get("profile", "")) for e in lossless if e.queue in egress
+        ]
+        for each in profiles:
+            self._follow("BUFFER_PROFILE", each)
         room = self.buffers.room(
-            name,
-            list(groups),
-            self.ranged["BUFFER_PG"].get(name, {}),
-            [name_in(egress[e.queue][1].get("profile", "")) for e in lossless if e.queue in egress],
+            name, list(groups), self.ranged["BUFFER_PG"].get(name, {}), profiles
         )
         room.flaws += [
             f"{model.IGNORES_PAUSES}, as priority {each.pause} does not stop queue {each.queue}"
@@ -157,6 +168,7 @@ class Reader:
             pfc,
             marks=any(map(self._marking, queues.values())),
             watchdog=name in self.tables.get("PFC_WD", {}),
+            drops_early=lambda lane: self._has_wred(queues.get(lane.queue, {})),
             flaws=dict.fromkeys(room.flaws),
             caveats=["its PFC is asymmetric, so pauses stop its lossy queues too"]
             * bool(is_asymmetric),
@@ -167,7 +179,7 @@ class Reader:
         row, bundle = self.tables.get("PORT", {}).get(name, {}), self.bundles.get(name)
         mtu = self.tables.get("PORTCHANNEL", {}).get(bundle or "", row).get("mtu", 9100)
         megabits, vlan = int(row.get("speed", 0)) or None, self.vlans.get(bundle or name, "")
-        gateway = self.gateways.get(bundle or name)
+        policy, gateway = self.audit.with_missing(policy), self.gateways.get(bundle or name)
         return model.Port(policy, int(mtu), megabits, bundle, vlan, row.get("alias", ""), gateway)
 
     def note_switch_wide(self) -> None:

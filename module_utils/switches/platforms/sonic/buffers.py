@@ -57,6 +57,10 @@ class BufferTables:
         # Headroom that is not in the profile's size is in the pool's xoff.
         is_backed = size >= xoff or self.pools.get(pool, {}).get("xoff") != "0" or self.is_dynamic
         room.sizes.append(xoff if is_backed else 0)
+        if size < xoff and not self.is_dynamic and "xoff" not in self.pools.get(pool, {"xoff": ""}):
+            room.doubts.append(
+                f"neither the size of {name} nor an xoff of {pool} holds its headroom"
+            )
         if made := re.match(rf"{COMPUTED}(\d+)_(\d+)m", name):
             room.lengths.append(int(made[2]))
             if int(made[1]) < int(self.ports.get(port, {}).get("speed", 0)):
@@ -78,10 +82,12 @@ class BufferTables:
     def room(self, port: str, groups: list[int], bound: Rows, egress: list[str]) -> Room:
         """For its lossless priority groups, with their rows of BUFFER_PG, and their queues' profiles."""
         room = Room()
-        if not groups or self.ports.get(port, {}).get("admin_status") == "down":
+        if not groups:
             return room
         if not self.is_whole:
             return Room(doubts=["this text has no buffer tables, so its headroom is not known"])
+        if self.ports.get(port, {}).get("admin_status") == "down":  # it gets headroom when it is up
+            return Room(self._pool_flaws(POOL))
         for group in groups:
             name = name_in(bound[group][1].get("profile", "")) if group in bound else ""
             profile = self.profiles.get(name, {})

@@ -22,6 +22,10 @@ MAPS = {
     "pfc_to_queue_map": "MAP_PFC_PRIORITY_TO_QUEUE",
 }
 _START = re.compile(r'(?m)(?:^|(?<=\}))\s?[ \t]*(?:\{(?=\s*["}])|"[A-Z][A-Z_\d]+" *: *\{)')
+_COMMAND = re.compile(
+    r"(?m)^(?:\S*[$#] )?[ \t]*(?:sudo )?((?:config (?:interface (?:pfc|buffer|mtu|cable-length)|qos|buffer)"
+    r"|ecnconfig -p|mmuconfig -p|pfc config|sonic-db-cli CONFIG_DB (?i:hm?set|h?del)) .*)"
+)
 RANGED = ("QUEUE", "BUFFER_PG", "BUFFER_QUEUE")
 BY_PORT = ("PORT", "PORT_QOS_MAP", "PFC_WD", *RANGED)
 _PATCHED = (*MAPS.values(), *BY_PORT, WRED, "SCHEDULER", "CABLE_LENGTH", "PORTCHANNEL")
@@ -53,6 +57,8 @@ def _documents(text: str) -> Iterator[object]:
         yield document
     if not end:
         raise ValueError("no line begins with a brace")
+    if commands := _COMMAND.findall(text, end):  # the audit lists a table that it does not know
+        yield {"QOS_COMMANDS": {str(at): {"command": each} for at, each in enumerate(commands)}}
 
 
 def _places_in(table: str, key: str) -> int:
