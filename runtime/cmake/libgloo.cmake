@@ -4,7 +4,6 @@ target_link_libraries(optireduce PRIVATE -Wl,--whole-archive gloo -Wl,--no-whole
 target_link_options(optireduce PRIVATE -Wl,-Bsymbolic)
 set_target_properties(optireduce PROPERTIES OUTPUT_NAME gloo SOVERSION 0)
 
-install(TARGETS optireduce DESTINATION lib)
 install(DIRECTORY ${GLOO_SOURCE_DIR}/gloo DESTINATION include FILES_MATCHING PATTERN "*.h")
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/gloo/gloo/config.h DESTINATION include/gloo)
 

@@ -8,6 +8,16 @@
 #include "optireduce/local/neighbours.h"
 #include "optireduce/protocol/incast.h"
 
+namespace {
+
+void put(Ring& ring, const Header& header, const std::vector<uint8_t>& payload) {
+  uint8_t head[kHeaderBytes];
+  encode(header, head);
+  ring.write({head, sizeof head}, {payload.data(), payload.size()});
+}
+
+}  // namespace
+
 TEST(a_ring_keeps_order_as_it_wraps_and_drops_only_when_it_is_full) {
   std::mt19937 random(1);
   const Descriptor memory = Ring::createMemory(0);
@@ -20,22 +30,22 @@ TEST(a_ring_keeps_order_as_it_wraps_and_drops_only_when_it_is_full) {
     const uint32_t first = next;
     for (int count = 1 + random() % 3; count > 0; --count, ++next) {
       const auto content = contentOf(next);
-      writer.write({Kind::Data, 0, 0, 0, next}, {content.data(), content.size()});
+      put(writer, {Kind::Data, 0, 0, 0, next}, content);
     }
-    for (uint32_t number = first; number < next; ++number, reader.pop()) {
-      const Packet packet = decode(reader.front().value()).value();
+    for (uint32_t number = first; number < next; ++number, reader.release()) {
+      const Packet packet = decode(reader.next().value()).value();
       const uint8_t* data = packet.payload.data;
       CHECK(packet.header.sequence == number);
       CHECK(std::vector(data, data + packet.payload.size) == contentOf(number));
     }
-    CHECK(!reader.front());
+    CHECK(!reader.next());
   }
   const std::vector<uint8_t> chunk(1448);
   for (uint32_t number = 0; number < 1000; ++number) {
-    writer.write({Kind::Data, 0, 0, 0, number}, {chunk.data(), chunk.size()});
+    put(writer, {Kind::Data, 0, 0, 0, number}, chunk);
   }
   uint32_t kept = 0;
-  for (; reader.front(); reader.pop()) CHECK(decode(*reader.front())->header.sequence == kept++);
+  while (const auto record = reader.next()) CHECK(decode(*record)->header.sequence == kept++);
   CHECK(kept > reader.credit(chunk.size()) && kept < 1000);
 }
 
@@ -46,14 +56,14 @@ TEST(a_ring_that_was_overwritten_is_refused_or_read_within_its_bounds) {
     const Descriptor memory = Ring::createMemory(0);
     Ring writer(memory), reader(memory);
     const std::vector<uint8_t> chunk(100);
-    for (int i = 0; i < 4; ++i) writer.write({}, {chunk.data(), chunk.size()});
-    // A count, or the length of a record.
-    const off_t places[] = {0, 64, 1 << 16, (1 << 16) + 192};
+    for (int i = 0; i < 4; ++i) put(writer, {}, chunk);
+    // A count, or a length in a record.
+    const off_t places[] = {0, 64, 1 << 16, (1 << 16) + 196};
     const uint32_t junk = random() >> random() % 32;
     CHECK(pwrite(memory.get(), &junk, sizeof junk, places[round % 4]) == sizeof junk);
-    if (round % 4 == 1) writer.write({}, {chunk.data(), chunk.size()});
+    if (round % 4 == 1) put(writer, {}, chunk);
     refused += mentions(errorOf([&] {
-                          for (; const auto record = reader.front(); reader.pop()) {
+                          for (; const auto record = reader.next(); reader.release()) {
                             read += !std::vector(record->data, record->data + record->size).empty();
                           }
                         }),

@@ -46,6 +46,7 @@ TEST(a_mistyped_setting_is_named) {
   const std::pair<std::string, std::string> mistakes[] = {
       {"GLOO_ALGO", "Optireduc"},         {"GLOO_DPDK_TIMEOUT", "0"},
       {"GLOO_DPDK_TIMEOUT", "350ms"},     {"GLOO_DPDK_TIMEOUT", "99999999999999999999"},
+      {"OPTIREDUCE_THREADS", "0"},        {"OPTIREDUCE_THREADS", "17"},
       {"GLOO_DPDK_SEND_TIMER", "maybe"},  {"GLOO_DPDK_THREADS_OFFSET", "-1"},
       {"OPTIREDUCE_DATAPATH", "rdma"},    {"OPTIREDUCE_DSCP", "64"},
       {"OPTIREDUCE_XDP_MODE", "fast"},    {"OPTIREDUCE_MIN_BYTES", "64K"},

@@ -10,8 +10,8 @@ import pytest
 PROJECT = Path(__file__).resolve().parents[2]
 
 
-def names_in(pattern):
-    sources = sorted((PROJECT / "runtime/tests").glob(pattern))
+def names_in(*patterns):
+    sources = sorted(path for each in patterns for path in (PROJECT / "runtime/tests").glob(each))
     return [
         name
         for source in sources
@@ -37,7 +37,7 @@ def built_with(sanitizers):
 @pytest.mark.parametrize(
     ("sanitizers", "name"),
     [("address,undefined", name) for name in names_in("*_test.cc")]
-    + [("thread", name) for name in names_in("engine_test.cc")],
+    + [("thread", name) for name in names_in("engine_test.cc", "relay_test.cc", "stripes_test.cc")],
 )
 def test_native(sanitizers, name):
     # Older sanitizer runtimes crash under the address randomisation of newer kernels.

@@ -183,8 +183,13 @@ def test_a_small_sum_may_be_waited_for_behind_hundreds_of_others():
         ({"GLOO_ALGO": "Optiredcue"}, "GLOO_ALGO is 'Optiredcue'"),
         (
             {"only_on_rank_1": {"OPTIREDUCE_DATAPATH": "dpdk"}},
-            "rank 1: ranks 1 and 0 share the address",
+            "rank 1: this copy of the runtime was built without DPDK",
         ),
+        (
+            {"OPTIREDUCE_DATAPATH": "dpdk", "OPTIREDUCE_SHARED_MEMORY": "off"},
+            "rank 1: ranks 1 and 0 share a host but no memory",
+        ),
+        ({"OPTIREDUCE_THREADS": "2", "OPTIREDUCE_LATE": "carry"}, "a rank has one; unset it"),
         (
             {"only_on_rank_1": {"OPTIREDUCE_MIN_BYTES": "1"}},
             "OPTIREDUCE_MIN_BYTES is 65536 here but 1 on rank 1",
@@ -211,7 +216,7 @@ def test_auto_says_why_it_took_kernel_sockets_and_the_log_has_every_rank(tmp_pat
         (1, 0, "udp"),
         (1, 1, "udp"),
     ]
-    assert all("share the address" in line["fallback_reason"] for line in lines)
+    assert all("all ranks are on one host" in line["fallback_reason"] for line in lines)
     assert sum(sum(line["bytes_expected_by_stage"]) for line in lines) == 2 * 100_003 * 4
 
 

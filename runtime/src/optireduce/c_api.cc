@@ -207,7 +207,8 @@ int optireduce_listen(const char* address) {
   return guarded([&] {
     Settings settings = Settings::current();
     settings.datapath = DatapathChoice::Dpdk;
-    listening = &Runtime::get().engine(settings, addressIn(address), "");
+    settings.threads = 1;
+    listening = Runtime::get().engines(settings, {addressIn(address)})[0];
   });
 }
 

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "optireduce/cores.h"
+
 namespace optireduce {
 
 namespace {
@@ -20,24 +22,18 @@ constexpr Duration kLongestTurn = 20ms;
 constexpr size_t kMostBytesReceivedPerTurn = 192 << 10;
 constexpr Duration kSpinAfterWork = 100us;
 
-void pinThisThread(int core) {
-  cpu_set_t cpus;
-  CPU_ZERO(&cpus);
-  CPU_SET(core, &cpus);
-  if (sched_setaffinity(0, sizeof cpus, &cpus) != 0) {
-    throw Error("GLOO_DPDK_THREADS_OFFSET is ", core, ", but this process may not use that CPU");
-  }
-}
-
 }  // namespace
 
-Engine::Engine(const Opener& open, std::optional<int> core)
+Engine::Engine(const Opener& open, std::optional<int> core, const std::vector<int>& cpus)
     : doorbell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an event descriptor"),
       thread_([this] { run(); }) {
   try {
     call([&] {
       pthread_setname_np(pthread_self(), "optireduce");
-      if (core) pinThisThread(*core);
+      if (!confineThisThread(core ? std::vector{*core} : cpus) && core) {
+        throw Error("GLOO_DPDK_THREADS_OFFSET is ", *core,
+                    ", but this process may not use that CPU");
+      }
       ownsCore_ = core.has_value();
       datapath_ = open();
     });
@@ -96,6 +92,10 @@ void Engine::withSession(uint32_t job, const std::function<void(Session&)>& acti
   call([&] { action(channels_.at(job)->session); });
 }
 
+void Engine::withCounters(const std::function<void(Counters&)>& action) {
+  call([&] { action(counters_); });
+}
+
 void Engine::sendProbe(const Route& to, Bytes payload) {
   call([&] {
     datapath_->send(to, {payload.data, payload.size, {payload.data, 0}, 0, 1, false});
@@ -105,11 +105,7 @@ void Engine::sendProbe(const Route& to, Bytes payload) {
 
 EngineStatus Engine::status() {
   EngineStatus status;
-  call([&] {
-    counters_.framesRejected = datapath_->framesRejected();
-    status = {datapath_->name(), datapath_->steering(), counters_, datapath_->leakedToKernel(),
-              datapath_->framesByQueue()};
-  });
+  call([&] { status = {datapath_->name(), datapath_->steering(), counters_, datapath_->tally()}; });
   return status;
 }
 

@@ -1,4 +1,4 @@
-// The one thread that owns the datapath and every session. Other threads only send it commands,
+// A thread that owns one datapath and its sessions. Other threads only send it commands,
 // so no protocol state is ever shared.
 #pragma once
 
@@ -17,16 +17,16 @@ namespace optireduce {
 struct EngineStatus {
   std::string datapath, steering;
   Counters counters;
-  uint64_t leakedToKernel = 0;
-  std::vector<uint64_t> framesByQueue;
+  PortTally port;
 };
 
 class Engine {
  public:
   using Opener = std::function<std::unique_ptr<Datapath>()>;
 
-  // `open` runs on the engine's thread, which DPDK then treats as its own.
-  Engine(const Opener& open, std::optional<int> core);
+  // `open` runs on the engine's thread, which DPDK then treats as its own. Without a `core` to
+  // itself, the thread keeps to `cpus`, if there are any.
+  Engine(const Opener& open, std::optional<int> core, const std::vector<int>& cpus = {});
   ~Engine();
 
   // Both may be called from any thread: they read what never changes.
@@ -43,6 +43,7 @@ class Engine {
   void removeSession(uint32_t job);
   // Runs the action on the engine's thread, and returns when it has run.
   void withSession(uint32_t job, const std::function<void(Session&)>& action);
+  void withCounters(const std::function<void(Counters&)>& action);
   // One datagram that is no part of any session, for the proof that the datapath can send.
   void sendProbe(const Route& to, Bytes payload);
   EngineStatus status();

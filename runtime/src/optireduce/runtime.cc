@@ -3,7 +3,8 @@
 #include <cstdio>
 #include <iomanip>
 
-#include "optireduce/net/kernel.h"
+#include "optireduce/dpdk/dpdk.h"
+#include "optireduce/net/direct_routes.h"
 
 namespace optireduce {
 
@@ -14,44 +15,86 @@ Runtime& Runtime::get() {
   return *runtime;
 }
 
-Engine& Runtime::engine(const Settings& settings, Ipv4 address, const std::string& dpdkObstacle) {
+bool Runtime::wouldJoinRelay(const Settings& settings, Ipv4 address) {
   const std::lock_guard lock(mutex_);
-  if (engine_) {
-    const Endpoint bound = engine_->attachment().endpoint;
-    if (bound.ip != address) {
-      throw Error("this process already runs on ", show(bound.ip), ", not on ", show(address));
-    }
-    if (bound.port == kDpdkPort && !dpdkObstacle.empty()) throw Error(dpdkObstacle);
-    return *engine_;
+  if (!engines_.empty() || settings.datapath == DatapathChoice::Udp) return false;
+  if (settings.datapath == DatapathChoice::Auto && !dpdkIsFaster(settings, address)) return false;
+  return dpdkServesOneProcess(settings, address);
+}
+
+std::vector<Engine*> Runtime::engines(const Settings& settings, Situation situation) {
+  const std::lock_guard lock(mutex_);
+  if (engines_.empty()) start(settings, situation);
+  const Ipv4 bound = engines_[0].attachment().endpoint.ip;
+  if (bound != situation.address) {
+    throw Error("this process already runs on ", show(bound), ", not on ", show(situation.address));
   }
-  const auto open = [&] {
-    if (settings.datapath == DatapathChoice::Udp) return openUdp(settings, address);
+  if (!situation.dpdkObstacle.empty() && engines_[0].status().datapath == "dpdk") {
+    throw Error(situation.dpdkObstacle);
+  }
+  std::vector<Engine*> all;
+  for (Engine& engine : engines_) all.push_back(&engine);
+  return all;
+}
+
+void Runtime::start(const Settings& settings, Situation& situation) {
+  rail_ = Interface::holding(situation.address).name;
+  // Before any thread is pinned, which the relay would inherit.
+  if (situation.relayToStart)
+    startRelay(Ticket::collect(*situation.relayToStart), situation.address);
+  Cores cores = chooseCores(settings, situation.company, "/sys/class/net/" + rail_, allowedCpus());
+  // Ranks of one host would all take the same one.
+  const auto core = situation.company.onHost == 1 ? settings.core : std::nullopt;
+  Datapaths datapaths;
+  engines_.emplace_back(
+      [&] { return std::move((datapaths = open(settings, situation, cores.threads))[0]); }, core,
+      cores.nearPort);
+  std::vector<int>& others = cores.nearPort;
+  others.erase(std::remove(others.begin(), others.end(), core), others.end());
+  for (size_t place = 1; place < datapaths.size(); ++place) {
+    engines_.emplace_back([&] { return std::move(datapaths[place]); }, std::nullopt, others);
+  }
+}
+
+Datapaths Runtime::open(const Settings& settings, Situation& situation, int threads) {
+  const Ipv4 address = situation.address;
+  const bool isAuto = settings.datapath == DatapathChoice::Auto;
+  Datapaths datapaths;
+  if (settings.datapath != DatapathChoice::Udp) {
     try {
-      if (!dpdkObstacle.empty()) throw Error(dpdkObstacle);
-      if (settings.datapath == DatapathChoice::Auto && !dpdkIsFaster(settings, address)) {
+      if (!situation.dpdkObstacle.empty()) throw Error(situation.dpdkObstacle);
+      if (isAuto && !dpdkIsFaster(settings, address)) {
         throw Error("on ", rail_, " DPDK would go through AF_XDP, where sockets are faster");
       }
-      auto datapath = openDpdk(settings, address);
-      if (settings.datapath == DatapathChoice::Auto) {
-        std::fprintf(stderr, "optireduce: using DPDK on %s\n", rail_.c_str());
+      if (situation.ticket) {
+        datapaths.push_back(
+            joinRelay(std::move(*situation.ticket), DirectRoutes(settings, address)));
+      } else if (isAuto && !situation.company.hasOtherHosts && settings.device.empty()) {
+        throw Error("all ranks are on one host");
+      } else {
+        datapaths = openDpdk(settings, address, threads, situation.company);
       }
-      return datapath;
+      if (isAuto) std::fprintf(stderr, "optireduce: using DPDK on %s\n", rail_.c_str());
+      return datapaths;
     } catch (const Error& error) {
       // Peers would send to the second NIC, where the kernel is not listening.
       if (settings.datapath == DatapathChoice::Dpdk || !settings.device.empty()) throw;
       fallbackReason_ = error.what();
       std::fprintf(stderr, "optireduce: using kernel sockets, not DPDK: %s\n", error.what());
-      return openUdp(settings, address);
     }
-  };
-  rail_ = Interface::holding(address).name;
-  engine_ = std::make_unique<Engine>(open, settings.core);
-  return *engine_;
+  }
+  while (threads-- > 0) datapaths.push_back(openUdp(settings, address));
+  return datapaths;
 }
 
 std::string Runtime::statistics() {
   const std::lock_guard lock(mutex_);
-  const EngineStatus status = engine_ ? engine_->status() : EngineStatus{};
+  EngineStatus status = engines_.empty() ? EngineStatus{} : engines_[0].status();
+  for (size_t place = 1; place < engines_.size(); ++place) {
+    const EngineStatus further = engines_[place].status();
+    status.counters.addTraffic(further.counters);
+    status.port.add(further.port);
+  }
   const Counters& counters = status.counters;
   const auto stringOrNull = [](const std::string& value) {
     return value.empty() ? "null" : jsonString(value);
@@ -92,17 +135,18 @@ std::string Runtime::statistics() {
   add("bound_ms", counters.boundMs);
   add("incast", counters.incast);
   add("groups", counters.groups);
+  add("threads", counters.threads);
   add("scratch_bytes", counters.scratchBytes);
   add("packets_sent", counters.packetsSent);
   add("packets_through_memory", counters.packetsThroughMemory);
   add("packets_received", counters.packetsReceived);
   add("packets_repaired", counters.packetsRepaired);
   add("packets_rejected", counters.packetsRejected);
-  add("frames_rejected", counters.framesRejected);
-  add("packets_leaked_to_kernel", status.leakedToKernel);
+  add("frames_rejected", status.port.framesRejected);
+  add("packets_leaked_to_kernel", status.port.leakedToKernel);
   add("frames_by_queue", "[");
-  for (size_t queue = 0; queue < status.framesByQueue.size(); ++queue) {
-    out << (queue ? ", " : "") << status.framesByQueue[queue];
+  for (size_t queue = 0; queue < status.port.framesByQueue.size(); ++queue) {
+    out << (queue ? ", " : "") << status.port.framesByQueue[queue];
   }
   return out.str() + "]}";
 }

@@ -199,6 +199,13 @@ Settings Settings::read(const Lookup& lookup) {
     throw Error("OPTIREDUCE_LATE=carry does not work with OPTIREDUCE_HADAMARD=on; unset one");
   }
 
+  settings.threads = variables.number("OPTIREDUCE_THREADS", 1, kMostThreads).value_or(0);
+  if (settings.threads > 1 && !settings.canStripe()) {
+    throw Error(
+        "OPTIREDUCE_THREADS is '", settings.threads,
+        "', but with OPTIREDUCE_LATE=carry or OPTIREDUCE_REPAIR=off a rank has one; unset it");
+  }
+
   settings.rails = items(variables.word("OPTIREDUCE_RAILS").value_or(""));
   if (!settings.rails.empty()) {
     const char* place = variables.word("LOCAL_RANK") ? "LOCAL_RANK" : "SLURM_LOCALID";

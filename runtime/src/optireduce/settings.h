@@ -15,6 +15,8 @@ enum class Approximate { Gradients, All, None };
 enum class Late { Wait, Carry };
 enum class HadamardChoice { Auto, On, Off };
 
+constexpr int kMostThreads = 16;
+
 struct Settings {
   Algorithm algorithm = Algorithm::Ring;
   DatapathChoice datapath = DatapathChoice::Auto;
@@ -23,6 +25,7 @@ struct Settings {
   std::string addressMapPath = "dpdk.cfg";
   std::optional<Duration> timeout;
   std::optional<int> core;
+  int threads = 0;  // 0: as many as the link needs
   bool senderStopsAtDeadline = false;
   bool nativeXdp = false;
   bool sharedMemory = true;
@@ -38,6 +41,9 @@ struct Settings {
   std::vector<std::string> rails;
   int localRank = 0;
   std::optional<std::vector<std::string>> visibleGpus;
+
+  // A stand-in needs whole buckets, and without repair ranks differ on what a stripe lost.
+  bool canStripe() const { return late == Late::Wait && loss.repair; }
 
   using Lookup = std::function<const char*(const char*)>;
   static Settings read(const Lookup& lookup);

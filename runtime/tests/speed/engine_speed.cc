@@ -11,6 +11,7 @@
 #include <fstream>
 
 #include "optireduce/channel.h"
+#include "optireduce/dpdk/dpdk.h"
 
 using namespace optireduce;
 
@@ -37,7 +38,7 @@ std::unique_ptr<Datapath> openLoop() {
   settings.device = "net_ring0";
   settings.addressMapPath = text("/proc/self/fd/", map.get());
   std::ofstream(settings.addressMapPath) << "127.0.0.1=00:00:00:00:00:00\n";
-  return openDpdk(settings, *parseIpv4("127.0.0.1"));
+  return std::move(openDpdk(settings, *parseIpv4("127.0.0.1"), 1)[0]);
 }
 
 void allreduce(Datapath& port, std::deque<Channel>& ranks, Counters& counters,

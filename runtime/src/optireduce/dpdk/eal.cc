@@ -22,13 +22,14 @@ size_t freeHugepageBytes(size_t kilobytesEach) {
   return pages * kilobytesEach * 1024;
 }
 
-std::vector<std::string> arguments(const std::string& device, size_t memoryBytes, int cpu) {
+std::vector<std::string> arguments(const std::string& device, size_t memoryBytes, int processes,
+                                   int cpu) {
   // No shared files, so that nothing needs root and nothing is left behind.
   std::vector<std::string> all{"optireduce",     "--lcores",       text("0@", cpu),
                                "--no-telemetry", "--iova-mode=va", "--log-level=*:error"};
   // Arm's usual hugepage is 512 MiB where its pages are 64 KiB.
   if (std::max({freeHugepageBytes(2 << 10), freeHugepageBytes(512 << 10),
-                freeHugepageBytes(1 << 20)}) >= memoryBytes) {
+                freeHugepageBytes(1 << 20)}) >= memoryBytes * processes) {
     all.insert(all.end(), {"--in-memory", "--single-file-segments"});
   } else {
     all.insert(all.end(), {"--no-huge", "--no-shconf", "-m", text(memoryBytes >> 20)});
@@ -44,14 +45,14 @@ std::vector<std::string> arguments(const std::string& device, size_t memoryBytes
 
 }  // namespace
 
-uint16_t startEal(const std::string& device, size_t memoryBytes) {
+uint16_t startEal(const std::string& device, size_t memoryBytes, int processes) {
   static bool started = false;
   if (std::exchange(started, true)) throw Error("DPDK failed to start earlier in this process");
 
   cpu_set_t cpus;
   sched_getaffinity(0, sizeof cpus, &cpus);
   static std::vector<std::string> kept;  // DPDK holds on to some of these
-  kept = arguments(device, memoryBytes, sched_getcpu());
+  kept = arguments(device, memoryBytes, processes, sched_getcpu());
   std::vector<char*> argv;
   for (std::string& argument : kept) argv.push_back(argument.data());
   argv.push_back(nullptr);

@@ -22,7 +22,7 @@ bpf_attr noAttributes() {
 }
 
 // The program is assembled here, with the address built in, so that no node needs clang.
-std::vector<bpf_insn> assemble(const Endpoint& chosen, int map) {
+std::vector<bpf_insn> assemble(Ipv4 address, const std::vector<uint16_t>& udpPorts, int map) {
   enum Register : uint8_t { kResult, kContext, kData, kEnd, kScratch };
   constexpr int kIp = ETHER_HDR_LEN, kUdp = kIp + 20;
   std::vector<bpf_insn> code;
@@ -48,8 +48,13 @@ std::vector<bpf_insn> assemble(const Endpoint& chosen, int map) {
   require(BPF_B, kIp, ~0, 0x45);              // no options
   require(BPF_H, kIp + 6, htons(0x3fff), 0);  // no fragment
   require(BPF_B, kIp + 9, ~0, IPPROTO_UDP);
-  require(BPF_W, kIp + 16, ~0, htonl(chosen.ip));
-  require(BPF_H, kUdp + 2, ~0, htons(chosen.port));
+  require(BPF_W, kIp + 16, ~0, htonl(address));
+  emit(BPF_LDX | BPF_MEM | BPF_H, kScratch, kData, kUdp + 2, 0);
+  int16_t toRedirect = udpPorts.size();
+  for (uint16_t port : udpPorts)
+    emit(BPF_JMP32 | BPF_JEQ | BPF_K, kScratch, 0, toRedirect--, htons(port));
+  jumpsToKernel.push_back(code.size());
+  emit(BPF_JMP | BPF_JA, 0, 0, 0, 0);
 
   // return bpf_redirect_map(map, context->rx_queue_index, XDP_PASS)
   emit(BPF_LDX | BPF_MEM | BPF_W, BPF_REG_2, kContext, offsetof(xdp_md, rx_queue_index), 0);
@@ -107,9 +112,10 @@ Descriptor attach(const Descriptor& program, const Interface& interface, bool na
 
 }  // namespace
 
-XdpSteering::XdpSteering(const Interface& interface, const Endpoint& chosen, bool native)
+XdpSteering::XdpSteering(const Interface& interface, Ipv4 address,
+                         const std::vector<uint16_t>& udpPorts, bool native)
     : map_(createMap(interface.receiveQueues)),
-      program_(load(assemble(chosen, map_.get()))),
+      program_(load(assemble(address, udpPorts, map_.get()))),
       link_(attach(program_, interface, native)) {}
 
 }  // namespace optireduce

@@ -1,5 +1,7 @@
-// An XDP program that gives our UDP port to AF_XDP sockets, and all else to the kernel.
+// An XDP program that gives our UDP ports to AF_XDP sockets, and all else to the kernel.
 #pragma once
+
+#include <vector>
 
 #include "optireduce/net/kernel.h"
 
@@ -7,7 +9,8 @@ namespace optireduce {
 
 class XdpSteering {
  public:
-  XdpSteering(const Interface& interface, const Endpoint& chosen, bool native);
+  XdpSteering(const Interface& interface, Ipv4 address, const std::vector<uint16_t>& udpPorts,
+              bool native);
 
   // The map in which each receive queue's socket must be entered.
   int socketMap() const { return map_.get(); }

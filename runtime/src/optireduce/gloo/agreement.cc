@@ -136,23 +136,50 @@ std::shared_ptr<Neighbours> meetNeighbours(const Context& context,
   }
 }
 
-Engine& startEngine(const std::vector<Introduction>& all, int rank, const Neighbours* neighbours,
-                    Settings settings) {
-  const Ipv4 address = all[rank].address;
-  std::string obstacle;
+Runtime::Situation survey(const std::vector<Introduction>& all, int rank,
+                          const Neighbours* neighbours) {
+  Runtime::Situation situation{all[rank].address, {1, 1, false}};
   for (int peer = 0; peer < static_cast<int>(all.size()); ++peer) {
-    if (peer == rank || interfaceTowards(all[peer].address, address)) continue;
-    settings.core.reset();  // they would all take the same one
-    if (all[peer].address == address) {
-      obstacle = text("ranks ", rank, " and ", peer, " share the address ", show(address),
-                      ", and DPDK serves one process on a port");
-    } else if (!neighbours || !neighbours->has(peer)) {
-      obstacle = text("ranks ", rank, " and ", peer, " share a host but no memory, and only the",
-                      " kernel delivers between its ports");
+    if (peer == rank) continue;
+    if (interfaceTowards(all[peer].address, situation.address)) {
+      situation.company.hasOtherHosts = true;
+      continue;
     }
+    ++situation.company.onHost;
+    situation.company.onPort += all[peer].address == situation.address;
+    if (neighbours && neighbours->has(peer)) continue;
+    situation.dpdkObstacle =
+        text("ranks ", rank, " and ", peer, " share a host but no memory, and only the",
+             " kernel delivers within a host");
   }
-  return Runtime::get().engine(settings, address, obstacle);
+  return situation;
 }
+
+// The ranks that need a relay for their port leave their tickets with the first of them.
+void arrangeRelay(const Context& context, const std::vector<Introduction>& all,
+                  const Settings& settings, Runtime::Situation& own) {
+  std::set<Ipv4> ports;
+  for (const Introduction& each : all) ports.insert(each.address);
+  if (ports.size() == all.size()) return;
+  const auto invitations = gatherFrom(context, [&]() -> std::optional<Mailbox::Invitation> {
+    if (own.company.onPort == 1 || !own.dpdkObstacle.empty() ||
+        !Runtime::get().wouldJoinRelay(settings, own.address))
+      return {};
+    return own.relayToStart.emplace().invitation();
+  });
+  together(context, [&] {
+    if (!own.relayToStart) return;
+    int first = 0;
+    while (!invitations[first] || all[first].address != own.address) ++first;
+    own.ticket.emplace(Ticket::post(*invitations[first], context->rank));
+    if (first != context->rank) own.relayToStart.reset();
+  });
+}
+
+struct Attachments {
+  size_t count;
+  Attachment each[kMostThreads];
+};
 
 // Ranks that lie side by side on each host make a group, so that less crosses the network.
 int chooseGroups(const std::vector<Introduction>& all, int rank, int asked) {
@@ -192,22 +219,28 @@ Agreement agree(const Context& context, const Settings& settings) {
     return introduce(host, rails.emplace(settings, host), settings);
   });
   together(context, [&] { compare(introductions, rank); });
-  agreement.neighbours = meetNeighbours(context, introductions);
-  const Neighbours* neighbours = agreement.neighbours.get();
+  const auto neighbours = meetNeighbours(context, introductions);
+  std::optional<Runtime::Situation> situation;
+  together(context, [&] { situation.emplace(survey(introductions, rank, neighbours.get())); });
+  arrangeRelay(context, introductions, settings, *situation);
+  std::vector<Engine*> engines;
   const auto attachments = gatherFrom(context, [&] {
-    agreement.engine = &startEngine(introductions, rank, neighbours, settings);
-    return agreement.engine->attachment();
+    engines = Runtime::get().engines(settings, std::move(*situation));
+    Attachments own{};
+    for (Engine* engine : engines) own.each[own.count++] = engine->attachment();
+    return own;
   });
+  const Attachment& own = attachments[rank].each[0];
+  std::vector<Route> routes(ranks);
   const auto datagramLimits = gatherFrom(context, [&] {
     size_t limit = SIZE_MAX;
     std::set<Ipv4> measured;
-    agreement.routes.resize(ranks);
     for (int peer = 0; peer < ranks; ++peer) {
       if (peer == rank || (neighbours && neighbours->has(peer))) continue;
-      limit = std::min<size_t>(limit, attachments[rank].maxDatagram);
+      limit = std::min<size_t>(limit, own.maxDatagram);
       const Introduction& other = introductions[peer];
-      Route& route = agreement.routes[peer];
-      route = agreement.engine->routeTo(attachments[peer], text("rank ", peer));
+      Route& route = routes[peer];
+      route = engines[0]->routeTo(attachments[peer].each[0], text("rank ", peer));
       const Ipv4 source = rails->sourceTowards(other.address);
       if (source != rails->own()) route.source = source;
       route.peerRails.assign(other.rails, std::find(other.rails, std::end(other.rails), 0));
@@ -228,12 +261,22 @@ Agreement agree(const Context& context, const Settings& settings) {
                    chooseGroups(introductions, rank, settings.groups)};
   if (neighbours) options.localCredit = neighbours->credits(options.group);
   options.budget = settings.tuning.inFlightKib * 1024 / (kHeaderBytes + chunk);
-  options.budget = std::min(options.budget, attachments[rank].capacityFor(networkSenders(options)));
+  options.budget = std::min(options.budget, own.capacityFor(networkSenders(options)));
   options.timeout = settings.timeout;
   options.senderStopsAtDeadline = settings.senderStopsAtDeadline;
   options.maxLag = settings.maxLag;
   options.loss = settings.loss;
   options.tuning = settings.tuning;
+
+  for (const Attachments& each : attachments) engines.resize(std::min(engines.size(), each.count));
+  agreement.members.push_back({engines[0], routes, neighbours});
+  for (size_t place = 1; place < engines.size(); ++place) {
+    const auto further = neighbours ? meetNeighbours(context, introductions) : nullptr;
+    if (neighbours && !further) break;
+    for (int peer = 0; peer < ranks; ++peer)
+      routes[peer].endpoint = attachments[peer].each[place].endpoint;
+    agreement.members.push_back({engines[place], routes, further});
+  }
   return agreement;
 }
 

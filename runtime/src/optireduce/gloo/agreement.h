@@ -8,10 +8,15 @@
 namespace optireduce {
 
 struct Agreement {
-  Engine* engine = nullptr;
+  // The group uses as many engines as its rank with the fewest has.
+  struct Member {
+    Engine* engine;
+    std::vector<Route> routes;
+    std::shared_ptr<Neighbours> neighbours;  // or none
+  };
+
   SessionOptions options;
-  std::vector<Route> routes;
-  std::shared_ptr<Neighbours> neighbours;  // or none
+  std::vector<Member> members;
 };
 
 Agreement agree(const std::shared_ptr<gloo::Context>& context, const Settings& settings);

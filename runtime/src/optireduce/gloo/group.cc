@@ -15,7 +15,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::chrono::milliseconds kPathTestLimit = 20s;
-constexpr std::chrono::milliseconds kWatchInterval = 20ms;
 constexpr std::chrono::milliseconds kLingerForSlowPeer = 30s;
 constexpr std::chrono::milliseconds kLingerForLastWords = 200ms;
 
@@ -28,13 +27,6 @@ struct Registry {
     return *registry;
   }
 };
-
-std::string listed(const std::vector<int>& ranks) {
-  constexpr size_t kMost = 8;
-  std::string names = ranks.size() == 1 ? "rank " : "ranks ";
-  for (size_t i = 0; i < std::min(ranks.size(), kMost); ++i) names += text(i ? ", " : "", ranks[i]);
-  return ranks.size() > kMost ? text(names, " and ", ranks.size() - kMost, " more") : names;
-}
 
 }  // namespace
 
@@ -69,9 +61,9 @@ void Group::release(const gloo::Context& context) {
 }
 
 Group::~Group() {
-  if (!engine_ || engine_->isInheritedCopy()) return;
+  if (!stripes_ || stripes_->engines()[0]->isInheritedCopy()) return;
   linger();
-  engine_->removeSession(shape_.job);
+  for (Engine* engine : stripes_->engines()) engine->removeSession(shape_.job);
 }
 
 // A slow peer may still need a sum that only this rank has.
@@ -80,9 +72,9 @@ void Group::linger() {
   for (;; std::this_thread::sleep_for(1ms)) {
     noticeDepartures();
     std::chrono::milliseconds limit{0};
-    engine_->withSession(shape_.job, [&](Session& session) {
-      if (!session.allDelivered()) limit = kLingerForLastWords;
-      if (session.serving()) limit = longestLinger_;
+    stripes_->withEach([&](Session& session) {
+      if (!session.allDelivered()) limit = std::max(limit, kLingerForLastWords);
+      if (session.serving()) limit = std::max(limit, longestLinger_);
     });
     if (std::chrono::steady_clock::now() - began >= limit) return;
   }
@@ -93,8 +85,12 @@ void Group::connect(const std::shared_ptr<gloo::Context>& context) {
   shape_ = agreement.options.group;
   encoding_.emplace(Settings::current(), shape_);
   together(context, [&] {
-    agreement.engine->addSession(agreement.options, agreement.routes, agreement.neighbours);
-    engine_ = agreement.engine;
+    std::vector<Engine*> engines;
+    for (const Agreement::Member& member : agreement.members) {
+      member.engine->addSession(agreement.options, member.routes, member.neighbours);
+      engines.push_back(member.engine);
+    }
+    stripes_.emplace(engines, shape_);
   });
   together(context, [&] { testPath(std::min(context->getTimeout(), kPathTestLimit)); });
 
@@ -107,7 +103,7 @@ void Group::connect(const std::shared_ptr<gloo::Context>& context) {
       watch->recv(peer, gloo::Slot::build(kDepartureSlotPrefix, 0));
       departures_[peer] = std::move(watch);
     } catch (const gloo::IoException&) {
-      engine_->withSession(shape_.job, [&](Session& session) { session.peerLeft(peer); });
+      stripes_->withEach([&](Session& session) { session.peerLeft(peer); });
     }
   }
 }
@@ -115,7 +111,8 @@ void Group::connect(const std::shared_ptr<gloo::Context>& context) {
 // One full-size packet each way between every pair, so that a blocked port or a small MTU is an
 // error at the start, and not a job that stalls in its first step.
 void Group::testPath(std::chrono::milliseconds timeout) {
-  std::vector<float> zeros(shape_.chunkBytes / sizeof(float) * shape_.ranks);
+  std::vector<float> zeros(shape_.chunkBytes / sizeof(float) * shape_.ranks *
+                           stripes_->engines().size());
   const Bucket bucket{reinterpret_cast<uint8_t*>(zeros.data()), zeros.size(), ElementType::Float32};
   Request request{bucket, 0, {}};
   request.isPathTest = true;
@@ -136,7 +133,7 @@ void Group::allreduce(const Bucket& bucket, uint32_t tag, std::chrono::milliseco
   request.mayGoOn = mark.mayGoOn;
   request.calledAt = std::chrono::steady_clock::now().time_since_epoch();
   const Outcome outcome = encoding_->allreduce(
-      std::move(request), [&](Request attempt) { return run(std::move(attempt), timeout); });
+      std::move(request), [&](const Request& attempt) { return run(attempt, timeout); });
   if (outcome.skipped) estimates.noteSkipped(bucket.data);
 }
 
@@ -145,41 +142,27 @@ void Group::exchange(const Bucket& bucket, Pattern pattern, const std::string& c
   Request request{bucket, tag, {}};
   request.call = call;
   request.pattern = pattern;
-  run(std::move(request), timeout);
+  run(request, timeout);
 }
 
 void Group::compare(const std::string& call, uint32_t tag, std::chrono::milliseconds timeout) {
   Request request{{nullptr, 0, ElementType::Float32}, tag, {}};
   request.call = call;
   request.onlyRollCall = true;
-  run(std::move(request), timeout);
+  run(request, timeout);
 }
 
 void Group::abort() {
-  engine_->withSession(shape_.job, [](Session& session) { session.fail("the group was aborted"); });
+  stripes_->withEach([](Session& session) { session.fail("the group was aborted"); });
 }
 
-Outcome Group::run(Request request, std::chrono::milliseconds timeout, const char* advice) {
-  const auto promise = std::make_shared<std::promise<Outcome>>();
-  auto outcome = promise->get_future();
-  const bool watchPeers = !request.isPathTest;
-  request.onFinish = [promise](const Outcome& result) { promise->set_value(result); };
-  const auto giveUpAt = std::chrono::steady_clock::now() + timeout;
-  engine_->withSession(shape_.job, [&](Session& session) { session.start(std::move(request)); });
-
-  // The engine writes to the bucket until it reports, so there is no other way out of here.
-  while (outcome.wait_for(kWatchInterval) != std::future_status::ready) {
-    if (watchPeers) noticeDepartures();
-    if (timeout == gloo::kNoTimeout || std::chrono::steady_clock::now() < giveUpAt) continue;
-    engine_->withSession(shape_.job, [&](Session& session) {
-      if (outcome.wait_for(0s) == std::future_status::ready) return;
-      session.fail(text("timed out after ", timeout.count(), " ms waiting for ",
-                        listed(session.awaited()), advice));
-    });
-  }
-  const Outcome result = outcome.get();
-  if (result.failure) throw Error(*result.failure);
-  return result;
+Outcome Group::run(const Request& request, std::chrono::milliseconds timeout, const char* advice) {
+  Stripes::Patience patience{{}, advice};
+  if (timeout != gloo::kNoTimeout) patience.timeout = timeout;
+  if (!request.isPathTest) patience.meanwhile = [this] { noticeDepartures(); };
+  const Outcome outcome = stripes_->run(request, patience);
+  if (outcome.failure) throw Error(*outcome.failure);
+  return outcome;
 }
 
 void Group::noticeDepartures() {
@@ -193,7 +176,7 @@ void Group::noticeDepartures() {
       watch->waitRecv(1h);
     } catch (const std::exception&) {
       watch.reset();
-      engine_->withSession(shape_.job, [&](Session& session) { session.peerLeft(peer); });
+      stripes_->withEach([&](Session& session) { session.peerLeft(peer); });
     }
   }
 }

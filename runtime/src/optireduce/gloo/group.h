@@ -3,8 +3,8 @@
 
 #include "gloo/context.h"
 #include "gloo/transport/unbound_buffer.h"
-#include "optireduce/engine.h"
 #include "optireduce/gloo/encoding.h"
+#include "optireduce/stripes.h"
 
 namespace optireduce {
 
@@ -34,14 +34,14 @@ class Group {
  private:
   void connect(const std::shared_ptr<gloo::Context>& context);
   void testPath(std::chrono::milliseconds timeout);
-  Outcome run(Request request, std::chrono::milliseconds timeout, const char* advice = "");
+  Outcome run(const Request& request, std::chrono::milliseconds timeout, const char* advice = "");
   void linger();
   void noticeDepartures();
 
   std::mutex mutex_;
   bool tried_ = false;
   std::exception_ptr setUpFailure_;
-  Engine* engine_ = nullptr;
+  std::optional<Stripes> stripes_;
   GroupShape shape_;
   std::optional<Encoding> encoding_;
   std::chrono::milliseconds longestLinger_{0};

@@ -6,6 +6,7 @@
 
 #include <map>
 
+#include "optireduce/local/mailbox.h"
 #include "optireduce/local/ring.h"
 #include "optireduce/protocol/options.h"
 
@@ -16,15 +17,11 @@ constexpr size_t kChunkBytesWithinHost = 8128;
 
 class Neighbours {
  public:
-  // What a rank tells the group, so that its neighbours can hand it their memory.
-  struct Invitation {
-    uint64_t name = 0;
-    uint64_t secret = 0;  // anybody on the host can list the name
-  };
+  using Invitation = Mailbox::Invitation;
 
   // Setting up has three steps, and every rank must finish each before any begins the next.
   explicit Neighbours(int rank);
-  Invitation invitation() const { return invitation_; }
+  Invitation invitation() const { return mailbox_->invitation(); }
   void offerTo(const std::map<int, Invitation>& neighbours);
   void acceptOffers();
 
@@ -40,10 +37,10 @@ class Neighbours {
     bool came = false;
     for (auto& [peer, link] : links_) {
       for (size_t bytes = 0; bytes < kMostBytesInTrain; came = true) {
-        const auto record = link.in->front();
+        const auto record = link.in->next();
         if (!record) break;
         take(peer, *record);
-        link.in->pop();
+        link.in->release();
         bytes += record->size;
       }
     }
@@ -63,8 +60,7 @@ class Neighbours {
   };
 
   int rank_;
-  Invitation invitation_;
-  std::optional<Descriptor> listener_;
+  std::optional<Mailbox> mailbox_{std::in_place};
   Descriptor doorbell_;
   std::map<int, Link> links_;
 };

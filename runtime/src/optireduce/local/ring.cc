@@ -8,7 +8,7 @@ namespace optireduce {
 
 namespace {
 
-// A record begins with one cache line: the payload's length, and at its end the packet's header.
+// A record begins with one cache line: the two lengths, and at its end the head.
 constexpr size_t kLine = 64;
 constexpr size_t kPage = 64 << 10;  // a multiple of any kernel's
 // The Ack for a train may leave before the train's room is free. The rest is for messages.
@@ -61,12 +61,12 @@ uint32_t Ring::credit(size_t chunkBytes) const {
   return (size_ - kReserve) / recordBytes(chunkBytes);
 }
 
-void Ring::write(const Header& header, Bytes payload) {
-  const uint64_t used = place_ - control_->read.load(std::memory_order_acquire);
-  if (used > size_ - recordBytes(payload.size)) return;
+void Ring::write(Bytes head, Bytes payload) {
+  if (used() > size_ - recordBytes(payload.size)) return;
   uint8_t* record = records_ + place_ % size_;
   writeAt<uint32_t>(record, payload.size);
-  encode(header, record + kLine - kHeaderBytes);
+  writeAt<uint32_t>(record + 4, head.size);
+  std::copy_n(head.data, head.size, record + kLine - head.size);
   std::copy_n(payload.data, payload.size, record + kLine);
   control_->written = place_ += recordBytes(payload.size);
 }
@@ -84,18 +84,17 @@ bool Ring::announceSleep() {
 
 void Ring::announceWaking() { control_->readerSleeps.store(false, std::memory_order_relaxed); }
 
-std::optional<Bytes> Ring::front() {
+std::optional<Bytes> Ring::next() {
   const uint64_t waiting = control_->written.load(std::memory_order_acquire) - place_;
   if (waiting == 0) return {};
   const uint8_t* record = records_ + place_ % size_;
-  const size_t payload = readAt<uint32_t>(record);
-  frontBytes_ = recordBytes(payload);
-  if (payload > kMostBytesInTrain || frontBytes_ > waiting || waiting > size_) {
-    throw Error("the memory shared with another rank of this host has been overwritten");
+  const size_t payload = readAt<uint32_t>(record), head = readAt<uint32_t>(record + 4);
+  if (payload > kMostBytesInTrain || head > kMostHeadBytes || recordBytes(payload) > waiting ||
+      waiting > size_) {
+    throw Error("the memory shared with another process of this host has been overwritten");
   }
-  return Bytes{record + kLine - kHeaderBytes, kHeaderBytes + payload};
+  place_ += recordBytes(payload);
+  return Bytes{record + kLine - head, head + payload};
 }
-
-void Ring::pop() { control_->read.store(place_ += frontBytes_, std::memory_order_release); }
 
 }  // namespace optireduce

@@ -11,6 +11,7 @@
 namespace optireduce {
 
 constexpr uint16_t kDpdkPort = 11000;
+constexpr uint16_t kLastPort = 11064;  // those between are for whoever takes them first
 constexpr size_t kIpAndUdpBytes = 28;
 constexpr size_t kLargestMtu = 9000;
 constexpr int kSocketBufferBytes = 4 << 20;
@@ -71,6 +72,22 @@ struct Attachment {
   }
 };
 
+// What a datapath that takes frames from the kernel has seen.
+struct PortTally {
+  uint64_t leakedToKernel = 0;  // datagrams for our UDP port that went there all the same
+  uint64_t framesRejected = 0;  // steered here, but damaged, or no datagram of ours
+  std::vector<uint64_t> framesByQueue;
+
+  void add(const PortTally& other) {
+    leakedToKernel += other.leakedToKernel;
+    framesRejected += other.framesRejected;
+    framesByQueue.resize(std::max(framesByQueue.size(), other.framesByQueue.size()));
+    for (size_t queue = 0; queue < other.framesByQueue.size(); ++queue) {
+      framesByQueue[queue] += other.framesByQueue[queue];
+    }
+  }
+};
+
 class Datapath {
  public:
   virtual ~Datapath() = default;
@@ -81,12 +98,7 @@ class Datapath {
   virtual const char* steering() const = 0;
   virtual Attachment attachment() const = 0;
   virtual Route routeTo(const Attachment& peer, const std::string& who) const = 0;
-  // Datagrams for our port that went to the kernel although this datapath should have had them.
-  virtual uint64_t leakedToKernel() = 0;
-  // What has come in on each of the NIC's receive queues, where the datapath sees them.
-  virtual std::vector<uint64_t> framesByQueue() const { return {}; }
-  // Frames that were steered here but are no valid datagram of ours.
-  virtual uint64_t framesRejected() const { return 0; }
+  virtual PortTally tally() { return {}; }
 
   // Without room some more is still taken, and the rest is dropped.
   virtual bool hasRoom() const = 0;
@@ -98,11 +110,9 @@ class Datapath {
   virtual int descriptor() const = 0;
 };
 
+using Datapaths = std::vector<std::unique_ptr<Datapath>>;
+
 std::unique_ptr<Datapath> openUdp(const Settings& settings, Ipv4 address,
                                   int bufferBytes = kSocketBufferBytes);
-std::unique_ptr<Datapath> openDpdk(const Settings& settings, Ipv4 address);
-// It is where it drives the NIC itself. Under AF_XDP the kernel still handles each packet, and one
-// at a time, where a socket hands it a whole train.
-bool dpdkIsFaster(const Settings& settings, Ipv4 address);
 
 }  // namespace optireduce

@@ -46,6 +46,10 @@ uint16_t udpSum(const uint8_t* ip, const uint8_t* udp, size_t length) {
   return onesSum(udp, length, pseudoHeaderSum(ip, length));
 }
 
+size_t linkHeaderBytes(Bytes frame) {
+  return get16(frame.data + 12) == ETHERTYPE_VLAN ? kLinkHeaderBytes : ETHER_HDR_LEN;
+}
+
 }  // namespace
 
 size_t writeFrame(uint8_t* out, const FrameSource& from, const Route& to, Bytes head, Bytes body) {
@@ -81,9 +85,14 @@ size_t writeFrame(uint8_t* out, const FrameSource& from, const Route& to, Bytes 
   return udp + length - out;
 }
 
+uint16_t destinationPort(Bytes frame) {
+  if (frame.size < kLinkHeaderBytes + kIpBytes + kUdpBytes) return 0;
+  return get16(frame.data + linkHeaderBytes(frame) + kIpBytes + 2);
+}
+
 std::optional<Datagram> readFrame(Bytes frame, const Endpoint& local, bool nicChecked) {
   if (frame.size < ETHER_HDR_LEN + kIpBytes + kUdpBytes) return {};
-  const size_t link = get16(frame.data + 12) == ETHERTYPE_VLAN ? kLinkHeaderBytes : ETHER_HDR_LEN;
+  const size_t link = linkHeaderBytes(frame);
   const uint8_t* ip = frame.data + link;
   const size_t total = get16(ip + 2);
   if (get16(ip - 2) != ETHERTYPE_IP || ip[0] != 0x45 || ip[9] != IPPROTO_UDP) return {};

@@ -18,6 +18,9 @@ struct FrameSource {
 // Returns the frame's length. `out` must hold both parts and all the headers.
 size_t writeFrame(uint8_t* out, const FrameSource& from, const Route& to, Bytes head, Bytes body);
 
+// Of a frame that readFrame() could take. For any other it means nothing.
+uint16_t destinationPort(Bytes frame);
+
 // Nothing unless this is a whole, undamaged UDP datagram for `local`.
 std::optional<Datagram> readFrame(Bytes frame, const Endpoint& local, bool nicChecked = false);
 

@@ -103,6 +103,14 @@ Descriptor udpSocket() {
   return {socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "open a UDP socket"};
 }
 
+uint16_t bindFreePort(const Descriptor& socket, Ipv4 address) {
+  for (uint16_t port = kDpdkPort + 1; port <= kLastPort; ++port) {
+    if (tryBind(socket, {address, port})) return port;
+  }
+  throw Error("cannot bind any UDP port from ", kDpdkPort + 1, " to ", kLastPort, " on ",
+              show(address), ": ", std::strerror(errno));
+}
+
 void markPackets(const Descriptor& socket, uint8_t tos) {
   for (const auto& [option, value] :
        {std::pair<int, int>{IP_TOS, tos}, {IP_MTU_DISCOVER, IP_PMTUDISC_DO}}) {

@@ -38,5 +38,7 @@ Descriptor udpSocket();
 void markPackets(const Descriptor& socket, uint8_t tos);
 sockaddr_in socketAddress(const Endpoint& endpoint);
 bool tryBind(const Descriptor& socket, const Endpoint& endpoint);
+// Takes the first of the runtime's UDP ports after DPDK's own that is free.
+uint16_t bindFreePort(const Descriptor& socket, Ipv4 address);
 
 }  // namespace optireduce

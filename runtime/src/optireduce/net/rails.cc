@@ -40,7 +40,15 @@ std::optional<size_t> ownGpu(const Settings& settings, const std::vector<fs::pat
   return {};
 }
 
-// A VLAN or a bond is where its first port is.
+// More is nearer: the bridges that two devices share, and then whether they share a NUMA node.
+std::pair<int, bool> closeness(const fs::path& one, const fs::path& other) {
+  const auto fork = std::mismatch(one.begin(), one.end(), other.begin(), other.end()).first;
+  return {std::distance(one.begin(), fork),
+          contentOf(one / "numa_node") == contentOf(other / "numa_node")};
+}
+
+}  // namespace
+
 fs::path deviceOf(const fs::path& port) {
   std::error_code absent;
   if (fs::exists(port / "device", absent)) return fs::canonical(port / "device", absent);
@@ -51,15 +59,6 @@ fs::path deviceOf(const fs::path& port) {
   }
   return {};
 }
-
-// More is nearer: the bridges that two devices share, and then whether they share a NUMA node.
-std::pair<int, bool> closeness(const fs::path& one, const fs::path& other) {
-  const auto fork = std::mismatch(one.begin(), one.end(), other.begin(), other.end()).first;
-  return {std::distance(one.begin(), fork),
-          contentOf(one / "numa_node") == contentOf(other / "numa_node")};
-}
-
-}  // namespace
 
 size_t nearestRail(const Settings& settings, const fs::path& root) {
   const auto gpus = allGpus(root);

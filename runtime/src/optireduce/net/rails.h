@@ -11,6 +11,9 @@ namespace optireduce {
 
 constexpr size_t kMostRails = 32;
 
+// From an interface's directory in /sys. A VLAN or a bond is where its first port is.
+std::filesystem::path deviceOf(const std::filesystem::path& port);
+
 // The place in `settings.rails` of the one nearest this rank's GPU. Ranks with no GPU take the
 // rails in turn. `root` holds proc/ and sys/.
 size_t nearestRail(const Settings& settings, const std::filesystem::path& root = "/");

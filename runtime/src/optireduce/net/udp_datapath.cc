@@ -14,7 +14,6 @@ namespace optireduce {
 
 namespace {
 
-constexpr uint16_t kPorts = 64;  // from kDpdkPort + 1, one for each rank on a host
 constexpr size_t kMostSockets = 16;
 constexpr size_t kLargestRead = 65535;
 // The kernel may merge a train into one read. Few of those are read at once, so that they are
@@ -54,7 +53,7 @@ class UdpDatapath : public Datapath {
         incoming_(new uint8_t[kSmallReadsAtOnce * kLargestRead]) {
     const Interface interface = Interface::holding(address);
     const size_t mtu = std::min(interface.mtu, kLargestMtu);
-    bindFreePort(address);
+    attachment_.endpoint = {address, bindFreePort(first_, address)};
     attachment_.mac = interface.mac;
     attachment_.maxDatagram = mtu - kIpAndUdpBytes;
     markPackets(first_, typeOfService(settings));
@@ -72,7 +71,6 @@ class UdpDatapath : public Datapath {
   Route routeTo(const Attachment& peer, const std::string&) const override {
     return {peer.endpoint, {}};
   }
-  uint64_t leakedToKernel() override { return 0; }
   int descriptor() const override { return ready_ ? ready_->get() : first_.get(); }
   bool hasRoom() const override { return sender_.hasRoom(); }
   void send(const Route& to, const Burst& burst) override { sender_.send(to, burst); }
@@ -91,15 +89,6 @@ class UdpDatapath : public Datapath {
   }
 
  private:
-  void bindFreePort(Ipv4 address) {
-    for (uint16_t port = kDpdkPort + 1; port <= kDpdkPort + kPorts; ++port) {
-      attachment_.endpoint = {address, port};
-      if (tryBind(first_, attachment_.endpoint)) return;
-    }
-    throw Error("cannot bind any UDP port from ", kDpdkPort + 1, " to ", kDpdkPort + kPorts, " on ",
-                show(address), ": ", std::strerror(errno));
-  }
-
   // Without privileges a socket gets only net.core.rmem_max, which is 208 KiB on most hosts. But
   // that is for each socket, so several share the port, and a sender's rank picks one. The first
   // was bound without sharing, so the port was nobody else's.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 
 namespace optireduce {
 
@@ -29,13 +30,35 @@ struct Counters {
   uint64_t packetsReceived = 0;
   uint64_t packetsRepaired = 0;
   uint64_t packetsRejected = 0;  // malformed, or from another job
-  uint64_t framesRejected = 0;   // damaged, or no datagram for our port at all
   uint64_t scratchBytes = 0;
   double secondsWaited = 0;  // for late ranks to enter
   // Of the latest operation.
   double boundMs = 0;  // 0 if it had no deadline
   uint64_t incast = 0;
   uint64_t groups = 0;
+  uint64_t threads = 0;
+
+  void count(bool inexact, bool skipped, bool encoded, uint64_t stripes) {
+    ++operations;
+    operationsInexact += inexact;
+    operationsSkipped += skipped;
+    operationsEncoded += encoded;
+    threads = stripes;
+  }
+  // Takes in a further engine's. The first takes part in every collective, and has the rest.
+  void addTraffic(const Counters& other) {
+    for (int index : {0, 1}) {
+      stage[index].bytesExpected += other.stage[index].bytesExpected;
+      stage[index].bytesLost += other.stage[index].bytesLost;
+      stage[index].bytesOutOfSync += other.stage[index].bytesOutOfSync;
+    }
+    for (auto field :
+         {&Counters::earlyTimeouts, &Counters::hardTimeouts, &Counters::rateCuts,
+          &Counters::packetsSent, &Counters::packetsThroughMemory, &Counters::packetsReceived,
+          &Counters::packetsRepaired, &Counters::packetsRejected, &Counters::scratchBytes}) {
+      this->*field += other.*field;
+    }
+  }
 };
 
 }  // namespace optireduce

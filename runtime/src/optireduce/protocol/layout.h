@@ -17,6 +17,9 @@ struct Pattern {
   enum Kind { Allreduce = 0, ReduceScatter = 1, Allgather = 2, Broadcast = 3 };
   Kind kind = Allreduce;
   int root = 0;
+
+  // Whether the bucket is a shard for each rank, each a whole number of chunks.
+  bool hasShards() const { return kind == ReduceScatter || kind == Allgather; }
 };
 
 class Layout {

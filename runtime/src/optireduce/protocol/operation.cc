@@ -372,10 +372,9 @@ void Operation::learnFrom(const Outcome& outcome) {
   commons_.incast.adapt(timedOut_ ||
                         lost * 100 > packets.sent * commons_.options.tuning.incastLossPercent);
 
-  ++counters_.operations;
-  counters_.operationsInexact += outcome.loss > 0;
-  counters_.operationsSkipped += outcome.skipped;
-  counters_.operationsEncoded += request_.encodedFrom.has_value();
+  if (!request_.isStripe) {
+    counters_.count(outcome.loss > 0, outcome.skipped, request_.encodedFrom.has_value(), 1);
+  }
   counters_.operationsPartial += rollCall_.count(&Entry::standsIn) > 0;
   counters_.boundMs = exact_ ? 0 : stages_.back().deadline.count() / 1e6;
   counters_.incast = commons_.incast.limit();

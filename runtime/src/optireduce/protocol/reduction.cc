@@ -14,7 +14,7 @@ Reduction::Reduction(const Layout& layout, const Bucket& bucket, size_t chunkByt
                      Counters& counters)
     : layout_(layout),
       type_(bucket.type),
-      chunks_{bucket.whole(), chunkBytes},
+      chunks_{bucket.whole(), chunkBytes, bucket.rows},
       own_(layout.ownedBy(layout.rank())),
       cells_(cells),
       counters_(counters),
@@ -259,8 +259,9 @@ std::optional<Reduction::Piece> Reduction::nextFor(int peer, uint32_t mostChunks
       const Range offered = waiting.next();
       const uint16_t weight = weightToSend(stage, offered.first);
       Range chunks{offered.first, offered.first + 1};
-      while (chunks.size() < std::min(offered.size(), mostChunks) &&
-             weightToSend(stage, chunks.end) == weight) {
+      const uint32_t most =
+          std::min({offered.size(), mostChunks, chunks_.endOfRow(offered.first) - offered.first});
+      while (chunks.size() < most && weightToSend(stage, chunks.end) == weight) {
         ++chunks.end;
       }
       waiting.pop(chunks.size());

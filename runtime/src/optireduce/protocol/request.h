@@ -34,6 +34,7 @@ struct Request {
   // The data travels some other way. The bucket is empty, and the roll call is all that happens.
   bool onlyRollCall = false;
   Pattern pattern = {};
+  bool isStripe = false;  // of a collective, which whoever cut it counts once
 
   // The rest are for a bucket of gradients with OPTIREDUCE_LATE=carry; see stand_in.h.
   std::shared_ptr<Residual> residual = nullptr;

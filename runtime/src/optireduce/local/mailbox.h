@@ -1,0 +1,36 @@
+// Hands descriptors to another process of this host, which has told the group how to reach it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "optireduce/net/descriptor.h"
+
+namespace optireduce {
+
+class Mailbox {
+ public:
+  struct Invitation {
+    uint64_t name = 0;
+    uint64_t secret = 0;  // anybody on the host can list the name
+  };
+  struct Letter {
+    int64_t rank;
+    Descriptor first, second;
+    Descriptor line;  // to the sender
+  };
+
+  Mailbox();
+  Invitation invitation() const { return invitation_; }
+
+  // Returns this end of the line, or nothing with the reason in errno.
+  static std::optional<Descriptor> post(const Invitation& to, int rank, int first, int second);
+  // What has been posted so far with the right secret. It never blocks.
+  std::vector<Letter> collect();
+
+ private:
+  Invitation invitation_;
+  Descriptor listener_;
+};
+
+}  // namespace optireduce
