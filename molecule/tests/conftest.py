@@ -197,7 +197,7 @@ class Cluster:
             node,
             """ip link show | grep -i xdp || true
             ss -Hlntu '( sport >= 11000 and sport <= 11100 ) or sport = 29500'
-            grep -l 'optireduce[.]proo[f]' /proc/[0-9]*/cmdline 2>/dev/null || true
+            grep -l 'optireduce[.]proo[f]\\|optireduce-rela[y]' /proc/[0-9]*/cmdline 2>/dev/null || true
             find /tmp /run /root /home -maxdepth 3 '(' -name 'shorttail-*' -o -name dpdk -o -path '*/.ansible_async/*' ')'""",
         )
 

@@ -16,6 +16,11 @@ def exact(runs):
     return results
 
 
+def logs_of(run, ranks):
+    assert (run.status, run.output.count('"wrong_elements": 0,')) == (0, ranks), run.output
+    return [json.loads(line) for line in run.output.splitlines() if '"schema"' in line]
+
+
 def own_address_map(cluster, node, content):
     cluster.as_root(node, f"printf '{content}' > /tmp/own.cfg", undo="rm /tmp/own.cfg")
     return f"{ON_DPDK} GLOO_DPDK_CONFIG=/tmp/own.cfg"
@@ -74,13 +79,57 @@ def test_ranks_on_one_host_take_a_rail_each_though_the_rails_do_not_meet(cluster
     for run in cluster.launch(
         dict.fromkeys(PAIR, settings), "--nproc-per-node 2 -m optireduce.proof.allreduce"
     ):
-        assert (run.status, run.output.count('"wrong_elements": 0,')) == (0, 2), run.output
-        logs = [json.loads(line) for line in run.output.splitlines() if '"schema"' in line]
+        logs = logs_of(run, 2)
         assert sorted((log["rank"] % 2, log["rail"]) for log in logs) == [(0, "eth1"), (1, "eth2")]
         for log in logs:
             assert (log["datapath"], log["groups"], log["packets_rejected"]) == (datapath, 2, 0)
             assert log["packets_leaked_to_kernel"] == 0
             assert log["packets_sent"] / 2 < log["packets_through_memory"] < log["packets_sent"]
+
+
+@pytest.mark.parametrize("ranks", [2, pytest.param(8, marks=pytest.mark.slow)])
+def test_ranks_that_share_a_port_all_use_dpdk(cluster, ranks):
+    arguments = f"--nproc-per-node {ranks} -m optireduce.proof.allreduce"
+    for run in cluster.launch(dict.fromkeys(PAIR, ON_DPDK), arguments):
+        logs = logs_of(run, ranks)
+        assert [(log["datapath"], log["steering"]) for log in logs] == [("dpdk", "xdp")] * ranks
+        for log in logs:
+            assert (log["packets_leaked_to_kernel"], log["frames_rejected"]) == (0, 0)
+            assert sum(log["frames_by_queue"]) > 5000
+        assert max(map(int, re.findall(r'"kernel_udp_datagrams": (\d+)', run.output))) < 20
+    assert [cluster.leftovers(node) for node in PAIR] == ["", ""]
+
+
+# Ranks 0 and 1 are on node1. Rank 0 has started the relay that rank 1 needs to reach rank 3.
+OUTLIVES = """
+import os, signal, sys, time, torch, torch.distributed as dist
+dist.init_process_group("gloo")
+pair, rank, how = dist.new_group([1, 3]), dist.get_rank(), sys.argv[1]
+processes = [None] * 4
+dist.all_gather_object(processes, os.getpid())
+if rank == 1 and how != "ends":
+    os.kill(processes[0], signal.SIGSTOP)
+if rank == 0 and how != "ends":
+    time.sleep(5)
+if rank in (1, 3):
+    time.sleep(3)
+    values = torch.ones(1_000_000)
+    dist.all_reduce(values, group=pair)
+    print("sum", values.unique().tolist(), flush=True)
+if rank == 1 and how != "ends":
+    os.kill(processes[0], signal.SIGCONT if how == "freezes" else signal.SIGKILL)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["ends", "freezes", "is-killed"])
+def test_a_shared_port_outlives_the_rank_that_opened_it_but_not_the_job(cluster, how):
+    for node in PAIR:
+        cluster.as_root(node, f"cat > /tmp/two.py <<'END'{OUTLIVES}END", undo="rm /tmp/two.py")
+    runs = cluster.launch(dict.fromkeys(PAIR, ON_DPDK), f"--nproc-per-node 2 /tmp/two.py {how}")
+    assert all("sum [2.0]" in run.output for run in runs), runs
+    assert (runs[0].status == 0) == (how != "is-killed"), runs[0].output
+    assert [cluster.leftovers(node) for node in PAIR] == ["", ""]
 
 
 def test_a_job_takes_sockets_where_dpdk_would_be_slower_and_says_so(cluster):
@@ -149,12 +198,12 @@ def test_dpdk_can_own_a_whole_port(cluster):
             cluster, node, r"198.19.0.1=02:00:00:00:02:01\n198.19.0.2=02:00:00:00:02:02"
         )
         settings[node] = f"{listed} OPTIREDUCE_DEVICE=net_af_packet0,iface=eth2,framecnt=4096"
-    assert [result["steering"] for result in exact(cluster.allreduce(settings))] == [
-        "dedicated"
-    ] * 2
+    assert [each["steering"] for each in exact(cluster.allreduce(settings))] == ["dedicated"] * 2
+    for run in cluster.launch(settings, "--nproc-per-node 2 -m optireduce.proof.allreduce"):
+        assert [log["steering"] for log in logs_of(run, 2)] == ["dedicated"] * 2
 
 
-def test_jumbo_frames_on_many_queues_cross_a_router(cluster):
+def test_jumbo_frames_on_many_queues_and_threads_cross_a_router(cluster):
     switch = cluster.lab.container("switch").process()
     cluster.in_network(
         "switch",
@@ -181,7 +230,10 @@ def test_jumbo_frames_on_many_queues_cross_a_router(cluster):
     for result in exact(cluster.allreduce(settings)):
         assert result["bytes_expected"] / result["packets_received"] > 2500
     cluster.in_network("switch", "ip route add 198.19.2.1 dev to2 mtu lock 2200")
-    for result in exact(cluster.allreduce(settings)):
+    threaded = {node: f"{own} OPTIREDUCE_THREADS=3" for node, own in settings.items()}
+    for result in exact(cluster.allreduce(threaded)):
+        assert (result["threads"], result["frames_rejected"]) == (3, 0)
+        assert sum(frames > 5000 for frames in result["frames_by_queue"]) >= 2
         assert 1800 < result["bytes_expected"] / result["packets_received"] < 2200
     assert cluster.as_root("node1", "cat /sys/class/net/eth2/mtu") == "9000\n"
 

@@ -246,6 +246,23 @@ def recorded_hang():
     }
 
 
+def long_collectives():
+    """Each result's bits, and the threads that carried it."""
+    own = torch.rand(RANKS * 250_001, generator=torch.Generator().manual_seed(RANK))
+    summed, sent, share, whole = own.clone(), own.clone(), own[:250_001].clone(), own.clone()
+    calls = [
+        (summed, lambda: dist.all_reduce(summed)),
+        (sent, lambda: dist.broadcast(sent, 1)),
+        (share, lambda: dist.reduce_scatter_tensor(share, own)),
+        (whole, lambda: dist.all_gather_into_tensor(whole, share)),
+    ]
+    results = []
+    for result, call in calls:
+        call()
+        results.append([digest(result), optireduce.stats()["threads"]])
+    return results
+
+
 def shortened_timeout():
     dist.distributed_c10d._set_pg_timeout(timedelta(seconds=1))
     return time.sleep(4) if RANK == 1 else dist.all_reduce(mine())

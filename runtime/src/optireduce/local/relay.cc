@@ -171,8 +171,8 @@ class Shuttle {
 
   void run() {
     Welcome welcome{port_.attachment(), {}, {}, {}};
-    std::strncpy(welcome.name, port_.name(), sizeof welcome.name - 1);
-    std::strncpy(welcome.steering, port_.steering(), sizeof welcome.steering - 1);
+    text(port_.name()).copy(welcome.name, sizeof welcome.name - 1);
+    text(port_.steering()).copy(welcome.steering, sizeof welcome.steering - 1);
     say(line_, bytesOf(welcome));
     for (auto lastWork = Clock::now(); rankIsThere();) {
       const bool sent = passOutward(), came = passInward();
@@ -270,7 +270,7 @@ void runRelay(const std::vector<Ticket>& tickets, const std::function<Datapaths(
     ports = open();
   } catch (const std::exception& error) {
     Welcome refusal{};
-    std::strncpy(refusal.failure, error.what(), sizeof refusal.failure - 1);
+    text(error.what()).copy(refusal.failure, sizeof refusal.failure - 1);
     for (const Ticket& ticket : tickets) say(ticket.line, bytesOf(refusal));
     return;
   }
