@@ -200,6 +200,7 @@ def options() -> argparse.Namespace:
 
 def main() -> None:
     chosen, rows = options(), []
+    chosen.out.parent.mkdir(parents=True, exist_ok=True)
     print(f"{os.cpu_count()} cores, at a load of {os.getloadavg()[0]:.1f}")
     print(
         "case         KB scheme          count  p50 ms  p99 ms ratio  CPU ms memory MB repaired  cuts"

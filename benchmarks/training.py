@@ -233,6 +233,7 @@ def main() -> None:
     rows: list[dict[str, Any]] = []
     tails: dict[int, float] = {}
     chosen.out = chosen.out.resolve()
+    chosen.out.parent.mkdir(parents=True, exist_ok=True)
     os.chdir(PROJECT)  # where the ranks find their module
     print(f"{LABEL}\n{os.cpu_count()} cores, at nice {os.nice(0)}", flush=True)
     for name in chosen.cases:
