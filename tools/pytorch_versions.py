@@ -21,7 +21,9 @@ ENVIRONMENTS = {
     "newest": ["files/conda/test-newest.lock", "requirements/pytorch-newest.txt"],
 }
 _VERSION = "import torch; print('PyTorch', torch.__version__)"
-_TESTS = [f"tests/runtime/test_{name}.py" for name in ("pytorch", "gradients", "collectives")]
+_TESTS = [
+    f"tests/runtime/test_{name}.py" for name in ("pytorch", "gradients", "collectives", "late")
+]
 _JOB = {"GLOO_ALGO": "Optireduce", "GLOO_SOCKET_IFNAME": "lo", "OPTIREDUCE_DATAPATH": "udp"}
 
 

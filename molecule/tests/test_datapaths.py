@@ -132,6 +132,32 @@ def test_a_shared_port_outlives_the_rank_that_opened_it_but_not_the_job(cluster,
     assert [cluster.leftovers(node) for node in PAIR] == ["", ""]
 
 
+STRAGGLES = """
+import time, torch, torch.distributed as dist
+dist.init_process_group("gloo")
+model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(300, 300))
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+torch.manual_seed(dist.get_rank())
+for step in range(20):
+    time.sleep(2 if (step, dist.get_rank()) == (12, 1) else 0.05)
+    optimizer.zero_grad()
+    model(torch.randn(8, 300)).square().mean().backward()
+    optimizer.step()
+print("weights", model.module.weight.double().sum().item().hex())
+"""
+
+
+@pytest.mark.slow
+def test_a_straggler_is_carried_over_dpdk_and_keeps_the_same_weights(cluster):
+    for node in PAIR:
+        cluster.as_root(node, f"cat > /tmp/late.py <<'END'{STRAGGLES}END", undo="rm /tmp/late.py")
+    runs = cluster.launch(dict.fromkeys(PAIR, f"{ON_DPDK} OPTIREDUCE_LATE=carry"), "/tmp/late.py")
+    [first], [second] = (re.findall(r"weights \S+", run.output) for run in runs)
+    late = runs[1].printed_json()
+    assert (first, late["datapath"]) == (second, "dpdk")
+    assert late["largest_lag"] == 4 <= late["operations_partial"]
+
+
 def test_a_job_takes_sockets_where_dpdk_would_be_slower_and_says_so(cluster):
     script = 'import torch.distributed as dist; dist.init_process_group("gloo")'
     for node in PAIR:
