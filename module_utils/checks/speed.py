@@ -19,8 +19,7 @@ _REMEDIES = {
     "gloo": "While the network loses no packets, start jobs with GLOO_ALGO=ring."
     " `make benchmark ALLOW=load_tests` shows which trains faster",
     "udp": "Set optireduce_datapath: udp, and run `make deploy`",
-    "dpdk": "Start jobs with OPTIREDUCE_DATAPATH=prefer-dpdk. If each rank has a port to itself,"
-    " you can set optireduce_datapath: dpdk instead, and run `make deploy`",
+    "dpdk": "Start jobs with OPTIREDUCE_DATAPATH=prefer-dpdk. Or set optireduce_datapath: dpdk, and run `make deploy`",
 }
 
 

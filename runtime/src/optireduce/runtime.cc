@@ -69,12 +69,13 @@ Datapaths Runtime::open(const Settings& settings, Situation& situation, int thre
       if (situation.ticket) {
         datapaths.push_back(
             joinRelay(std::move(*situation.ticket), DirectRoutes(settings, address)));
-      } else if (isAuto && !situation.company.hasOtherHosts && settings.device.empty()) {
+      } else if (isAuto && !situation.company.hasOtherHosts) {
         throw Error("all ranks are on one host");
       } else {
         datapaths = openDpdk(settings, address, threads, situation.company);
       }
-      if (isAuto) std::fprintf(stderr, "optireduce: using DPDK on %s\n", rail_.c_str());
+      if (settings.datapath != DatapathChoice::Dpdk)
+        std::fprintf(stderr, "optireduce: using DPDK on %s\n", rail_.c_str());
       return datapaths;
     } catch (const Error& error) {
       // Peers would send to the second NIC, where the kernel is not listening.

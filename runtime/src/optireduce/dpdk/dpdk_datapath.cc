@@ -224,9 +224,8 @@ Datapaths openDpdk(const Settings& settings, Ipv4 address, int count, const Comp
   return datapaths;
 }
 
-// A second NIC is used whatever its speed, since the user has named it.
 bool dpdkIsFaster(const Settings& settings, Ipv4 address) {
-  return !settings.device.empty() || steeringOf(settings, address) != Steering::Xdp;
+  return steeringOf(settings, address) != Steering::Xdp;
 }
 
 bool dpdkServesOneProcess(const Settings& settings, Ipv4 address) {

@@ -65,6 +65,7 @@ struct Introduction {
   Ipv4 rails[kMostRails];
   uint32_t job;
   bool sharesMemory;
+  bool hasSecondNic;
   char shared[std::size(kSharedNames)][24];
 };
 
@@ -76,8 +77,14 @@ Ipv4 glooAddress(gloo::Context& context) {
 }
 
 Introduction introduce(Ipv4 host, const Rails& rails, const Settings& settings) {
-  Introduction own{kWireVersion,          host, rails.own(), {}, std::random_device()(),
-                   settings.sharedMemory, {}};
+  Introduction own{kWireVersion,
+                   host,
+                   rails.own(),
+                   {},
+                   std::random_device()(),
+                   settings.sharedMemory,
+                   !settings.device.empty(),
+                   {}};
   std::copy(rails.addresses().begin(), rails.addresses().end(), own.rails);
   const char* hadamard[] = {"auto", "on", "off"};
   const std::string values[std::size(kSharedNames)] = {
@@ -208,7 +215,7 @@ void together(const Context& context, const std::function<void()>& step) {
   });
 }
 
-Agreement agree(const Context& context, const Settings& settings) {
+Agreement agree(const Context& context, Settings settings) {
   const int rank = context->rank, ranks = context->size;
   if (ranks > kMaxRanks) throw Error("a group may have ", kMaxRanks, " ranks at most");
   Agreement agreement;
@@ -219,6 +226,11 @@ Agreement agree(const Context& context, const Settings& settings) {
     return introduce(host, rails.emplace(settings, host), settings);
   });
   together(context, [&] { compare(introductions, rank); });
+  // A socket's packets would go to the peer's first NIC.
+  agreement.hasSecondNic = std::any_of(introductions.begin(), introductions.end(),
+                                       [](auto& each) { return each.hasSecondNic; });
+  if (agreement.hasSecondNic && settings.datapath == DatapathChoice::Auto)
+    settings.datapath = DatapathChoice::PreferDpdk;
   const auto neighbours = meetNeighbours(context, introductions);
   std::optional<Runtime::Situation> situation;
   together(context, [&] { situation.emplace(survey(introductions, rank, neighbours.get())); });

@@ -17,9 +17,10 @@ struct Agreement {
 
   SessionOptions options;
   std::vector<Member> members;
+  bool hasSecondNic = false;  // on any rank
 };
 
-Agreement agree(const std::shared_ptr<gloo::Context>& context, const Settings& settings);
+Agreement agree(const std::shared_ptr<gloo::Context>& context, Settings settings);
 
 // Runs the step on this rank, and throws on all ranks if it threw on any.
 void together(const std::shared_ptr<gloo::Context>& context, const std::function<void()>& step);

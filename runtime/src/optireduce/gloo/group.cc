@@ -92,7 +92,9 @@ void Group::connect(const std::shared_ptr<gloo::Context>& context) {
     }
     stripes_.emplace(engines, shape_);
   });
-  together(context, [&] { testPath(std::min(context->getTimeout(), kPathTestLimit)); });
+  together(context, [&] {
+    testPath(std::min(context->getTimeout(), kPathTestLimit), agreement.hasSecondNic);
+  });
 
   longestLinger_ = std::min(context->getTimeout(), kLingerForSlowPeer);
   departures_.resize(shape_.ranks);
@@ -110,15 +112,17 @@ void Group::connect(const std::shared_ptr<gloo::Context>& context) {
 
 // One full-size packet each way between every pair, so that a blocked port or a small MTU is an
 // error at the start, and not a job that stalls in its first step.
-void Group::testPath(std::chrono::milliseconds timeout) {
+void Group::testPath(std::chrono::milliseconds timeout, bool hasSecondNic) {
   std::vector<float> zeros(shape_.chunkBytes / sizeof(float) * shape_.ranks *
                            stripes_->engines().size());
   const Bucket bucket{reinterpret_cast<uint8_t*>(zeros.data()), zeros.size(), ElementType::Float32};
   Request request{bucket, 0, {}};
   request.isPathTest = true;
-  run(request, timeout,
+  const std::string advice = text(
       ". TCP gets through but full-size UDP does not: open UDP ports 11000-11064 between the"
-      " nodes, and check the MTU of every port on the way");
+      " nodes, and check the MTU of every port on the way",
+      hasSecondNic ? ". Only a rank on DPDK can reach a second NIC" : "");
+  run(request, timeout, advice.c_str());
 }
 
 void Group::allreduce(const Bucket& bucket, uint32_t tag, std::chrono::milliseconds timeout) {

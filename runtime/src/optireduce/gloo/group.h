@@ -33,7 +33,7 @@ class Group {
 
  private:
   void connect(const std::shared_ptr<gloo::Context>& context);
-  void testPath(std::chrono::milliseconds timeout);
+  void testPath(std::chrono::milliseconds timeout, bool hasSecondNic);
   Outcome run(const Request& request, std::chrono::milliseconds timeout, const char* advice = "");
   void linger();
   void noticeDepartures();
