@@ -240,6 +240,8 @@ def test_a_change_on_the_ssh_port_undoes_itself_unless_it_is_confirmed(cluster, 
 
 @pytest.mark.slow
 def test_drift_is_reported_with_its_rival_and_a_refusal_leaves_the_ports_as_they_were(cluster):
+    # Beside the rival we announce no port, and the switch forgets the last ones in ten minutes.
+    cluster.module("node2", "fabric_announce", rails={"rail0": 0, "rail1": 1}).says(ok=True)
     root(
         cluster,
         "node2",
