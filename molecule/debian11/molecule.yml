@@ -8,6 +8,6 @@ ansible:
     prepare: prepare.yml
 verifier:
   options:
-    k: test_installed or test_the_cluster_is_proven
+    k: test_installed or (test_proof and test_the_cluster_is_proven)
 scenario:
   test_sequence: [destroy, create, prepare, check, converge, idempotence, verify, destroy]

@@ -5,4 +5,4 @@ ansible:
     LAB_ARGUMENTS: --nodes 2 --suite trixie
 verifier:
   options:
-    k: test_installed or test_the_cluster_is_proven
+    k: test_installed or (test_proof and test_the_cluster_is_proven)
