@@ -44,7 +44,7 @@ def receive(link: socket.socket, end: float) -> bytes:
     return line[:-1]
 
 
-def _bound(way: Way, address: str, port: int) -> socket.socket:
+def bound(way: Way, address: str, port: int) -> socket.socket:
     own = socket.socket(socket.AF_INET6 if ":" in way.address else socket.AF_INET)
     try:
         own.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -58,13 +58,13 @@ def _bound(way: Way, address: str, port: int) -> socket.socket:
 
 
 def listener(way: Way, port: int) -> socket.socket:
-    server = _bound(way, way.address, port)
+    server = bound(way, way.address, port)
     server.listen()
     return server
 
 
 def connection(way: Way, port: int, seconds: float) -> socket.socket:
-    link = _bound(way, way.source, 0)
+    link = bound(way, way.source, 0)
     try:
         link.settimeout(seconds)
         link.connect((way.address, port))

@@ -7,6 +7,7 @@ import re
 import socket
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Iterator
 
 from ..core import commands
 from ..model.evidence import Endpoint
@@ -82,19 +83,18 @@ def checked(program: str, own: Endpoint, outcome: commands.Outcome) -> str:
     return outcome.output
 
 
-def _free_port() -> int:
-    with socket.create_server(("", 0)) as taken:
-        return int(taken.getsockname()[1])
+@contextlib.contextmanager
+def _reserved_port() -> Iterator[int]:
+    """It never listens: a child that another thread has just forked would take perftest's call."""
+    with meeting.bound(meeting.Way(_LOOPBACK), "", 0) as held:  # SO_REUSEADDR lets perftest bind it
+        yield held.getsockname()[1]
 
 
 def _connection_to(port: int, running: Future[commands.Outcome]) -> socket.socket | None:
     """perftest stops listening as soon as it has this one."""
     while not running.done():
         with contextlib.suppress(OSError):
-            local = socket.create_connection((_LOOPBACK, port), 5)
-            if local.getsockname() != local.getpeername():  # TCP can connect a port to itself
-                return local
-            local.close()
+            return socket.create_connection((_LOOPBACK, port), 5)
         time.sleep(0.01)
     return None
 
@@ -109,8 +109,8 @@ def _connection_at(door: socket.socket, running: Future[commands.Outcome]) -> so
 
 def serve(link: socket.socket, own: Endpoint, words: list[str], seconds: int) -> str:
     """`link` leads to the other end, and is closed."""
-    with ThreadPoolExecutor(1) as pool, link:
-        port, limit = _free_port(), _SECONDS_FOR_A_TRY + seconds
+    with _reserved_port() as port, ThreadPoolExecutor(1) as pool, link:
+        limit = _SECONDS_FOR_A_TRY + seconds
         running = pool.submit(commands.system, *words, "-p", str(port), seconds=limit)
         if local := _connection_to(port, running):
             with local, contextlib.suppress(OSError):

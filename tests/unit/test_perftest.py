@@ -1,12 +1,14 @@
 """Two ends of a measurement on loopback, with a stand-in for perftest. The real one runs in molecule/vms."""
 
+import os
+import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from module_utils.core import commands
-from module_utils.rdma import perftest, rates, schedule
+from module_utils.rdma import rates, schedule
 from tests.unit.test_rdma import endpoint
 
 # It meets its other end as perftest does. Its device's name says how it misbehaves.
@@ -43,7 +45,7 @@ def started(monkeypatch):
 
     monkeypatch.setattr(commands, "system", system)
     monkeypatch.setattr(rates.counters, "read", lambda *_: {})
-    monkeypatch.setattr(schedule, "_FIRST_PORT", perftest._free_port() % 4000 + 20000)
+    monkeypatch.setattr(schedule, "_FIRST_PORT", os.getpid() % 4000 + 20000)
     monkeypatch.setattr(schedule, "_FIRST_INCAST_PORT", schedule._FIRST_PORT + 100)
     return lines
 
@@ -65,6 +67,23 @@ def test_infiniband_is_measured_by_lid_at_the_probes_service_level(started):
         assert [each["gbps"] for each in pairs] == [93, 93] and incast["counters"] == {}
     for words in started:
         assert " -d mlx5_0 -i 1 -S 3 -p " in " ".join(words) and "-R" not in words
+
+
+def test_a_child_that_holds_our_sockets_does_not_take_perftests_call(started, monkeypatch):
+    """One that another thread forks has them all until it starts its program."""
+    inherited, bind = [], socket.socket.bind
+
+    def bind_and_fork(own, place):
+        bind(own, place)
+        if place == ("", 0):
+            inherited.append(own.dup())
+
+    monkeypatch.setattr(socket.socket, "bind", bind_and_fork)
+    try:
+        assert [own[0].get("gbps") for own in measured({}, {})] == [93, 93]
+    finally:
+        for each in inherited:
+            each.close()
 
 
 def test_roce_names_its_gid_and_class_and_meets_over_management_if_the_rail_is_closed(
