@@ -26,7 +26,9 @@ class Site:
         (self.home / "build").mkdir(parents=True)
         (self.home / "build/cache").symlink_to(PROJECT / "build/cache")
         subprocess.check_call([sys.executable, "-m", "venv", self.home / "venv"])
-        subprocess.check_call([self.home / "venv/bin/pip", "install", "--quiet", core])
+        subprocess.check_call(
+            [self.home / "venv/bin/pip", "install", "--quiet", core, "netmiko[par4]"]
+        )
         self.run("ansible-galaxy", "collection", "install", source).says(ok=True)
 
     def run(self, *words):

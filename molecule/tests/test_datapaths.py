@@ -219,14 +219,19 @@ def test_a_second_nic_is_planned_configured_and_proven(cluster):
 
 def test_dpdk_can_own_a_whole_port(cluster):
     """AF_PACKET takes the same code path as a NIC on vfio-pci, which a container cannot have."""
-    settings = {}
-    for node in PAIR:
+    settings, numbers = {}, (1, 2, 3)
+    for node in (f"node{number}" for number in numbers):
         cluster.add_port(node)
         listed = own_address_map(
-            cluster, node, r"198.19.0.1=02:00:00:00:02:01\n198.19.0.2=02:00:00:00:02:02"
+            cluster, node, r"\n".join(f"198.19.0.{n}=02:00:00:00:02:0{n}" for n in numbers)
         )
         settings[node] = f"{listed} OPTIREDUCE_DEVICE=net_af_packet0,iface=eth2,framecnt=4096"
-    assert [each["steering"] for each in exact(cluster.allreduce(settings))] == ["dedicated"] * 2
+    cluster.filter_at_switch("udp dport 11000-11064 numgen random mod 1000 < 5 drop")
+    for each in exact(cluster.allreduce(settings)):
+        assert (each["steering"], each["frames_rejected"]) == ("dedicated", 0)
+        # It takes frames in two segments, so a sum is copied once for both peers.
+        assert each["packets_sharing_a_copy"] > 1000 and each["packets_repaired"] > 0
+    del settings["node3"]
     for run in cluster.launch(settings, "--nproc-per-node 2 -m optireduce.proof.allreduce"):
         assert [log["steering"] for log in logs_of(run, 2)] == ["dedicated"] * 2
 

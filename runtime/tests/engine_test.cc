@@ -74,6 +74,7 @@ TEST(many_threads_share_an_engine) {
 TEST(ranks_of_one_host_send_nothing_over_the_network) {
   const Counters counters = sumOnManyThreads(kRanks);
   CHECK(counters.packetsThroughMemory == counters.packetsSent && counters.packetsRepaired == 0);
+  CHECK(counters.packetsSharingACopy > 0);
 }
 
 TEST(two_hosts_use_both_memory_and_the_network) {

@@ -62,6 +62,22 @@ TEST(frames_carry_dscp_ecn_vlan_and_valid_checksums) {
   }
 }
 
+TEST(a_frame_in_two_segments_is_the_same_frame) {
+  std::mt19937 random(2);
+  for (int round = 0; round < 300; ++round) {
+    FrameSource source = kSource;
+    source.vlan = round % 2 ? 100 : 0;
+    source.nicSums = round % 3 == 0;
+    std::vector<uint8_t> payload(25 + random() % 8900, 0xff);
+    if (round % 5) std::generate(payload.begin(), payload.end(), std::ref(random));
+    std::vector<uint8_t> frame(100), body(payload.size() - 24);
+    const Segment next = writeSegment(body.data(), source, {payload.data() + 24, body.size()});
+    frame.resize(writeFrame(frame.data(), source, kTarget, {payload.data(), 24}, {}, next));
+    frame.insert(frame.end(), body.begin(), body.end());
+    CHECK(frame == frameOf(source, payload));
+  }
+}
+
 TEST(a_damaged_or_stray_frame_is_refused) {
   const auto frame = frameOf(kSource, std::vector<uint8_t>(41, 7));
   for (size_t bit = 12 * 8; bit < frame.size() * 8; ++bit) {

@@ -5,31 +5,25 @@
 
 #include <deque>
 
-#include "check.h"
+#include "loopback.h"
 #include "optireduce/stripes.h"
 
 namespace {
 
 // Counts something, so that a tally can be told from none.
-class CountingDatapath : public Datapath {
+class CountingDatapath : public Loopback {
  public:
   const char* name() const override { return "dpdk"; }
   const char* steering() const override { return "dedicated"; }
-  Attachment attachment() const override { return real_->attachment(); }
-  Route routeTo(const Attachment&, const std::string&) const override { return {}; }
-  bool hasRoom() const override { return real_->hasRoom(); }
-  void send(const Route& to, const Burst& burst) override { real_->send(to, burst); }
-  void flush() override { real_->flush(); }
   int descriptor() const override { return -1; }
   PortTally tally() override { return {1, 2, {came_, 4}}; }
   const std::vector<Datagram>& receive() override {
-    const auto& batch = real_->receive();
+    const auto& batch = Loopback::receive();
     came_ += batch.size();
     return batch;
   }
 
  private:
-  std::unique_ptr<Datapath> real_ = openUdp({}, *parseIpv4("127.0.0.1"));
   uint64_t came_ = 0;
 };
 

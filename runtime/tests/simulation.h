@@ -56,11 +56,13 @@ class Simulation {
     Time frozenUntil{0};
     Time clock{0};
     Batch inbox;
+    std::deque<std::pair<Arrival, Batch>> loans;
     Time portFreeAt{0}, nicFreeAt{0};
   };
 
-  // Each run of `onHost` ranks has the credit of shared memory between them.
-  Simulation(int count, uint32_t seed, SessionOptions options = {}, int onHost = 1) : random(seed) {
+  // Each run of `onHost` ranks has the credit of shared memory between them, and lends its trains.
+  Simulation(int count, uint32_t seed, SessionOptions options = {}, int onHost = 1)
+      : random(seed), onHost_(onHost) {
     for (int rank = 0; rank < count; ++rank) {
       options.group = {77, rank, count, kChunkBytes, options.group.groups};
       options.localCredit.clear();
@@ -135,10 +137,10 @@ class Simulation {
       if (!packet) continue;
       packet->congested = congested;
       if (train && train->extend(*packet)) continue;
-      if (train) ranks[to].session.take(*train, ranks[to].clock);
+      if (train) give(to, *train);
       train.emplace(*packet);
     }
-    if (train) ranks[to].session.take(*train, ranks[to].clock);
+    if (train) give(to, *train);
   }
 
   std::mt19937 random;
@@ -168,6 +170,26 @@ class Simulation {
   };
 
   bool chance(double odds) { return odds > 0 && random() < odds * random.max(); }
+
+  // A loan is freed as it is recalled, so that the sanitizer sees any later use of it.
+  void give(int to, Arrival train) {
+    Rank& rank = ranks[to];
+    const Header& header = train.first.header;
+    train.isLent = onHost_ > 1 && header.sender / onHost_ == to / onHost_;
+    if (!train.isLent) return rank.session.take(train, rank.clock);
+    Batch& copies = rank.loans.emplace_back(train, train.count).second;
+    for (uint32_t place = 0; place < train.count; ++place) {
+      Bytes& payload = train.payloads[place];
+      copies[place].first.assign(payload.data, payload.data + payload.size);
+      payload.data = copies[place].first.data();
+    }
+    rank.session.take(train, rank.clock);
+    for (; rank.loans.size() > 1 + header.sequence % 16; rank.loans.pop_front()) {
+      const Arrival& oldest = rank.loans.front().first;
+      if (oldest.first.header.kind == Kind::Data)
+        rank.session.recall(oldest.first.header, oldest.count);
+    }
+  }
 
   bool runWhile(bool (Session::*condition)() const, Duration limit) {
     for (const Time end = now + limit; now < end;) {
@@ -227,6 +249,7 @@ class Simulation {
     } while (chance(repetition));
   }
 
+  int onHost_;
   std::multimap<Time, Flight> inNics_, wire_;
 };
 

@@ -4,7 +4,7 @@
 #include <deque>
 #include <numeric>
 
-#include "check.h"
+#include "loopback.h"
 
 namespace {
 
@@ -14,22 +14,11 @@ constexpr size_t kChunk = 1440, kInChunk = kChunk / sizeof(float);
 constexpr size_t kShard = 280 * kInChunk, kElements = kRanks * kShard;
 
 // Loses the first stage's data that it is to send.
-class LossyDatapath : public Datapath {
+class LossyDatapath : public Loopback {
  public:
-  const char* name() const override { return real_->name(); }
-  const char* steering() const override { return real_->steering(); }
-  Attachment attachment() const override { return real_->attachment(); }
-  Route routeTo(const Attachment&, const std::string&) const override { return {}; }
-  bool hasRoom() const override { return real_->hasRoom(); }
-  void flush() override { real_->flush(); }
-  const std::vector<Datagram>& receive() override { return real_->receive(); }
-  int descriptor() const override { return real_->descriptor(); }
   void send(const Route& to, const Burst& burst) override {
-    if (burst.body.size < kChunk || burst.heads[3] % 4 != 0) real_->send(to, burst);
+    if (burst.body.size < kChunk || burst.heads[3] % 4 != 0) Loopback::send(to, burst);
   }
-
- private:
-  std::unique_ptr<Datapath> real_ = openUdp({}, *parseIpv4("127.0.0.1"));
 };
 
 struct Job {

@@ -32,7 +32,7 @@ size_t forEachTrain(const std::vector<Datagram>& batch, Counters& counters, Take
   return bytes;
 }
 
-class Channel : public Outlet {
+class Channel : public Outlet, Neighbours::Reader {
  public:
   Channel(const SessionOptions& options, std::vector<Route> routes,
           std::shared_ptr<Neighbours> neighbours, Datapath& datapath, Counters& counters);
@@ -50,13 +50,19 @@ class Channel : public Outlet {
 
  private:
   bool isNeighbour(int peer) const { return neighbours && neighbours->has(peer); }
-  bool takeRecord(int peer, Bytes record, Time now);
+  Label labelOf(const Header& header);
+  void takeTrain(int peer, const std::optional<Packet>& whole, bool isLent) override;
+  void recall(const Packet& whole) override;
 
   size_t chunkBytes_;
+  Layout layout_;
   std::vector<Route> routes_;
   Datapath& datapath_;
   Counters& counters_;
   bool damaged_ = false;
+  Time now_{0};
+  uint32_t labelled_ = 0;  // the operation that `serial_` stands for
+  uint64_t serial_ = 0;
 };
 
 }  // namespace optireduce

@@ -140,6 +140,7 @@ std::string Runtime::statistics() {
   add("scratch_bytes", counters.scratchBytes);
   add("packets_sent", counters.packetsSent);
   add("packets_through_memory", counters.packetsThroughMemory);
+  add("packets_sharing_a_copy", counters.packetsSharingACopy + status.port.framesSharingACopy);
   add("packets_received", counters.packetsReceived);
   add("packets_repaired", counters.packetsRepaired);
   add("packets_rejected", counters.packetsRejected);

@@ -5,6 +5,7 @@
 
 #include "optireduce/dpdk/dpdk.h"
 #include "optireduce/dpdk/port.h"
+#include "optireduce/dpdk/shared_bodies.h"
 #include "optireduce/net/direct_routes.h"
 #include "optireduce/net/udp_sender.h"
 
@@ -15,6 +16,8 @@ namespace {
 constexpr uint16_t kBurst = 32;
 constexpr size_t kBatch = 96;
 constexpr size_t kQueueLimit = 1024;
+// A smaller body is not worth a second descriptor.
+constexpr size_t kSmallestSegment = 1024;
 
 using Frames = std::vector<rte_mbuf*>;
 
@@ -73,6 +76,7 @@ class DpdkDatapath : public Datapath {
         place_(place),
         sendQueue_(place % port_.sendQueues()),
         source_(port_.source()),
+        bodies_(port_.queue(sendQueue_).pool, source_),
         otherRails_(shared_->reservations[place].get()) {
     source_.endpoint.port = shared_->udpPorts[place];
     outgoing_.reserve(kQueueLimit);
@@ -101,6 +105,7 @@ class DpdkDatapath : public Datapath {
   PortTally tally() override {
     for (char byte; recv(shared_->reservations[place_].get(), &byte, 1, 0) >= 0;)
       ++tally_.leakedToKernel;
+    tally_.framesSharingACopy = bodies_.reused;
     return tally_;
   }
   int descriptor() const override { return -1; }
@@ -116,8 +121,7 @@ class DpdkDatapath : public Datapath {
     }
     for (size_t place = 0; place < burst.count; ++place) {
       rte_mbuf* buffer = outgoing_[first + place];
-      buffer->pkt_len = buffer->data_len = writeFrame(rte_pktmbuf_mtod(buffer, uint8_t*), source_,
-                                                      to, burst.head(place), burst.part(place));
+      fill(buffer, to, burst, place);
       if (!source_.nicSums) continue;
       buffer->ol_flags = PKT_TX_IPV4 | PKT_TX_UDP_CKSUM;
       buffer->l2_len = source_.vlan ? kLinkHeaderBytes : RTE_ETHER_HDR_LEN;
@@ -163,6 +167,23 @@ class DpdkDatapath : public Datapath {
   }
 
  private:
+  void fill(rte_mbuf* buffer, const Route& to, const Burst& burst, size_t place) {
+    Bytes part = burst.part(place);
+    Segment next;
+    if (burst.label && port_.joinsSegments() && part.size >= kSmallestSegment) {
+      if (const auto* body =
+              bodies_.take(burst.label.after(place * burst.step), part, burst.step)) {
+        buffer->next = body->buffer;
+        buffer->nb_segs = 2;
+        next = body->segment;
+        part = {};
+      }
+    }
+    uint8_t* out = rte_pktmbuf_mtod(buffer, uint8_t*);
+    buffer->data_len = writeFrame(out, source_, to, burst.head(place), part, next);
+    buffer->pkt_len = buffer->data_len + next.size;
+  }
+
   bool sharesQueues() const {
     return port_.steering() != Steering::Flow && shared_->udpPorts.size() > 1;
   }
@@ -202,6 +223,7 @@ class DpdkDatapath : public Datapath {
   Port& port_;
   uint16_t place_, sendQueue_;
   FrameSource source_;
+  SharedBodies bodies_;
   // DPDK holds one port. The little that goes to a rail which it does not reach, the kernel sends.
   UdpSender otherRails_;
   Frames outgoing_, unsorted_, held_;  // `held_` has the bytes of `received_`

@@ -66,8 +66,8 @@ Port::Port(const Settings& settings, const PortChoice& choice, Ipv4 address,
 // frames also wait for the thread that they belong to.
 unsigned Port::buffersFor(uint16_t queue) const {
   if (queue >= senders_) return kRingSize + 256;
-  return queue >= receiveQueues_ || steering() == Steering::Flow ? 2 * kRingSize + 512
-                                                                 : 4 * kRingSize;
+  if (queue < receiveQueues_ && steering() != Steering::Flow) return 4 * kRingSize;
+  return 2 * kRingSize + 512 + 2 * kSharedBodies;
 }
 
 size_t Port::bufferBytes() const {
@@ -106,8 +106,10 @@ void Port::configure() {
     }
   }
   configuration.rxmode.offloads |= info.rx_offload_capa & DEV_RX_OFFLOAD_UDP_CKSUM;
-  configuration.txmode.offloads = info.tx_offload_capa & DEV_TX_OFFLOAD_UDP_CKSUM;
-  source_.nicSums = configuration.txmode.offloads != 0;
+  configuration.txmode.offloads =
+      info.tx_offload_capa & (DEV_TX_OFFLOAD_UDP_CKSUM | DEV_TX_OFFLOAD_MULTI_SEGS);
+  source_.nicSums = configuration.txmode.offloads & DEV_TX_OFFLOAD_UDP_CKSUM;
+  joinsSegments_ = configuration.txmode.offloads & DEV_TX_OFFLOAD_MULTI_SEGS;
   sendQueues_ = std::min(sendQueues_, info.max_tx_queues);
   check(rte_eth_dev_configure(id(), receiveQueues_, sendQueues_, &configuration),
         "configure the port");

@@ -15,6 +15,7 @@ namespace optireduce {
 class Port {
  public:
   static constexpr uint16_t kRingSize = 2048;
+  static constexpr uint16_t kSharedBodies = 128;  // for each sender
 
   // A queue serves one thread at a time.
   struct Queue {
@@ -29,6 +30,8 @@ class Port {
   uint16_t id() const { return open_->id; }
   Steering steering() const { return choice_.steering; }
   size_t mtu() const { return mtu_; }
+  // Whether a frame may be in two buffers.
+  bool joinsSegments() const { return joinsSegments_; }
   // With no UDP port.
   const FrameSource& source() const { return source_; }
   uint16_t receiveQueues() const { return receiveQueues_; }
@@ -56,6 +59,7 @@ class Port {
   PortChoice choice_;
   FrameSource source_;
   size_t mtu_;
+  bool joinsSegments_ = false;
   uint16_t senders_, receiveQueues_, sendQueues_;
   std::optional<XdpSteering> xdp_;
   std::optional<Open> open_;

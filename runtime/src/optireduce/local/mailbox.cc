@@ -9,6 +9,8 @@ namespace optireduce {
 
 namespace {
 
+constexpr size_t kMostEnclosed = 3;
+
 struct Envelope {
   Envelope(const Envelope&) = delete;
   explicit Envelope(uint64_t secret = 0, int64_t rank = 0) : content{secret, rank} {}
@@ -18,7 +20,7 @@ struct Envelope {
     int64_t rank;
   } content;
   iovec body{&content, sizeof content};
-  alignas(cmsghdr) char rights[CMSG_SPACE(2 * sizeof(int))] = {};
+  alignas(cmsghdr) char rights[CMSG_SPACE(kMostEnclosed * sizeof(int))] = {};
   msghdr message{nullptr, 0, &body, 1, rights, sizeof rights, 0};
 };
 
@@ -48,21 +50,23 @@ Mailbox::Mailbox() : invitation_{randomNumber(), randomNumber()}, listener_(loca
   }
 }
 
-std::optional<Descriptor> Mailbox::post(const Invitation& to, int rank, int first, int second) {
+std::optional<Descriptor> Mailbox::post(const Invitation& to, int rank,
+                                        const std::vector<int>& enclosed) {
   Envelope envelope(to.secret, rank);
-  const int descriptors[] = {first, second};
+  const size_t bytes = std::min(enclosed.size(), kMostEnclosed) * sizeof(int);
+  envelope.message.msg_controllen = CMSG_SPACE(bytes);
   cmsghdr* rights = CMSG_FIRSTHDR(&envelope.message);
-  rights->cmsg_len = CMSG_LEN(sizeof descriptors);
+  rights->cmsg_len = CMSG_LEN(bytes);
   rights->cmsg_level = SOL_SOCKET;
   rights->cmsg_type = SCM_RIGHTS;
-  std::memcpy(CMSG_DATA(rights), descriptors, sizeof descriptors);
+  std::memcpy(CMSG_DATA(rights), enclosed.data(), bytes);
   Descriptor line = localSocket();
   if (!withAddress(connect, line, to.name)) return {};
   if (sendmsg(line.get(), &envelope.message, MSG_NOSIGNAL) < 0) return {};
   return line;
 }
 
-std::vector<Mailbox::Letter> Mailbox::collect() {
+std::vector<Mailbox::Letter> Mailbox::collect(size_t enclosed) {
   std::vector<Letter> letters;
   for (int attempt = 0; attempt <= SOMAXCONN; ++attempt) {
     const int accepted = accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
@@ -75,9 +79,8 @@ std::vector<Mailbox::Letter> Mailbox::collect() {
     for (size_t at = 0; rights && CMSG_LEN(at) < rights->cmsg_len; at += sizeof(int)) {
       given.emplace_back(readAt<int>(CMSG_DATA(rights) + at), "receive a descriptor");
     }
-    if (envelope.content.secret != invitation_.secret || given.size() != 2) continue;
-    letters.push_back(
-        {envelope.content.rank, std::move(given[0]), std::move(given[1]), std::move(line)});
+    if (envelope.content.secret != invitation_.secret || given.size() != enclosed) continue;
+    letters.push_back({envelope.content.rank, std::move(given), std::move(line)});
   }
   return letters;
 }

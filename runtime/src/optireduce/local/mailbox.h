@@ -16,7 +16,7 @@ class Mailbox {
   };
   struct Letter {
     int64_t rank;
-    Descriptor first, second;
+    std::vector<Descriptor> enclosed;
     Descriptor line;  // to the sender
   };
 
@@ -24,9 +24,10 @@ class Mailbox {
   Invitation invitation() const { return invitation_; }
 
   // Returns this end of the line, or nothing with the reason in errno.
-  static std::optional<Descriptor> post(const Invitation& to, int rank, int first, int second);
-  // What has been posted so far with the right secret. It never blocks.
-  std::vector<Letter> collect();
+  static std::optional<Descriptor> post(const Invitation& to, int rank,
+                                        const std::vector<int>& enclosed);
+  // What has been posted so far with the right secret, and so many descriptors. It never blocks.
+  std::vector<Letter> collect(size_t enclosed);
 
  private:
   Invitation invitation_;

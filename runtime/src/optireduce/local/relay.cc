@@ -138,7 +138,7 @@ class RelayedDatapath : public Datapath {
     while (received_.size() < kBatch) {
       const auto record = in_.next();
       if (!record) break;
-      const auto [note, payload] = opened<Coming>(*record);
+      const auto [note, payload] = opened<Coming>(record->joined());
       received_.push_back({note.from, payload, note.congested, std::max(now - note.at, 0ns)});
     }
     return !received_.empty();
@@ -207,7 +207,7 @@ class Shuttle {
     for (; count < kBatch && port_.hasRoom(); ++count) {
       const auto record = fromRank_.next();
       if (!record) break;
-      const auto [note, datagram] = opened<Leaving>(*record);
+      const auto [note, datagram] = opened<Leaving>(record->joined());
       if (datagram.size > mostBytes_) throw Error("a rank sent ", datagram.size, " bytes at once");
       port_.send({note.to, note.nextHop, note.source},
                  {datagram.data, 0, datagram, datagram.size, 1, true});
@@ -246,16 +246,17 @@ class Shuttle {
 }  // namespace
 
 Ticket Ticket::post(const Mailbox::Invitation& to, int rank) {
-  Descriptor in = Ring::createMemory(kInBytes), out = Ring::createMemory(kOutBytes);
-  auto line = Mailbox::post(to, rank, in.get(), out.get());
+  Descriptor in = SharedMemory::create(kInBytes), out = SharedMemory::create(kOutBytes);
+  auto line = Mailbox::post(to, rank, {in.get(), out.get()});
   if (!line) throw Error("cannot hand memory to the port's relay: ", std::strerror(errno));
   return {std::move(in), std::move(out), std::move(*line)};
 }
 
 std::vector<Ticket> Ticket::collect(Mailbox& mailbox) {
   std::vector<Ticket> tickets;
-  for (Mailbox::Letter& letter : mailbox.collect()) {
-    tickets.push_back({std::move(letter.first), std::move(letter.second), std::move(letter.line)});
+  for (Mailbox::Letter& letter : mailbox.collect(2)) {
+    tickets.push_back(
+        {std::move(letter.enclosed[0]), std::move(letter.enclosed[1]), std::move(letter.line)});
   }
   return tickets;
 }

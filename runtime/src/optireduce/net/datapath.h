@@ -27,6 +27,18 @@ struct Datagram {
   Duration waited{0};  // on this host, where the kernel tells
 };
 
+// Names bytes that go to several peers, so that a transport need copy them only once.
+struct Label {
+  uint64_t serial = 0;  // of a bucket's sums, and never used again. 0 for bytes with no name
+  uint64_t offset = 0;
+
+  explicit operator bool() const { return serial != 0; }
+  bool operator==(const Label& other) const {
+    return serial == other.serial && offset == other.offset;
+  }
+  Label after(size_t bytes) const { return {serial, offset + bytes}; }
+};
+
 // Datagrams for one peer. Each is one of the heads, and the next `step` bytes of the body.
 struct Burst {
   const uint8_t* heads;
@@ -34,7 +46,8 @@ struct Burst {
   Bytes body;
   size_t step;
   size_t count;
-  bool bodyLasts;  // until flush(), so that it need not be copied
+  bool bodyLasts;    // until flush(), so that it need not be copied
+  Label label = {};  // of the body
 
   Bytes head(size_t place) const { return {heads + place * headBytes, headBytes}; }
   Bytes part(size_t place) const {
@@ -77,10 +90,12 @@ struct PortTally {
   uint64_t leakedToKernel = 0;  // datagrams for our UDP port that went there all the same
   uint64_t framesRejected = 0;  // steered here, but damaged, or no datagram of ours
   std::vector<uint64_t> framesByQueue;
+  uint64_t framesSharingACopy = 0;
 
   void add(const PortTally& other) {
     leakedToKernel += other.leakedToKernel;
     framesRejected += other.framesRejected;
+    framesSharingACopy += other.framesSharingACopy;
     framesByQueue.resize(std::max(framesByQueue.size(), other.framesByQueue.size()));
     for (size_t queue = 0; queue < other.framesByQueue.size(); ++queue) {
       framesByQueue[queue] += other.framesByQueue[queue];

@@ -35,15 +35,15 @@ uint32_t onesSum(const uint8_t* data, size_t size, uint16_t start = 0) {
   return ntohs(total);
 }
 
-uint16_t pseudoHeaderSum(const uint8_t* ip, size_t length) {
-  uint32_t total = IPPROTO_UDP + length;
+uint16_t pseudoHeaderSum(const uint8_t* ip, size_t length, uint16_t start = 0) {
+  uint32_t total = start + IPPROTO_UDP + length;
   for (size_t at = 12; at < kIpBytes; at += 2) total += get16(ip + at);
   while (total >> 16) total = (total & 0xffff) + (total >> 16);
   return total;
 }
 
-uint16_t udpSum(const uint8_t* ip, const uint8_t* udp, size_t length) {
-  return onesSum(udp, length, pseudoHeaderSum(ip, length));
+uint16_t udpSum(const uint8_t* ip, const uint8_t* udp, size_t length, Segment last = {}) {
+  return onesSum(udp, length - last.size, pseudoHeaderSum(ip, length, last.sum));
 }
 
 size_t linkHeaderBytes(Bytes frame) {
@@ -52,7 +52,13 @@ size_t linkHeaderBytes(Bytes frame) {
 
 }  // namespace
 
-size_t writeFrame(uint8_t* out, const FrameSource& from, const Route& to, Bytes head, Bytes body) {
+Segment writeSegment(uint8_t* out, const FrameSource& from, Bytes bytes) {
+  std::copy_n(bytes.data, bytes.size, out);
+  return {bytes.size, static_cast<uint16_t>(from.nicSums ? 0 : onesSum(out, bytes.size))};
+}
+
+size_t writeFrame(uint8_t* out, const FrameSource& from, const Route& to, Bytes head, Bytes body,
+                  Segment next) {
   uint8_t* at = std::copy(to.nextHop.begin(), to.nextHop.end(), out);
   at = std::copy(from.mac.begin(), from.mac.end(), at);
   if (from.vlan) {
@@ -64,7 +70,7 @@ size_t writeFrame(uint8_t* out, const FrameSource& from, const Route& to, Bytes 
 
   uint8_t* ip = at + 2;
   uint8_t* udp = ip + kIpBytes;
-  const size_t length = kUdpBytes + head.size + body.size;
+  const size_t length = kUdpBytes + head.size + body.size + next.size;
   std::memset(ip, 0, kIpBytes + kUdpBytes);
   ip[0] = 0x45;
   ip[1] = from.tos;
@@ -80,9 +86,10 @@ size_t writeFrame(uint8_t* out, const FrameSource& from, const Route& to, Bytes 
   put16(udp + 2, to.endpoint.port);
   put16(udp + 4, length);
   std::copy_n(body.data, body.size, std::copy_n(head.data, head.size, udp + kUdpBytes));
-  const uint16_t checksum = from.nicSums ? pseudoHeaderSum(ip, length) : ~udpSum(ip, udp, length);
+  const uint16_t checksum =
+      from.nicSums ? pseudoHeaderSum(ip, length) : ~udpSum(ip, udp, length, next);
   put16(udp + 6, checksum ? checksum : 0xffff);  // zero would mean "not computed"
-  return udp + length - out;
+  return udp + length - next.size - out;
 }
 
 uint16_t destinationPort(Bytes frame) {

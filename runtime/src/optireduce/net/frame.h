@@ -15,8 +15,17 @@ struct FrameSource {
   bool nicSums = false;  // the NIC finishes the UDP checksum, from that of the pseudo-header
 };
 
-// Returns the frame's length. `out` must hold both parts and all the headers.
-size_t writeFrame(uint8_t* out, const FrameSource& from, const Route& to, Bytes head, Bytes body);
+// The end of a frame, in a buffer of its own.
+struct Segment {
+  size_t size = 0;
+  uint16_t sum = 0;
+};
+Segment writeSegment(uint8_t* out, const FrameSource& from, Bytes bytes);
+
+// Returns the length of what it wrote. `out` must hold both parts and all the headers. If a
+// segment follows, the parts must have an even number of bytes.
+size_t writeFrame(uint8_t* out, const FrameSource& from, const Route& to, Bytes head, Bytes body,
+                  Segment next = {});
 
 // Of a frame that readFrame() could take. For any other it means nothing.
 uint16_t destinationPort(Bytes frame);

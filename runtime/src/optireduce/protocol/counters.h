@@ -27,6 +27,7 @@ struct Counters {
   uint64_t rateCuts = 0;
   uint64_t packetsSent = 0;
   uint64_t packetsThroughMemory = 0;  // of those sent
+  uint64_t packetsSharingACopy = 0;   // of those through memory
   uint64_t packetsReceived = 0;
   uint64_t packetsRepaired = 0;
   uint64_t packetsRejected = 0;  // malformed, or from another job
@@ -54,8 +55,9 @@ struct Counters {
     }
     for (auto field :
          {&Counters::earlyTimeouts, &Counters::hardTimeouts, &Counters::rateCuts,
-          &Counters::packetsSent, &Counters::packetsThroughMemory, &Counters::packetsReceived,
-          &Counters::packetsRepaired, &Counters::packetsRejected, &Counters::scratchBytes}) {
+          &Counters::packetsSent, &Counters::packetsThroughMemory, &Counters::packetsSharingACopy,
+          &Counters::packetsReceived, &Counters::packetsRepaired, &Counters::packetsRejected,
+          &Counters::scratchBytes}) {
       this->*field += other.*field;
     }
   }

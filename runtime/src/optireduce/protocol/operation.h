@@ -19,6 +19,7 @@ class Operation {
 
   // Data, or a message. False if it has no place in this operation.
   bool take(const Arrival& arrival, Time now);
+  void recall(const Header& first, uint32_t count) { reduction_.recall(first, count); }
   // The link has found that this Data packet of ours did not arrive.
   void noteLoss(int peer, const Header& data);
   // False if this rank still needed the peer.

@@ -63,10 +63,8 @@ void Reduction::leaveOutStages() {
 }
 
 Reduction::~Reduction() {
-  for (const Pile& pile : piles_) {
-    for (const Term& term : pile.terms) {
-      if (term.cell) cells_.giveBack(term.cell);
-    }
+  for (Pile& pile : piles_) {
+    for (Term& term : pile.terms) letGo(term);
   }
 }
 
@@ -107,14 +105,38 @@ bool Reduction::takeTerms(const Arrival& train, Range chunks) {
     term.weight = header.weight;
     if (layout_.is(Pattern::Broadcast)) {
       takeFromRoot(chunk, payload);
-    } else if (--pile.awaitedBy(chunk) == 0) {
-      sum(level, chunk, payload.data);
-    } else {
-      term.cell = cells_.take();
-      std::memcpy(term.cell, payload.data, payload.size);
+      continue;
+    }
+    term.bytes = payload.data;
+    if (--pile.awaitedBy(chunk) == 0) {
+      sum(level, chunk);
+    } else if (!train.isLent) {
+      moveToCell(term, payload.size);
     }
   }
   return true;
+}
+
+void Reduction::recall(const Header& first, uint32_t count) {
+  const int level = first.stage();
+  if (!layout_.reduces(level) || !layout_.isPeer(level, first.sender)) return;
+  Pile& pile = piles_[level];
+  const int place = layout_.placeOf(level, first.sender);
+  for (uint32_t chunk = first.index; chunk - first.index < count; ++chunk) {
+    if (!pile.chunks.holds(chunk)) return;  // such a train was refused
+    Term& term = pile.termsOf(chunk)[place];
+    if (term.bytes && !term.isInCell) moveToCell(term, chunks_[chunk].size);
+  }
+}
+
+void Reduction::moveToCell(Term& term, size_t bytes) {
+  term.bytes = static_cast<uint8_t*>(std::memcpy(cells_.take(), term.bytes, bytes));
+  term.isInCell = true;
+}
+
+void Reduction::letGo(Term& term) {
+  if (std::exchange(term.isInCell, false)) cells_.giveBack(const_cast<uint8_t*>(term.bytes));
+  term.bytes = nullptr;
 }
 
 void Reduction::takeFromRoot(uint32_t chunk, Bytes payload) {
@@ -146,14 +168,13 @@ void Reduction::sumSomeAsTheyAre(int stage) {
   for (; left > 0 && pile.swept < pile.chunks.size(); ++pile.swept) {
     if (pile.awaited[pile.swept] == 0) continue;
     --left;
-    sum(stage, pile.chunks.first + pile.swept, nullptr);
+    sum(stage, pile.chunks.first + pile.swept);
   }
   passOnPartials();
   passOnSettled();
 }
 
-// The term that came last is read from its packet, which saves a copy.
-void Reduction::sum(int level, uint32_t chunk, const uint8_t* lastToCome) {
+void Reduction::sum(int level, uint32_t chunk) {
   Pile& pile = piles_[level];
   Term* terms = pile.termsOf(chunk);
   const Span out = chunks_[chunk];
@@ -164,8 +185,8 @@ void Reduction::sum(int level, uint32_t chunk, const uint8_t* lastToCome) {
     Term& term = terms[place];
     if (term.weight == 0) continue;
     weight += term.weight;
-    inputs_.push_back(place == pile.ownPlace ? out.data : term.cell ? term.cell : lastToCome);
-    if (term.cell) cells_.giveBack(std::exchange(term.cell, nullptr));
+    inputs_.push_back(place == pile.ownPlace ? out.data : term.bytes);
+    letGo(term);
   }
   counters_.stage[0].bytesExpected += (pile.members - 1) * out.size;
   counters_.stage[0].bytesLost += (pile.members - inputs_.size()) * out.size;
@@ -186,7 +207,7 @@ void Reduction::notePartial(uint32_t chunk, uint16_t weight) {
   Pile& across = piles_[1];
   if (own_.holds(chunk)) {
     across.termsOf(chunk)[across.ownPlace].weight = weight;
-    if (--across.awaitedBy(chunk) == 0) sum(1, chunk, nullptr);
+    if (--across.awaitedBy(chunk) == 0) sum(1, chunk);
     return;
   }
   partialWeights_[chunk - piles_[0].chunks.first] = weight;

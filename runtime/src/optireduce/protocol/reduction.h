@@ -27,6 +27,8 @@ class Reduction {
 
   // False if the Data has no place in this operation.
   bool take(const Arrival& train);
+  // Copies what it still needs of a train that was lent.
+  void recall(const Header& first, uint32_t count);
   // Chunks of the stage that are not yet summed, or whose sum has not yet come.
   uint32_t outstanding(int stage) const { return outstanding_[stage]; }
   // Sums a bounded slice of a reducing stage's chunks, with whatever has come for them.
@@ -56,8 +58,9 @@ class Reduction {
 
  private:
   struct Term {
-    uint8_t* cell = nullptr;
+    const uint8_t* bytes = nullptr;  // while it waits: in a cell, or in the train that it came in
     uint16_t weight = 0;
+    bool isInCell = false;
   };
   // What has come for the chunks that this rank sums at one level.
   struct Pile {
@@ -79,7 +82,9 @@ class Reduction {
   void takeFromRoot(uint32_t chunk, Bytes payload);
   bool takeTerms(const Arrival& train, Range chunks);
   void takeSums(const Arrival& train, Range chunks);
-  void sum(int level, uint32_t chunk, const uint8_t* lastToCome);
+  void moveToCell(Term& term, size_t bytes);
+  void letGo(Term& term);
+  void sum(int level, uint32_t chunk);
   void notePartial(uint32_t chunk, uint16_t weight);
   void noteSettled(uint32_t chunk, uint16_t weight);
   void passOnPartials();

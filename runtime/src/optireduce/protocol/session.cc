@@ -64,6 +64,10 @@ void Session::take(const Arrival& arrival, Time now) {
   if (!ours || !takeChecked(arrival, now)) commons_.counters.packetsRejected += arrival.count;
 }
 
+void Session::recall(const Header& first, uint32_t count) {
+  if (Operation* operation = find(first.operation)) operation->recall(first, count);
+}
+
 bool Session::takeChecked(const Arrival& arrival, Time now) {
   const Header& header = arrival.first.header;
   Link& link = commons_.links[header.sender];

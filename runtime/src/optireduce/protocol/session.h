@@ -19,6 +19,8 @@ class Session {
 
   void start(Request request);
   void take(const Arrival& arrival, Time now);
+  // A train that was lent is about to be overwritten.
+  void recall(const Header& first, uint32_t count);
   Urgency poll(Time now);
 
   // The peer's process has gone. That is an error only while this rank still needs it.

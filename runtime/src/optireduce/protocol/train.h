@@ -71,6 +71,7 @@ struct Arrival {
 
   Packet first;  // with the flags of the last
   uint32_t count = 1;
+  bool isLent = false;  // its payloads stay where they are until Session::recall()
   Bytes payloads[kMostPacketsInTrain];
 };
 

@@ -53,11 +53,15 @@ void encode(const Header& header, uint8_t* out) {
 }
 
 std::optional<Packet> decode(Bytes datagram) {
-  const uint8_t* in = datagram.data;
-  if (datagram.size < kHeaderBytes || in[0] != kMagic || in[1] != kWireVersion) return {};
+  if (datagram.size < kHeaderBytes) return {};
+  return decode(datagram.data, {datagram.data + kHeaderBytes, datagram.size - kHeaderBytes});
+}
+
+std::optional<Packet> decode(const uint8_t* in, Bytes payload) {
+  if (in[0] != kMagic || in[1] != kWireVersion) return {};
   const Packet packet{{static_cast<Kind>(in[2]), in[3], get16(in + 4), get32(in + 6),
                        get32(in + 10), get32(in + 14), get32(in + 18), get16(in + 22)},
-                      {in + kHeaderBytes, datagram.size - kHeaderBytes}};
+                      payload};
   if (in[3] & kUnknownFlags || !suits(packet.header.kind, packet.payload.size)) return {};
   return packet;
 }

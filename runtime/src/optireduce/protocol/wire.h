@@ -64,6 +64,7 @@ struct Packet {
 void encode(const Header& header, uint8_t* out);
 // Nothing unless the payload's length also suits the kind, so the read() functions cannot fail.
 std::optional<Packet> decode(Bytes datagram);
+std::optional<Packet> decode(const uint8_t* header, Bytes payload);
 
 // Counters on the wire wrap. This is how far `later` is ahead; negative if it is behind.
 inline int32_t distance(uint32_t earlier, uint32_t later) { return later - earlier; }
