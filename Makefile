@@ -98,7 +98,7 @@ test-cuda: dev
 	$(DEV) pytest tests/runtime/test_hadamard*.py tests/runtime/test_staging.py tests/runtime/test_proof.py
 
 test-unit: dev
-	$(DEV) pytest -m "not slow and not playbooks" tests/unit tests/switches tests/released
+	$(DEV) pytest -n auto --maxprocesses 8 --dist worksteal -m "not slow and not playbooks" tests/unit tests/switches tests/released
 
 test-slow: dev
 	@LAB_TESTS=slow $(PYTHON) -m lab test-tools

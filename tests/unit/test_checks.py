@@ -68,6 +68,7 @@ def test_a_new_file_is_read_and_judged_through_ansible(tree, tmp_path):
         "verify_slow_below": 90,
         "fabric_rails_routed": False,
         "ansible_connection": "local",
+        "ansible_remote_tmp": str(tmp_path),  # an account may have no home
         "ansible_python_interpreter": sys.executable,
     }
     hosts = {"gpu_nodes": {"hosts": {"localhost": variables}}}
