@@ -109,11 +109,12 @@ test-arm: dev
 	$(DEV) pytest -m arm
 
 # Each is a molecule scenario, or some of the default scenario's slow tests.
-SCENARIOS := monitor vms routed managers switches faults offline mlnx_ofed cuda rocky debian11 debian13 pytorch
+SCENARIOS := monitor vms routed managers switches probes faults offline mlnx_ofed cuda rocky debian11 debian13 pytorch
 FILES_OF_jobs := test_jobs or test_hadamard or test_datapaths or test_proof or test_rails
-FILES_OF_upgrades := test_life_cycle or test_uninstall or test_lab
+FILES_OF_kills := test_a_rerun_after_a_kill or test_two_runs_at_once or test_lab
+FILES_OF_upgrades := (test_life_cycle or test_uninstall) and not ($(FILES_OF_kills))
 FILES_OF_mishaps := test_mishaps or test_secrets or test_collection
-LAB_PARTS := $(addprefix test-lab-,jobs upgrades mishaps $(SCENARIOS))
+LAB_PARTS := $(addprefix test-lab-,jobs kills upgrades mishaps $(SCENARIOS))
 
 $(LAB_PARTS): test-lab-%: lab-possible dev
 	@LAB_TESTS=slow $(PYTHON) -m lab test-tools

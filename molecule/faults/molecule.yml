@@ -6,6 +6,6 @@ ansible:
     ANSIBLE_RUN_TAGS: rdma,ports,qos
 verifier:
   options:
-    k: test_faults
+    k: test_a_staged_fault
 scenario:
   test_sequence: [destroy, create, converge, verify, destroy]
