@@ -69,7 +69,7 @@ def _unreadable(name: str, error: str, selected: bool, notes: Notes, dead: Notes
     if selected:
         dead.refuse(name, cause, remedy)
     remedy = "Run `make deploy` on all nodes once it is back"
-    notes.warn(name, f"{cause}, so it is left out of dpdk.cfg and of the job's size", remedy)
+    dead.warn(name, f"{cause}, so it is left out of dpdk.cfg and of the job's size", remedy)
 
 
 def _host(reading: Reading, facts: Facts, table: VersionTable) -> Host:
@@ -228,7 +228,9 @@ def plan(
 
     # A dead node holds no other up. If the run is refused anyway, it is one more reason.
     if notes.problems or not plans:
-        notes.add(dead)
+        notes.add(Notes(problems=dead.problems))
+    if not notes.problems:
+        notes.add(Notes(warnings=dead.warnings))
     address_map, peers = [], {}
     if needs_fabric and not notes.problems:
         master = str(fabric.rails[hosts[0].name][0].address.ip)

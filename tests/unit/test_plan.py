@@ -154,6 +154,13 @@ def test_every_reason_comes_at_once_and_a_shared_one_only_once():
     assert "node4: it could not be read (Host key verification failed). Check its host key" in text
 
 
+def test_a_dead_node_is_a_warning_if_the_run_goes_on_and_else_only_a_reason():
+    dead = {"name": "node4", "selected": True, "error": "Connection refused"}
+    goes_on, refused = plan(node(1), node(2), dead), plan(dead)
+    assert not goes_on["problems"] and "left out of dpdk.cfg" in str(goes_on["cautions"])
+    assert "node4: it could not be read" in reasons(refused) and not refused["cautions"]
+
+
 def test_two_possible_fabrics_are_refused_with_a_proposal():
     def both(number, **settings):
         return node(
