@@ -39,7 +39,7 @@ def make(clone: Path, *words: str) -> Run:
     done = subprocess.run(
         ["make", *words, "YES=1"],
         cwd=clone,
-        env={**os.environ, "PIP_NO_CACHE_DIR": "1"},
+        env={**os.environ, "PIP_NO_CACHE_DIR": "1", "PYTHONDONTWRITEBYTECODE": ""},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -15,61 +15,61 @@
     - name: RDMA stack
       ansible.builtin.import_role:
         name: shorttail.cluster.mlnx_ofed
-        rolespec_validate: false
+        tasks_from: deploy
       tags: [rdma]
 
     - name: GPU driver and toolkit
       ansible.builtin.import_role:
         name: shorttail.cluster.cuda
-        rolespec_validate: false
+        tasks_from: deploy
       tags: [cuda]
 
     - name: Reboots and reloads
       ansible.builtin.import_role:
         name: shorttail.cluster.restart
-        rolespec_validate: false
+        tasks_from: deploy
       tags: [always]
 
     - name: Fabric ports
       ansible.builtin.import_role:
         name: shorttail.cluster.fabric_ports
-        rolespec_validate: false
+        tasks_from: deploy
       tags: [ports]
 
     - name: Hugepages
       ansible.builtin.import_role:
         name: shorttail.cluster.hugepages
-        rolespec_validate: false
+        tasks_from: deploy
       tags: [dpdk]
 
     - name: DPDK
       ansible.builtin.import_role:
         name: shorttail.cluster.dpdk
-        rolespec_validate: false
+        tasks_from: deploy
       tags: [dpdk]
 
     - name: Compiled PyTorch
       ansible.builtin.import_role:
         name: shorttail.cluster.pytorch
-        rolespec_validate: false
+        tasks_from: deploy
       tags: [runtime]
 
     - name: Conda environment
       ansible.builtin.import_role:
         name: shorttail.cluster.conda
-        rolespec_validate: false
+        tasks_from: deploy
       tags: [conda]
 
     - name: Runtime
       ansible.builtin.import_role:
         name: shorttail.cluster.optireduce
-        rolespec_validate: false
+        tasks_from: deploy
       tags: [runtime]
 
     - name: Hadamard kernels
       ansible.builtin.import_role:
         name: shorttail.cluster.hadamard
-        rolespec_validate: false
+        tasks_from: deploy
       vars:
         # A plain deploy leaves the CPU kernel to the proof.
         hadamard_check: "{{ 'hadamard' in ansible_run_tags or 'hadamard' in shorttail_plan.releases }}"
@@ -93,7 +93,7 @@
     - name: QoS on the NICs
       ansible.builtin.import_role:
         name: shorttail.cluster.nic_qos
-        rolespec_validate: false
+        tasks_from: deploy
       tags: [qos]
 
     # Before a proof, the report says these.
@@ -109,6 +109,5 @@
       ansible.builtin.import_role:
         name: shorttail.cluster.switch_qos
         tasks_from: conclude
-        rolespec_validate: false
       when: shorttail_controller.purpose != 'prove'
       tags: [qos]

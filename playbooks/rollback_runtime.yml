@@ -29,6 +29,7 @@
       ansible.builtin.debug:
         msg: "{{ inventory_hostname }}: {{ __rollback_runtime.changes | join(', ') }}"
 
-    # Not through the role, which would make a plan.
     - name: Give the earlier environment the user's packages
-      ansible.builtin.import_tasks: ../roles/conda/tasks/packages.yml
+      ansible.builtin.import_role:
+        name: shorttail.cluster.conda
+        tasks_from: packages

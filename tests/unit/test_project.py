@@ -131,3 +131,13 @@ def test_test_all_leaves_no_scenario_and_no_slow_lab_test_out():
     ]
     keywords = tuple(re.findall(r"(?<!not )\btest_\w+", chosen))  # pytest matches a part of a name
     assert [name for name in slow if not name.startswith(keywords)] == []
+
+
+def test_a_whole_deploy_spends_no_task_on_the_roles_own_planning():
+    tasks = yaml.safe_load((PROJECT / "playbooks/deploy.yml").read_text())[1]["tasks"]
+    imports = list(filter(None, (task.get("ansible.builtin.import_role") for task in tasks)))
+    assert len(imports) > 10
+    for each in imports:
+        role = PROJECT / "roles" / each["name"].removeprefix("shorttail.cluster.")
+        entry = role / "tasks" / f"{each.get('tasks_from', 'main')}.yml"
+        assert "role_plan" not in entry.read_text() + (role / "meta/main.yml").read_text()

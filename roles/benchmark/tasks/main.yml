@@ -1,4 +1,11 @@
 ---
+- name: Plan
+  ansible.builtin.import_role:
+    name: shorttail.cluster.role_plan
+    rolespec_validate: false
+  vars:
+    role_plan_parts: [dpdk, conda, runtime, benchmark]
+
 - name: Install what it needs, if it runs alone
   ansible.builtin.include_role:
     name: shorttail.cluster.optireduce

@@ -1,20 +1,10 @@
 ---
-- name: Install the GPU driver
-  shorttail.cluster.driver_packages:
-    driver: "{{ shorttail_plan.drivers.driver }}"
-    lock_timeout: "{{ shorttail_plan.lock_timeout }}"
-  when: shorttail_plan.drivers.driver.action not in ['none', 'withheld']
-
-- name: Provide conda-forge's toolkit
-  ansible.builtin.include_role:
-    name: shorttail.cluster.conda
-    tasks_from: locked
+- name: Plan
+  ansible.builtin.import_role:
+    name: shorttail.cluster.role_plan
+    rolespec_validate: false
   vars:
-    conda_release: cuda
-  when: shorttail_plan.drivers.toolkit.source == 'conda-forge'
+    role_plan_parts: [cuda]
 
-- name: Install the CUDA toolkit
-  shorttail.cluster.driver_packages:
-    toolkit: "{{ shorttail_plan.drivers.toolkit }}"
-    lock_timeout: "{{ shorttail_plan.lock_timeout }}"
-  when: shorttail_plan.drivers.toolkit.source != ''
+- name: Deploy
+  ansible.builtin.import_tasks: deploy.yml

@@ -7,6 +7,4 @@ galaxy_info:
   platforms:
     - name: Debian
       versions: [bookworm]
-dependencies:
-  - role: shorttail.cluster.role_plan
-    role_plan_parts: [dpdk]
+dependencies: []

@@ -1,18 +1,10 @@
 ---
-- name: Install DPDK's libraries
-  shorttail.cluster.os_packages:
-    names: "{{ shorttail_plan.packages.dpdk }}"
-    lock_timeout: "{{ shorttail_plan.lock_timeout }}"
-
-- name: Install DPDK
-  ansible.builtin.include_role:
-    name: shorttail.cluster.release
+- name: Plan
+  ansible.builtin.import_role:
+    name: shorttail.cluster.role_plan
+    rolespec_validate: false
   vars:
-    release_name: dpdk
-  when: not shorttail_plan.releases.dpdk.is_active
+    role_plan_parts: [dpdk]
 
-- name: Set up the group optireduce, and any second NIC
-  shorttail.cluster.job_access:
-    group: optireduce
-    users: "{{ shorttail_plan.users }}"
-    second_nic: "{{ shorttail_plan.vfio or omit }}"
+- name: Deploy
+  ansible.builtin.import_tasks: deploy.yml

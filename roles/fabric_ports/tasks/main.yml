@@ -1,6 +1,10 @@
 ---
-- name: Set up the fabric ports
-  shorttail.cluster.fabric_ports:
-    ports: "{{ shorttail_plan.ports }}"
-    firewall: "{{ shorttail_plan.firewall }}"
-  when: shorttail_plan.ports | length > 0 or shorttail_plan.has_port_settings or shorttail_plan.firewall.opens
+- name: Plan
+  ansible.builtin.import_role:
+    name: shorttail.cluster.role_plan
+    rolespec_validate: false
+  vars:
+    role_plan_parts: [ports]
+
+- name: Deploy
+  ansible.builtin.import_tasks: deploy.yml

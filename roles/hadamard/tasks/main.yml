@@ -1,14 +1,15 @@
 ---
+- name: Plan
+  ansible.builtin.import_role:
+    name: shorttail.cluster.role_plan
+    rolespec_validate: false
+  vars:
+    role_plan_parts: [dpdk, conda, runtime, hadamard]
+
 - name: Install what it needs, if it runs alone
   ansible.builtin.include_role:
     name: shorttail.cluster.optireduce
   when: shorttail_controller.is_for_a_role
 
-# The CPU kernel is part of the runtime.
-- name: Install the CUDA kernel
-  ansible.builtin.include_tasks: cuda.yml
-  when: "'hadamard' in shorttail_plan.releases"
-
-- name: Check the kernels
-  ansible.builtin.include_tasks: check.yml
-  when: hadamard_check | bool
+- name: Deploy
+  ansible.builtin.import_tasks: deploy.yml

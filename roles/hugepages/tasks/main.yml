@@ -1,5 +1,10 @@
 ---
-- name: Reserve hugepages, and let jobs lock memory
-  shorttail.cluster.hugepages:
-    pages: "{{ shorttail_plan.hugepages }}"
-    lift_memlock: "{{ shorttail_plan.lifts_memlock }}"
+- name: Plan
+  ansible.builtin.import_role:
+    name: shorttail.cluster.role_plan
+    rolespec_validate: false
+  vars:
+    role_plan_parts: [dpdk]
+
+- name: Deploy
+  ansible.builtin.import_tasks: deploy.yml

@@ -1,4 +1,11 @@
 ---
+- name: Plan
+  ansible.builtin.import_role:
+    name: shorttail.cluster.role_plan
+    rolespec_validate: false
+  vars:
+    role_plan_parts: [job]
+
 - name: Refuse a job with no script
   ansible.builtin.fail:
     msg: There is no script to run. Add SCRIPT=train.py, or set job_script.

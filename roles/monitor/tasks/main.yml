@@ -1,4 +1,12 @@
 ---
+- name: Plan
+  ansible.builtin.import_role:
+    name: shorttail.cluster.role_plan
+    rolespec_validate: false
+  vars:
+    role_plan_parts: []
+    role_plan_purpose: monitor
+
 - name: Read each node's hardware
   shorttail.cluster.node_health:
     plan: "{{ shorttail_plan }}"

@@ -7,7 +7,4 @@ galaxy_info:
   platforms:
     - name: Debian
       versions: [bookworm]
-dependencies:
-  - role: shorttail.cluster.role_plan
-    role_plan_parts: [qos]
-    when: nic_qos_run is not defined # a rollback needs no plan
+dependencies: []

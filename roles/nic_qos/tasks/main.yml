@@ -1,4 +1,10 @@
 ---
-- name: Set QoS on the NICs
-  ansible.builtin.include_tasks: apply.yml
-  when: shorttail_plan.qos.applies and not shorttail_plan.qos.spared
+- name: Plan
+  ansible.builtin.import_role:
+    name: shorttail.cluster.role_plan
+    rolespec_validate: false
+  vars:
+    role_plan_parts: [qos]
+
+- name: Deploy
+  ansible.builtin.import_tasks: deploy.yml

@@ -1,12 +1,10 @@
 ---
-# This comes before the conda environment, so that a node keeps a working PyTorch through the
-# hours of the compile, and if it fails.
-- name: Install the patched Gloo, then the PyTorch that is linked to it
-  ansible.builtin.include_role:
-    name: shorttail.cluster.release
+- name: Plan
+  ansible.builtin.import_role:
+    name: shorttail.cluster.role_plan
+    rolespec_validate: false
   vars:
-    release_name: "{{ __pytorch_release }}"
-  loop: [runtime, pytorch]
-  loop_control:
-    loop_var: __pytorch_release
-  when: "'pytorch' in shorttail_plan.releases"
+    role_plan_parts: [dpdk, conda, runtime]
+
+- name: Deploy
+  ansible.builtin.import_tasks: deploy.yml

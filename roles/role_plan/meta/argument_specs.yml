@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Internal to Shorttail. The other roles depend on it, so that each works alone
+    short_description: Internal to Shorttail. The other roles begin with it, so that each works alone
     options:
       role_plan_parts:
         description: The parts that the role installs.

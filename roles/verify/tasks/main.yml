@@ -1,4 +1,12 @@
 ---
+- name: Plan
+  ansible.builtin.import_role:
+    name: shorttail.cluster.role_plan
+    rolespec_validate: false
+  vars:
+    role_plan_parts: []
+    role_plan_purpose: prove
+
 - name: Prove the cluster
   ansible.builtin.include_tasks: prove.yml
   when: not ansible_check_mode
