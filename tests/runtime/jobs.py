@@ -18,6 +18,12 @@ SETTINGS = {
     # A busy machine must not cost a test its exact gradients.
     "OPTIREDUCE_TUNING": "deadline_floor_ms=20000",
 }
+# No large bucket can meet this deadline. Memory could nearly, but a narrow window needs many round trips.
+STARVED = {
+    "GLOO_DPDK_TIMEOUT": "1",
+    "OPTIREDUCE_SHARED_MEMORY": "off",
+    "OPTIREDUCE_TUNING": "in_flight_kib=128",
+}
 
 
 @contextlib.contextmanager

@@ -9,8 +9,8 @@ from tests.runtime import jobs
 pytestmark = pytest.mark.alone
 
 job = functools.partial(jobs.job, script="gradient_ranks.py")
-# No large bucket can meet this deadline, so each one that has it is skipped.
-STARVED = {"ranks": 2, "GLOO_DPDK_TIMEOUT": "1", "OPTIREDUCE_HADAMARD": "off"}
+# Each large bucket that has a deadline is skipped.
+STARVED = {**jobs.STARVED, "ranks": 2, "OPTIREDUCE_HADAMARD": "off"}
 GRADIENTS = [
     "no hook",
     "allreduce hook",

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.runtime.jobs import job
+from tests.runtime.jobs import STARVED, job
 
 pytestmark = pytest.mark.alone
 
@@ -106,25 +106,25 @@ def test_a_frozen_rank_is_left_out_and_still_gets_the_same_result(groups):
 
 
 def test_too_much_loss_skips_the_whole_update_on_every_rank():
-    first, second = job("starved_training", ranks=2, GLOO_DPDK_TIMEOUT="1")
+    first, second = job("starved_training", ranks=2, **STARVED)
     assert first["result"] == second["result"]
     assert first["result"][0] == [True, False, True]
     assert first["stats"]["operations_skipped"] == second["stats"]["operations_skipped"] == 1
 
 
 def test_too_much_loss_can_stop_every_rank():
-    for outcome in job("starved_training", 2, GLOO_DPDK_TIMEOUT="1", OPTIREDUCE_ON_LOSS="stop"):
+    for outcome in job("starved_training", 2, **STARVED, OPTIREDUCE_ON_LOSS="stop"):
         assert "stopped on every rank: an all-reduce lost over 25%" in outcome["error"]
 
 
 def test_an_infinity_reaches_every_rank_whatever_the_deadline():
-    for outcome in job("starved_infinity", GLOO_DPDK_TIMEOUT="1", **ANY_SUM):
+    for outcome in job("starved_infinity", **STARVED, **ANY_SUM):
         assert outcome["result"] == ["6.0", "inf"]
 
 
 @pytest.mark.parametrize(("mode", "last"), [("auto", 1), ("off", 0)])
 def test_loss_turns_the_transform_on_at_the_same_operation(mode, last):
-    settings = {**ANY_SUM, "GLOO_DPDK_TIMEOUT": "1", "OPTIREDUCE_HADAMARD": mode}
+    settings = {**ANY_SUM, **STARVED, "OPTIREDUCE_HADAMARD": mode}
     first, second = (each["result"] for each in job("starved_then_encoded", 2, **settings))
     assert first == second
     assert (first[0], first[2] - first[1]) == (0, last)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.runtime.jobs import job
+from tests.runtime.jobs import STARVED, job
 
 pytestmark = pytest.mark.alone
 
@@ -30,7 +30,7 @@ def test_a_frozen_rank_is_left_out_of_every_stripe_and_gets_the_same_result():
 
 
 def test_too_much_loss_skips_one_step():
-    first, second = job("starved_training", ranks=2, GLOO_DPDK_TIMEOUT="1", **THREE)
+    first, second = job("starved_training", ranks=2, **STARVED, **THREE)
     assert first["result"] == second["result"]
     assert first["result"][0] == [True, False, True]
     assert first["stats"]["operations_skipped"] == second["stats"]["operations_skipped"] == 1
