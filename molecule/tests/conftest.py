@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -132,16 +133,20 @@ class Cluster:
         return {what: float(when) for when, what in (line.split(" ", 1) for line in lines)}
 
     def run(self, command, stdin=""):
-        done = subprocess.run(
-            command,
-            input=stdin,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=2400,
-            check=False,
-        )
-        return Run(done.returncode, done.stdout)
+        pipe = subprocess.PIPE
+        with subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, text=True
+        ) as process:
+            try:
+                output = process.communicate(stdin, 2400)[0]
+            except BaseException:  # pytest's own limit too: the report must show where it hung
+                process.send_signal(signal.SIGABRT)
+                try:
+                    print(process.communicate(timeout=10)[0])
+                finally:
+                    process.kill()
+                raise
+        return Run(process.returncode, output)
 
     def ssh(self, node, script):
         return self.run([*self.lab.ssh_command(node), "sh -e"], script)

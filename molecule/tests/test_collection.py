@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 PROJECT = Path(__file__).resolve().parents[2]
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 ROLES = sorted({each.name for each in (PROJECT / "roles").iterdir()} - {"role_plan"})
 MODULES = [f"shorttail.cluster.{path.stem}" for path in (PROJECT / "library").glob("[!_]*.py")]
 PAIR = "node1,node2,switch"
@@ -36,6 +36,7 @@ class Site:
             f"HOME={self.home}",
             f"PATH={self.home}/venv/bin:/usr/bin:/bin",
             "LC_ALL=C.UTF-8",
+            "PYTHONFAULTHANDLER=1",
         ]
         return self.cluster.run(["env", "-i", f"--chdir={self.home}", *settings, *words])
 
