@@ -53,13 +53,14 @@ class Team:
         members = next(each for each in teams if rank in each)
         return cls(members, members.index(rank))
 
-    def join(self, turn: str) -> None:
+    def join(self, turn: str) -> dist.Store:
         address, port = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
         store = dist.TCPStore(address, port, timeout=_PATIENCE, wait_for_workers=False)
         own = dist.PrefixStore(f"speed/{self.members.start}/{turn}", store)
         dist.init_process_group(
             "gloo", store=own, rank=self.rank, world_size=len(self.members), timeout=_PATIENCE
         )
+        return own
 
 
 def _seconds(bucket: torch.Tensor, sums: int) -> list[float]:
@@ -79,7 +80,7 @@ def _turn(team: Team, name: str, settings: dict[str, str], bucket_bytes: int | N
     has_dpdk = os.environ.get("OPTIREDUCE_DATAPATH", "").strip().lower() != "udp"
     os.environ.update(settings)
     torch.set_num_threads(1)
-    team.join(name)
+    store = team.join(name)
     if bucket_bytes is None:
         is_slow = min(_seconds(torch.empty(SMALL_BUCKET_BYTES // 4), 3)) > SMALL_BUCKET_SECONDS
         bucket_bytes = SMALL_BUCKET_BYTES if is_slow else BUCKET_BYTES
@@ -87,9 +88,9 @@ def _turn(team: Team, name: str, settings: dict[str, str], bucket_bytes: int | N
     [warming] = _seconds(bucket, 1)
     times = _seconds(bucket, max(2, min(MOST_SUMS_OF_A_TURN, int(SECONDS_OF_A_TURN / warming))))
     wrong = int(bucket.sub_(len(team.members)).count_nonzero())
-    told = [("", False, 0)] * len(team.members)
-    dist.all_gather_object(told, (stats()["datapath"] or "gloo", has_dpdk, wrong))
-    dist.destroy_process_group()
+    # Once all have told, the fork may simply end. Destroying a group can deadlock before PyTorch 2.8.
+    store.set(f"told{team.rank}", json.dumps([stats()["datapath"] or "gloo", has_dpdk, wrong]))
+    told = [json.loads(store.get(f"told{rank}")) for rank in range(len(team.members))]
     datapaths, have_dpdk, wrongs = zip(*told)
     milliseconds = round(1000 * statistics.median(times), 3)
     return Turn(milliseconds, bucket_bytes, set(datapaths), all(have_dpdk), sum(wrongs))
