@@ -7,6 +7,8 @@ namespace optireduce {
 namespace {
 // Shared out among a rank's incoming rings, which should stay in the last-level cache.
 constexpr size_t kInboxBytes = 3 << 20, kSmallestRing = 384 << 10;
+// Enough to spread the cost of a turn, and little enough that the sums leave while in the cache.
+constexpr size_t kMostBytesReadAtOnce = 256 << 10;
 
 // What follows the header in a record that points to the board.
 struct OnBoard {
@@ -85,7 +87,7 @@ uint64_t Neighbours::oldestUnread() {
 bool Neighbours::receive(Reader& reader) {
   bool came = false;
   for (auto& [peer, link] : links_) {
-    for (size_t bytes = 0; bytes < kMostBytesInTrain; came = true) {
+    for (size_t bytes = 0; bytes < kMostBytesReadAtOnce; came = true) {
       const auto size = receiveOne(peer, link, reader);
       if (!size) break;
       bytes += kHeaderBytes + *size;

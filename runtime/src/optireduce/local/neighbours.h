@@ -43,7 +43,7 @@ class Neighbours {
 
   // Returns whether the payload had been copied already, for another neighbour.
   bool send(int peer, const Header& header, Bytes payload, const Label& label = {});
-  // Gives the reader about one train from each neighbour. Returns whether any came.
+  // Gives the reader up to a few trains from each neighbour. Returns whether any came.
   bool receive(Reader& reader);
 
   // Becomes readable when something is sent after announceSleep().
