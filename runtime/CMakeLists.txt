@@ -69,7 +69,11 @@ set(GLOO_INSTALL OFF CACHE BOOL "")
 add_subdirectory(${GLOO_SOURCE_DIR} gloo EXCLUDE_FROM_ALL)
 target_include_directories(gloo PRIVATE src)
 # Its headers lean on includes that gcc 13 dropped.
-target_compile_options(gloo PUBLIC "SHELL:-include cstdint" "SHELL:-include array" PRIVATE -w)
+target_compile_options(gloo INTERFACE "SHELL:-include cstdint" "SHELL:-include array" PRIVATE -w)
+# Reading the standard headers anew for each file would take half of the build. Our files are
+# compiled in batches for the same reason, but Gloo's names would clash there.
+target_precompile_headers(gloo PRIVATE <algorithm> <array> <chrono> <condition_variable> <cstdint>
+                          <functional> <memory> <mutex> <sstream> <thread> <unordered_map> <vector>)
 
 add_subdirectory(${src}/hadamard)
 
@@ -77,6 +81,7 @@ file(GLOB glue_sources CONFIGURE_DEPENDS ${src}/gloo/*.cc)
 add_library(optireduce SHARED ${glue_sources} ${src}/runtime.cc ${src}/c_api.cc)
 target_include_directories(optireduce SYSTEM PRIVATE ${GLOO_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/gloo)
 target_compile_options(optireduce PRIVATE ${warnings} ${same_rounding})
+set_target_properties(core optireduce PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
 target_link_libraries(optireduce PRIVATE hadamard_cpu)
 target_link_options(optireduce PRIVATE -Wl,--no-undefined)
 if(OPTIREDUCE_LIBGLOO)

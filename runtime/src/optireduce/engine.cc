@@ -17,7 +17,7 @@ using Urgency = Session::Urgency;
 
 // The protocol's clock skips any longer gap between turns: a rank that was not running must not
 // hold that time against its peers.
-constexpr Duration kLongestTurn = 20ms;
+constexpr Duration kLongestGap = 20ms;
 // Sums go out while they are still in the cache.
 constexpr size_t kMostBytesReceivedPerTurn = 192 << 10;
 constexpr Duration kSpinAfterWork = 100us;
@@ -143,7 +143,7 @@ bool Engine::runCommands() {
 
 Time Engine::readClock() {
   const auto wall = std::chrono::steady_clock::now();
-  return now_ += std::min<Duration>(wall - std::exchange(lastReading_, wall), kLongestTurn);
+  return now_ += std::min<Duration>(wall - std::exchange(lastReading_, wall), kLongestGap);
 }
 
 Urgency Engine::turn() {

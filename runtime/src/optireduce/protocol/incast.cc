@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 constexpr uint32_t kSmallestWindow = 16;
 // Turns are short, so that a deadline finds all senders about equally far.
 constexpr uint32_t kWindowsPerTurn = 2;
-constexpr Duration kLongestTurn = 10ms;
+constexpr Duration kLongestGrant = 10ms;
 constexpr Duration kSilentTurn = 2ms;
 
 }  // namespace
@@ -78,7 +78,7 @@ std::vector<int> Incast::rotate(Time now) {
     if (peer.drained || now - peer.lastHeard >= kSilentTurn + peer.roundTrip) {
       peer.state = State::Idle;
     } else if (!waiting_.empty() && (peer.packets >= kWindowsPerTurn * window(rank) ||
-                                     now - peer.began >= kLongestTurn + 4 * peer.roundTrip)) {
+                                     now - peer.began >= kLongestGrant + 4 * peer.roundTrip)) {
       peer.state = State::Waiting;
       waiting_.push_back(rank);
     }
