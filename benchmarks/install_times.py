@@ -2,9 +2,10 @@
 
     python3 benchmarks/install_times.py OLDER_COMMIT
 
-Each gets a fresh clone and a lab of its own. A deploy with nothing to do is timed in three turns,
-and the figure is the median. CPU time is the whole machine's, so it counts the lab's nodes.
-It needs what the lab needs and 50 GB of disk, and agrees to sudo for you.
+Each gets a fresh clone and a lab of four nodes, on which they take three turns at a deploy with
+nothing to do. Then one lab of 16 gets the older and is upgraded, and each is timed three times.
+The figures are medians. CPU time is the whole machine's, so it counts the lab's nodes.
+It needs what the lab needs and 30 GB of disk, and agrees to sudo for you.
 """
 
 from __future__ import annotations
@@ -57,15 +58,34 @@ def show(what: str, clone: Path, *runs: Run) -> None:
     print(f"{what:34} {clone.name:8} {seconds:6.1f} s {cpu:7.1f} CPU s", flush=True)
 
 
-def time_idle_deploys(clones: list[Path], nodes: int) -> None:
-    runs: dict[Path, list[Run]] = {clone: [] for clone in clones}
-    for clone in clones * TURNS:
-        run = make(clone, "deploy", f"INVENTORY={clone}/build/lab/inventory")
-        if re.findall(r"changed=(\d+)", run.output)[-1] != "0":
-            sys.exit(f"{run.output}\nThat deploy changed something, so there is no figure.")
-        runs[clone].append(run)
+def inventory_of(clone: Path) -> str:
+    return f"INVENTORY={clone}/build/lab/inventory"
+
+
+def idle_deploy(clone: Path, inventory: str) -> Run:
+    run = make(clone, "deploy", inventory)
+    if re.findall(r"changed=(\d+)", run.output)[-1] != "0":
+        sys.exit(f"{run.output}\nThat deploy changed something, so there is no figure.")
+    return run
+
+
+def on_four_nodes(clones: list[Path]) -> None:
     for clone in clones:
-        show(f"nothing to do, {nodes} nodes", clone, *runs[clone])
+        cold = make(clone, "optireduce-full", "LAB=containers")
+        show("cold optireduce-full, 4 nodes", clone, cold)
+    runs = [idle_deploy(clone, inventory_of(clone)) for clone in clones * TURNS]
+    for place, clone in enumerate(clones):
+        show("nothing to do, 4 nodes", clone, *runs[place :: len(clones)])
+        make(clone, "lab-down")
+
+
+def on_sixteen_nodes(clones: list[Path]) -> None:
+    make(clones[0], "lab-up", "NODES=16")
+    inventory = inventory_of(clones[0])
+    for clone in clones:
+        make(clone, "deploy", inventory)
+        runs = [idle_deploy(clone, inventory) for _ in range(TURNS)]
+        show("nothing to do, 16 nodes", clone, *runs)
 
 
 def main(older: str) -> None:
@@ -75,15 +95,8 @@ def main(older: str) -> None:
             subprocess.run(["git", "clone", "--quiet", PROJECT, clone], check=True)
             subprocess.run(["git", "-C", clone, "checkout", "--quiet", commit], check=True)
         try:
-            for clone in clones:
-                cold = make(clone, "optireduce-full", "LAB=containers")
-                show("cold optireduce-full, 4 nodes", clone, cold)
-            time_idle_deploys(clones, 4)
-            for clone in clones:
-                make(clone, "lab-down")
-                make(clone, "lab-up", "NODES=16")
-                show("deploy from the cache, 16 nodes", clone, make(clone, "deploy"))
-            time_idle_deploys(clones, 16)
+            on_four_nodes(clones)
+            on_sixteen_nodes(clones)
         finally:
             for clone in clones:
                 make(clone, "lab-down")
