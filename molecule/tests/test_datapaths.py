@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import pytest
 
@@ -217,6 +218,17 @@ def test_a_second_nic_is_planned_configured_and_proven(cluster):
     assert "198.19.0.4=" in cluster.as_root("node1", "cat /etc/optireduce/dpdk.cfg")
 
 
+# What any port hears from its neighbours: a broadcast, a multicast, and a unicast that is flooded.
+CHATTER = """
+import socket, time
+link = socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM)
+for _ in range(6000):
+    for mac in ("ffffffffffff", "333300000002", "020000009999"):
+        link.sendto(bytes(46), ("br0", 0x88B5, 0, 0, bytes.fromhex(mac)))
+    time.sleep(0.05)
+"""
+
+
 def test_dpdk_can_own_a_whole_port(cluster):
     """AF_PACKET takes the same code path as a NIC on vfio-pci, which a container cannot have."""
     settings, numbers = {}, (1, 2, 3)
@@ -227,6 +239,8 @@ def test_dpdk_can_own_a_whole_port(cluster):
         )
         settings[node] = f"{listed} OPTIREDUCE_DEVICE=net_af_packet0,iface=eth2,framecnt=4096"
     cluster.filter_at_switch("udp dport 11000-11064 numgen random mod 1000 < 5 drop")
+    pid = cluster.in_network("switch", f"{sys.executable} -c '{CHATTER}' >/dev/null 2>&1 & echo $!")
+    cluster.undo.callback(cluster.in_network, "switch", f"kill {pid}")
     for each in exact(cluster.allreduce(settings)):
         assert (each["steering"], each["frames_rejected"]) == ("dedicated", 0)
         # It takes frames in two segments, so a sum is copied once for both peers.

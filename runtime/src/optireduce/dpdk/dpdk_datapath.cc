@@ -161,7 +161,7 @@ class DpdkDatapath : public Datapath {
       const bool checked = (frame->ol_flags & PKT_RX_L4_CKSUM_MASK) == PKT_RX_L4_CKSUM_GOOD;
       const auto datagram = readFrame(bytesOf(frame), source_.endpoint, checked);
       if (datagram) received_.push_back(*datagram);
-      tally_.framesRejected += !datagram;
+      tally_.framesRejected += !datagram && !isChatter(bytesOf(frame));
     }
     return received_;
   }
@@ -182,6 +182,12 @@ class DpdkDatapath : public Datapath {
     uint8_t* out = rte_pktmbuf_mtod(buffer, uint8_t*);
     buffer->data_len = writeFrame(out, source_, to, burst.head(place), part, next);
     buffer->pkt_len = buffer->data_len + next.size;
+  }
+
+  // A whole port also hears its neighbours' ARP, LLDP and the like, which is no sign of trouble.
+  bool isChatter(Bytes frame) const {
+    return port_.steering() == Steering::Dedicated && frame.size >= source_.mac.size() &&
+           !std::equal(source_.mac.begin(), source_.mac.end(), frame.data);
   }
 
   bool sharesQueues() const {
