@@ -171,25 +171,30 @@ def checkpoint_while_training():
     return digest(model.module.weight.detach())
 
 
-def starved_training():
+def starved_training(width=3000, before_the_second_step=lambda: None):
     """The test sets a deadline that no bucket of this size can meet."""
     torch.manual_seed(0)
-    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(3000, 3000, bias=False))
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(width, width, bias=False))
     optimizer = torch.optim.AdamW(model.parameters(), lr=0.1)
 
     def step_changes_the_model():
         before = digest(model.module.weight.detach())
         optimizer.zero_grad()
-        model(torch.ones(3000)).square().mean().backward()
+        model(torch.ones(width)).square().mean().backward()
         optimizer.step()
         return digest(model.module.weight.detach()) != before
 
     with optireduce.exact():
         changed = [step_changes_the_model()]
+    before_the_second_step()
     changed.append(step_changes_the_model())
     with optireduce.exact():
         changed.append(step_changes_the_model())
     return [changed, digest(model.module.weight.detach())]
+
+
+def frozen_training():
+    return starved_training(5500, lambda: RANK == 1 and freeze_in_the_next_operation(4))
 
 
 def starved_infinity():

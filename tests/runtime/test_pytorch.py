@@ -112,6 +112,16 @@ def test_too_much_loss_skips_the_whole_update_on_every_rank():
     assert first["stats"]["operations_skipped"] == second["stats"]["operations_skipped"] == 1
 
 
+@pytest.mark.slow
+def test_a_rank_that_freezes_in_shared_memory_makes_every_rank_skip_the_update():
+    first, second = job(
+        "frozen_training", ranks=2, GLOO_DPDK_TIMEOUT="600", OPTIREDUCE_MAX_LOSS="1"
+    )
+    assert first["result"] == second["result"]
+    assert first["result"][0] == [True, False, True]
+    assert first["stats"]["packets_through_memory"] > first["stats"]["packets_sent"] / 2
+
+
 def test_too_much_loss_can_stop_every_rank():
     for outcome in job("starved_training", 2, **STARVED, OPTIREDUCE_ON_LOSS="stop"):
         assert "stopped on every rank: an all-reduce lost over 25%" in outcome["error"]
