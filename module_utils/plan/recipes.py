@@ -71,7 +71,8 @@ for driver in {wanted}; do
   grep -q "librte_$(echo "$driver" | tr / _).so" out/build.ninja ||
     {{ echo "error: DPDK's $driver driver cannot be built here"; rm configured; exit 1; }}
 done
-ninja -C out
+# One file of mlx5 takes longer than all the rest. With Ninja's two extra jobs it would share a core.
+ninja -C out -j "$(nproc)"
 """,
     )
 
