@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
-from ansible.plugins.loader import filter_loader, test_loader
 
 from ..module_utils.core import redaction
 from .redact import CallbackModule as Redactor
@@ -67,9 +66,6 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        # Ansible forks for each task on each host, and every fork would import these anew.
-        filter_loader.get("default")
-        test_loader.get("defined")
         self._redactor = Redactor()  # also for a playbook that is not ours
         self._lock = threading.RLock()
         self._log_path = Path("build/logs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"

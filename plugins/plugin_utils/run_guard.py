@@ -19,6 +19,7 @@ from typing import Any
 from ansible import context
 from ansible.errors import AnsibleError
 from ansible.plugins.callback import CallbackBase
+from ansible.plugins.loader import filter_loader, test_loader
 from ansible.template import Templar
 
 from ..module_utils.report import withdrawal
@@ -53,6 +54,9 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
+        # Ansible forks for each task on each host, and every fork would import these anew.
+        filter_loader.get("default")
+        test_loader.get("defined")
         self._has_begun = self._is_first_play = self._has_reached_nodes = False
         self._restorable: Path | None = None
 
