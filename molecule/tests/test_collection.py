@@ -83,6 +83,14 @@ def test_the_tarball_does_the_main_job_with_the_oldest_ansible(cluster):
     assert site.files() == before
 
 
+def test_an_ansible_that_can_hang_is_refused_before_any_node_is_touched(cluster):
+    run = Site(cluster, "ansible-core==2.19.3", f"git+file://{PROJECT}").play(
+        "shorttail.cluster.site", PAIR
+    )
+    run.says("can hang for ever", "Upgrade it to 2.19.4", ok=False)
+    assert "Discover" not in run.output
+
+
 def test_from_git_with_the_newest_ansible_every_example_runs(cluster):
     site = Site(cluster, f"ansible-core<{BEYOND}", f"git+file://{PROJECT}")
     for kind, names in (

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, TypedDict, cast
 
 from ansible.plugins.action import ActionBase
+from ansible.release import __version__ as ansible_version
 
 from ..module_utils.builds import mirrors
-from ..module_utils.core.refusal import result_of
+from ..module_utils.core.refusal import Refusal, result_of
 from ..module_utils.model.plan import BasePlan, DeadNode, Plan
 from .display import redact_from_now_on
 from .variables import Variables, plain
@@ -38,6 +39,15 @@ class Run(TypedDict):
     address_map: str
 
 
+def _check_ansible() -> None:
+    """Ansible itself only warns of `requires_ansible`. A worker of these can answer twice, which kills its reader."""
+    if ansible_version in ("2.19.0", "2.19.1", "2.19.2", "2.19.3"):
+        raise Refusal(
+            f"ansible-core {ansible_version} can hang for ever between two plays",
+            "Upgrade it to 2.19.4 or later",
+        )
+
+
 class Action(ActionBase):  # type: ignore[misc]
     _requires_connection = False
     act: Callable[..., Result]  # takes the task's arguments by name
@@ -45,11 +55,12 @@ class Action(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
         super().run(tmp, task_vars)
         self.own = Variables(self._templar)
-        return {
-            "changed": False,
-            "on_controller": not self._requires_connection,
-            **result_of(lambda: self.act(**plain(dict(self._task.args)))),
-        }
+
+        def act() -> Result:
+            _check_ansible()
+            return self.act(**plain(dict(self._task.args)))
+
+        return {"changed": False, "on_controller": not self._requires_connection, **result_of(act)}
 
     @property
     def controller(self) -> Run:
