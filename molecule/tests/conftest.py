@@ -177,6 +177,8 @@ class Cluster:
         self.undo.callback(self.in_network, node, "ip link delete eth2")
         network.cable(switch, f"{node}b", pid, "eth2", f"02:00:00:00:02:0{node[-1]}", address)
         network.make_wire_like(switch, f"{node}b")
+        # Else it answers ARP for eth1's address, and peers send there, even once it is gone.
+        self.in_network(node, "echo 1 > /proc/sys/net/ipv4/conf/eth2/arp_ignore")
 
     def launch(self, settings, arguments):
         """One job across the nodes in `settings`, each with its own extra environment."""

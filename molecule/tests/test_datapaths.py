@@ -175,6 +175,7 @@ def test_dpdk_listens_on_every_queue_of_a_port_that_has_no_channels(cluster):
         cluster.in_network(
             node,
             f"""ip link add link eth1 name many0 address 02:00:00:00:03:0{node[-1]} numrxqueues 3 numtxqueues 3 type macvlan
+            echo 1 > /proc/sys/net/ipv4/conf/many0/arp_ignore
             ip link set many0 up; ip address add 198.19.3.{node[-1]}/24 dev many0""",
             undo="ip link delete many0",
         )
