@@ -182,7 +182,8 @@ TEST(sums_and_lent_terms_stay_whole_however_unevenly_neighbours_read) {
 
 TEST(a_pointer_past_any_board_is_refused) {
   const Board board(SharedMemory::create(0));
-  CHECK(copyOf(board.read(UINT64_MAX, SharedMemory::kSmallest)).back() == 0);
+  CHECK(copyOf(board.read(UINT64_MAX, SharedMemory::kSmallest)) ==
+        std::vector<uint8_t>(SharedMemory::kSmallest));
   CHECK(mentions(errorOf([&] { board.read(0, SharedMemory::kSmallest + 1); }), "overwritten"));
 }
 

@@ -94,6 +94,8 @@ def sysroot():
             if (target := str(link.readlink())).startswith("/"):
                 link.unlink()
                 link.symlink_to(f"{root}{target}")
+        for listed in partial.glob(f"usr/lib/{TRIPLET}/pkgconfig/libnl*.pc"):
+            listed.write_text(listed.read_text().replace("prefix=/usr", f"prefix={root}/usr"))
         # libc.so names its parts by absolute paths, and the compiler has its own.
         for name in ("libc.so", "libc.a"):
             (partial / f"usr/lib/{TRIPLET}/{name}").unlink()
