@@ -147,6 +147,15 @@ def freeze_in_the_next_operation(seconds):
     threading.Thread(target=watch).start()
 
 
+def groups_destroyed_at_once():
+    for number in range(40):
+        group, told = dist.new_group(), [None] * RANKS
+        dist.all_gather_object(told, number, group=group)
+        dist.destroy_process_group(group)
+        del group
+    return told
+
+
 def frozen_rank():
     values = torch.rand(30_000_000, generator=torch.Generator().manual_seed(RANK))
     if RANK == 1:

@@ -57,6 +57,13 @@ def test_stock_collectives_do_not_deadlock_on_the_gil():
         assert outcome["result"] == [3, True]
 
 
+@pytest.mark.parametrize("algorithm", ["optireduce", "ring"])
+def test_a_group_may_be_destroyed_straight_after_a_collective(algorithm):
+    """It is the oldest PyTorch that deadlocks there by itself."""
+    for outcome in job("groups_destroyed_at_once", ranks=2, GLOO_ALGO=algorithm):
+        assert outcome["result"] == [39, 39]
+
+
 def test_no_collective_is_inherited():
     from optireduce.process_group import OptiReduceGroup
     from torch.distributed import ProcessGroup

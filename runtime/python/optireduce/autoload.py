@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
+from . import old_gloo
+
 
 def _wanted() -> bool:
     # A misspelt value counts as wanted, so that the runtime gets to refuse it.
@@ -83,3 +85,4 @@ def install() -> None:
 
     vars(create_group)["serves_optireduce"] = True
     c10d._new_process_group_helper = create_group
+    old_gloo.install()
