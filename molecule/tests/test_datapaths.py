@@ -108,6 +108,8 @@ dist.init_process_group("gloo")
 pair, rank, how = dist.new_group([1, 3]), dist.get_rank(), sys.argv[1]
 processes = [None] * 4
 dist.all_gather_object(processes, os.getpid())
+if rank in (1, 3):
+    dist.barrier(pair)  # until then, rank 3 may still need rank 0
 if rank == 1 and how != "ends":
     os.kill(processes[0], signal.SIGSTOP)
 if rank == 0 and how != "ends":
