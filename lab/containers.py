@@ -11,7 +11,7 @@ from module_utils.core.files import read_text
 from .host import as_root
 
 # crun refuses hybrid cgroups, and podman's default limits can exceed the host's hard ones.
-PODMAN = ("podman", "--runtime", "runc")
+PODMAN = ("podman", "--runtime=runc")
 _LIMITS = ("--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096")
 LABEL = "shorttail.lab"
 

@@ -53,23 +53,17 @@ def as_root(
     """lab/possible.sh has asked for consent to sudo before any of this runs."""
     sudo = [] if os.geteuid() == 0 else ["sudo", "--preserve-env=http_proxy,https_proxy,no_proxy"]
     full = [*sudo, "env", f"PATH={_PATH}", "DEBIAN_FRONTEND=noninteractive", *command]
+    what = f"`{' '.join([word for word in command if not word.startswith('-')][:2])}`"
     try:
         done = subprocess.run(
             full, input=stdin, capture_output=True, text=True, timeout=seconds, check=False
         )
     except subprocess.TimeoutExpired:
-        raise Refusal(
-            f"`{' '.join(command[:3])}` had not finished after {seconds} s",
-            "Run the same command again",
-        ) from None
+        late = f"{what} had not finished after {seconds} s"
+        raise Refusal(late, "Run the same command again") from None
     if check and done.returncode != 0:
         outcome = commands.Outcome(done.returncode, done.stdout + done.stderr)
-        raise commands.failure(
-            f"`{' '.join(command[:3])}`",
-            outcome,
-            "Mend that, or run `make lab-down` and start again",
-            None,
-        )
+        raise commands.failure(what, outcome, "Mend that, and run the same command again", None)
     return done
 
 
