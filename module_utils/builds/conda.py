@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
+import time
 from pathlib import Path
 from typing import Sequence
 
@@ -13,6 +14,9 @@ from ..core.redaction import learn, redact, redacted
 from ..system import offline
 
 _SECONDS = 3600
+# micromamba says "Retrying in 2 seconds", but makes all of its tries at once. Many nodes together
+# can swamp a mirror or a name server for longer than that.
+_PAUSES = (5, 20)
 # Shows that PyTorch works, and leaves bytecode for what training imports. Compiling all of the
 # environment, test suites and all, would take longer than installing it.
 _FIRST_USE = (
@@ -78,7 +82,12 @@ def create(
         learn(channel)  # the machine's own is in no argument
         listing.write_text(explicit_list(lock, channel))
         options = ["--yes", "--no-pyc", "--prefix", str(target), "--file", str(listing)]
-        outcome = commands.run([micromamba, "create", *options], _SECONDS, environment, keep_open)
+        command = [micromamba, "create", *options]
+        for pause in (0, *_PAUSES):
+            time.sleep(pause)
+            outcome = commands.run(command, _SECONDS, environment, keep_open)
+            if not outcome.status or "Retrying in" not in outcome.output:
+                break
     finally:
         shutil.rmtree(scratch)
     if outcome.status == 0:

@@ -87,6 +87,8 @@ def cause_in(output: str, most: int = 4) -> str:
     telling = [
         line for line in dict.fromkeys(lines) if _TELLING_LINE.search(line) and len(line) < 400
     ]
+    # A program warns of each error that it got over, before the one that stopped it.
+    telling.sort(key=lambda line: line.lower().startswith("warning"))
     return "; ".join(telling[:most] or lines[-2:]).rstrip(".")[:1000] or "it printed nothing"
 
 

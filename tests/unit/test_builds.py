@@ -1,10 +1,13 @@
 import functools
 import hashlib
 import http.server
+import io
+import json
 import subprocess
 import tarfile
 import threading
 import time
+import types
 
 import pytest
 import yaml
@@ -94,14 +97,63 @@ def test_only_debian_itself_counts_as_a_mirror(tmp_path):
     assert mirrors.parse_index_targets(text) == ["http://b.example/debian", "http://v.example/apt"]
 
 
-def test_conda_refuses_a_package_whose_hash_is_wrong(site, project, table, tmp_path):
+@pytest.fixture
+def micromamba(project, table):
+    path, _ = sources.fetch(
+        "micromamba", table["sources"]["micromamba"], project / "build/cache", []
+    )
+    path.chmod(0o755)
+    return path
+
+
+def conda_package(root):
+    """Puts a package with one file, `hello`, in the channel, and returns its line of a lock file."""
+    index = {"name": "thing", "version": "1", "build": "0", "build_number": 0}
+    files = {"info/index.json": json.dumps(index), "info/files": "hello\n", "hello": "there"}
+    path = root / "noarch/thing-1-0.tar.bz2"
+    path.parent.mkdir()
+    with tarfile.open(path, "w:bz2") as archive:
+        for name, text in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+    return f"noarch/{path.name} {hashlib.sha256(path.read_bytes()).hexdigest()}"
+
+
+@pytest.mark.parametrize("busy_tries", [2, 3])
+def test_conda_waits_for_a_busy_mirror_but_not_for_ever(
+    site, micromamba, tmp_path, monkeypatch, busy_tries
+):
+    url, root = site
+    lock, pauses = conda_package(root), []
+    serve = http.server.SimpleHTTPRequestHandler.do_GET
+    monkeypatch.setattr(conda, "time", types.SimpleNamespace(sleep=pauses.append))
+    monkeypatch.setattr(
+        http.server.SimpleHTTPRequestHandler,
+        "do_GET",
+        lambda self: serve(self) if len(pauses) > busy_tries else self.send_error(503),
+    )
+    with Store(tmp_path / "prefix").creating("conda", "k") as (directory, _):
+        arguments = str(micromamba), lock, directory, tmp_path / "scratch", tmp_path / "log", url
+        if busy_tries == 2:
+            conda.create(*arguments)
+            assert (directory / "hello").read_text() == "there"
+        else:
+            with pytest.raises(Refusal, match="503"):
+                conda.create(*arguments)
+    assert pauses == [0, 5, 20]
+
+
+def test_the_error_that_stopped_a_program_comes_before_those_that_it_got_over():
+    retried = "".join(f"warning  libmamba Download error (6) [{each}]\n" for each in "abcde")
+    cause = commands.cause_in(f"{retried}critical libmamba Found incorrect download: f\n")
+    assert cause.startswith("critical libmamba Found incorrect download: f; warning")
+
+
+def test_conda_refuses_a_package_whose_hash_is_wrong(site, micromamba, tmp_path):
     url, root = site
     (root / "noarch").mkdir()
     (root / "noarch/thing-1-0.tar.bz2").write_bytes(b"tampered")
-    micromamba, _ = sources.fetch(
-        "micromamba", table["sources"]["micromamba"], project / "build/cache", []
-    )
-    micromamba.chmod(0o755)
     store = Store(tmp_path / "prefix")
     with (
         pytest.raises(Refusal, match=r"(?i)sha256|incorrect"),
