@@ -185,10 +185,9 @@ class Directory:
                 check=False,
             )
         os.chown(self.archive, reader, -1)
-        # With 1, a running job has changed a file meanwhile.
-        return (
-            "" if done.returncode in (0, 1) else done.stderr.decode(errors="replace")[:600].strip()
-        )
+        if done.returncode in (0, 1):  # with 1, a running job has changed a file meanwhile
+            return ""
+        return done.stderr.decode(errors="replace")[:600].strip() or "tar was killed"
 
     def remove(self) -> bool:
         was_there = self.path.exists()

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import random
+import resource
 import tarfile
 import time
 
@@ -124,6 +125,17 @@ def test_a_folder_of_the_release_is_listed_fetched_and_removed(folder, tmp_path)
     assert (here / "files/latest").stat().st_size == 100_000
     assert (here / "log").read_text() == "hello\n"
     assert directory.remove() and not folder.exists() and (kept / "large").exists()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become a job's user")
+def test_an_archive_that_was_cut_short_in_silence_is_not_called_whole(folder, tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_240, limits[1]))  # tar dies of SIGXFSZ
+    try:
+        unread = node.Directory(tmp_path, folder.name).pack(os.getuid())
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert unread == "tar was killed"
 
 
 def test_nothing_is_unpacked_outside_its_folder(tmp_path):
