@@ -82,38 +82,30 @@ def _key(opening: Opening) -> str:
     return " ".join(filter(None, (opening["manager"], opening["zone"], opening["rule"])))
 
 
-def _not_the_sites(wanted: list[Opening], ours: dict[str, Opening]) -> list[Opening]:
-    """A rule that the site has written itself must outlive our uninstall."""
-    stored = {
-        zone: commands.must(
-            _REMEDY, "firewall-cmd", "--permanent", f"--zone={zone}", "--list-rich-rules"
-        )
-        for zone in {each["zone"] for each in wanted} - {""}
-    }
-    return [e for e in wanted if _key(e) in ours or e["rule"] not in stored.get(e["zone"], "")]
+def _words(rule: str) -> set[str]:
+    """ufw lists a rule's words in an order of its own, and one address without its length."""
+    return set(rule.partition(" comment ")[0].replace("/32", "").split()) - {"ufw"}
+
+
+def _stored(openings: list[Opening]) -> Iterator[Opening]:
+    """Those that their firewall has for its next start, whoever wrote them."""
+    is_running = commands.system("firewall-cmd", "--state").status == 0
+    tool = ["firewall-cmd", "--permanent"] if is_running else ["firewall-offline-cmd"]
+    for zone in {each["zone"] for each in openings}:
+        show = [*tool, f"--zone={zone}", "--list-rich-rules"] if zone else ["ufw", "show", "added"]
+        listed = commands.must(_REMEDY, *show) if commands.has(show[0]) else ""
+        rules = list(map(_words, listed.splitlines()))
+        yield from (e for e in openings if e["zone"] == zone and _words(e["rule"]) in rules)
 
 
 def _shut(needs: list[Need]) -> list[Closed]:
     return list(closed(firewall.filters(), needs)) if needs else []
 
 
-def _still_stored(openings: list[Opening]) -> Iterator[Opening]:
-    """Both tools exit 0 when they find nothing to remove."""
-    is_running = commands.system("firewall-cmd", "--state").status == 0
-    tool = ["firewall-cmd", "--permanent"] if is_running else ["firewall-offline-cmd"]
-    for zone in {each["zone"] for each in openings}:
-        command = (
-            [*tool, f"--zone={zone}", "--list-rich-rules"] if zone else ["ufw", "show", "added"]
-        )
-        lines = [set(line.split()) for line in commands.system(*command).output.splitlines()]
-        for each in (each for each in openings if each["zone"] == zone):
-            yield from [each] if any(set(each["rule"].split()) <= line for line in lines) else []
-
-
 def _close(ledger: Ledger, openings: list[Opening]) -> None:
     if [each for each in openings if ledger.did(f"- {_key(each)}")]:
         _carry_out(openings, "remove")
-        for each in _still_stored(openings):
+        for each in _stored(openings):  # both tools exit 0 when they find nothing to remove
             raise Refusal(
                 f"{each['manager']} has kept our rule `{each['rule']}`", "Remove it by hand"
             )
@@ -130,7 +122,9 @@ def converge(ledger: Ledger, needs: list[Need]) -> None:
     running = {each["manager"] for each in firewall.filters()} if needs else set()
     wanted = [*_in_firewalld(needs)] if "firewalld" in running else []
     wanted += _in_ufw(needs) if "ufw" in running else []
-    wanted = _not_the_sites(wanted, ours)
+    # A rule that the site has written itself must outlive our uninstall.
+    the_sites = set(map(_key, _stored(wanted))) - set(ours)
+    wanted = [each for each in wanted if _key(each) not in the_sites]
     new = [each for each in wanted if _key(each) not in ours]
     adding = wanted if any(each["is_certain"] for each in shut) else new
     ledger.record(_SECTION, {_key(each): each for each in new})

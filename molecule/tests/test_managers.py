@@ -1,6 +1,8 @@
 """Real network managers and firewalls, which lab/managers.py has set up. The tests run in order."""
 
 import json
+import re
+import shlex
 import time
 
 import pytest
@@ -141,3 +143,20 @@ def test_uninstall_closes_the_ports_and_gives_the_managers_theirs_back(cluster):
     for node in cluster.nodes:
         left = settings(cluster, node)
         assert "table 7" not in left and "198.19.1." not in left and str(MTU) not in left
+
+
+def test_a_rule_of_the_sites_that_is_the_same_as_ours_outlives_the_uninstall(cluster):
+    planned = cluster.make("deploy", "--tags=ports", CHECK=1).output
+    rich = shlex.quote(re.search(r"\+ firewalld public (rule .*? accept)", planned)[1])
+    for how in ("", "--permanent"):
+        cluster.as_root("node1", f"firewall-cmd {how} --add-rich-rule={rich}")
+    cluster.as_root("node2", re.search(r"\+ (ufw allow .*? port [\d:,]+)", planned)[1])
+
+    def rules():
+        return {node: cluster.as_root(node, show) for node, show in RULES.items()}
+
+    the_sites = rules()
+    cluster.make("deploy", "--tags=ports").says(ok=True)
+    assert not set(rules().items()) & set(the_sites.items())
+    cluster.make("uninstall").says(ok=True)
+    assert rules() == the_sites
