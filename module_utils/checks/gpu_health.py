@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Dict, Iterator, TypedDict
 
 from ..core import commands
+from ..core.refusal import Refusal
 from ..core.text import some_of
 from ..model.evidence import Node
 from ..model.plan import Plan
@@ -60,8 +61,13 @@ def listing(plan: Plan, root: Path) -> Listing:
 
 @reads("kernel's log")
 def events(plan: Plan, root: Path) -> list[xids.Event]:
-    accepted = notes.read(root / notes.ACCEPTED) or {"until": -1}
-    return xids.events(xids.kernel_log(), accepted["until"]) if are_used(plan) else []
+    accepted = (notes.read(root / notes.ACCEPTED) or {"until": -1})["until"]
+    lines, lost_until = xids.kernel_log() if are_used(plan) else ([], 0)
+    found = xids.events(lines, accepted)
+    if lost_until > max(accepted, 0) and all(each["blame"] != "hardware" for each in found):
+        cause = "it no longer reaches back to the boot, and the journal has no copy"
+        raise Refusal(cause, "Check that `journalctl --dmesg` works, or reboot the node")
+    return found
 
 
 def without_an_answer(node: Node) -> Judgement | None:

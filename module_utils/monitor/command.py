@@ -88,7 +88,7 @@ def _run(arguments: argparse.Namespace, checks: list[Check]) -> None:
     if arguments.accept:
         Path("/", notes.HARDWARE).unlink(missing_ok=True)
     if arguments.accept and gpu_health.are_used(own["plan"]):
-        notes.write(Path("/", notes.ACCEPTED), {"until": xids.end_of(xids.kernel_log())})
+        notes.write(Path("/", notes.ACCEPTED), {"until": xids.end_of(xids.kernel_log()[0])})
     rails = own["plan"]["rails"] if arguments.looker == "timer" else []
     more = {f"{metrics.READING} {n}": functools.partial(metrics.traffic, n) for n in rails}
     node = look.read(own, arguments.looker, more)

@@ -142,16 +142,24 @@ def events(lines: Iterable[str], after: float = -1) -> list[Event]:
     return found
 
 
-def kernel_log() -> list[str]:
-    """The journal has what the kernel's own buffer has since lost."""
+def _journal(choice: str) -> list[str] | None:
+    """None if it cannot be read. It exits with 1 for that, and also if no line matches."""
+    chosen = ("--dmesg", "--boot", choice, "--output=short-monotonic")
+    outcome = commands.system("journalctl", "--no-pager", "--quiet", *chosen)
+    is_read = outcome.status == 0 or (outcome.status == 1 and not outcome.output.strip())
+    return [each for each in outcome.output.splitlines() if _stamp(each)] if is_read else None
+
+
+def kernel_log() -> tuple[list[str], float]:
+    """The journal has what the kernel's own buffer has since lost. Also returns up to when neither has it."""
     ring = commands.system("dmesg")
     lines = ring.output.splitlines() if ring.status == 0 else []
     start = (_stamp(lines[0]) or 0) if lines else float("inf")
     if start < 1:
-        return lines
-    chosen = ("--dmesg", "--boot", "--grep=NVRM|SXid", "--output=short-monotonic")
-    journal = commands.system("journalctl", "--no-pager", "--quiet", *chosen)
-    older = [each for each in journal.output.splitlines() if (_stamp(each) or start) < start]
+        return lines, 0
+    matches = _journal("--grep=NVRM|SXid")
+    older = [each for each in matches or [] if (_stamp(each) or start) < start]
     if ring.status != 0 and not older:
         raise commands.failure("`dmesg`", ring, "Run it as the machine's root", None)
-    return older + lines
+    is_kept = matches or (matches is not None and _journal("--lines=1"))
+    return older + lines, 0 if is_kept else start

@@ -111,6 +111,29 @@ def test_the_journal_has_what_the_kernel_has_forgotten_until_that_is_accepted(se
 
 
 @pytest.mark.parametrize(
+    ("matches", "last_line", "status"),
+    [
+        (Outcome(1, ""), "[99000.1] node1 kernel: eth0: something", "pass"),
+        (Outcome(1, ""), "", "untested"),
+        (Outcome(1, "Data from the specified boot (+0) is not available"), "[9.1] x", "untested"),
+        (Outcome(None, ""), "[9.1] x", "untested"),
+    ],
+)
+def test_a_log_that_has_lost_its_start_passes_only_with_a_journal(
+    server, matches, last_line, status
+):
+    last = "journalctl --no-pager --quiet --dmesg --boot --lines=1 --output=short-monotonic"
+    server.answers.update({"journalctl": matches, last: last_line})
+    server.answers["dmesg"] = "[99000.1] eth0: something"
+    says(look("gpu.health", server), status)
+    notes.write(server.root / notes.ACCEPTED, {"until": 99000.1})
+    says(look("gpu.health", server), "pass")
+    (server.root / notes.ACCEPTED).unlink()
+    server.answers["dmesg"] += "\n[99000.2] NVRM: Xid (PCI:0000:1b:00): 62, halted"
+    says(look("gpu.health", server), "fail", "Xid 62")
+
+
+@pytest.mark.parametrize(
     ("program", "answer", "status", "words"),
     [
         ("nvidia-smi -q", Outcome(None, ""), "fail", "gives no answer"),
