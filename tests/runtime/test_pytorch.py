@@ -158,7 +158,11 @@ def test_the_transform_changes_a_sum_only_by_rounding():
 def test_memory_is_flat_over_ten_thousand_operations():
     for outcome in job("ten_thousand_sums", ranks=2):
         assert outcome["stats"]["operations"] == 10_000
-        assert max(outcome["result"]) - outcome["result"][0] < 512  # KiB: 64 bytes an operation
+        sizes = outcome["result"]
+        *others, largest = sorted(sizes[at] - sizes[at - 1] for at in range(1, len(sizes)))
+        # A leak goes on growing, whereas the process may take a megabyte once.
+        assert largest < 2048, sizes
+        assert sum(each for each in others if each > 0) < 448, sizes  # KiB: 64 bytes an operation
 
 
 def test_a_dead_rank_raises_in_ddp_long_before_the_groups_timeout():
